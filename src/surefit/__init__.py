@@ -1,0 +1,43 @@
+"""Classifiers that tune themselves and say how sure you can be."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from surefit import bounds as bounds
+    from surefit.certificate import Certificate as Certificate
+    from surefit.certificate import certify as certify
+    from surefit.certificate import certify_predictions as certify_predictions
+    from surefit.store import load as load
+    from surefit.store import save as save
+    from surefit.svm import SRMSVC as SRMSVC
+    from surefit.tables.encoder import TableEncoder as TableEncoder
+    from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `import surefit` and `surefit --help` stay quick.
+_HOMES = {
+    "Certificate": "certificate",
+    "CertifiedClassifier": "workflow.certified",
+    "SRMSVC": "svm",
+    "TableEncoder": "tables.encoder",
+    "certify": "certificate",
+    "certify_predictions": "certificate",
+    "load": "store",
+    "save": "store",
+}
+_MODULES = ("bounds",)
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"surefit.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"surefit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'surefit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

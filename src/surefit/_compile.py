@@ -1,0 +1,32 @@
+"""The decorator for all compiled code.
+
+numba's cache misses a change in another file, so compiled functions call only their own file's.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_VECTOR_MATH = {"nsz", "contract", "reassoc"}
+
+
+def _jit(function: Function, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # nowhere to keep compiled code
+        return numba.njit(function, **options)
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, with arithmetic exactly as written. Calls release the GIL."""
+    return _jit(function)
+
+
+def vectorised(function: Function) -> Function:
+    """Like `compiled`, but free to reorder floating-point arithmetic."""
+    return _jit(function, fastmath=_VECTOR_MATH)
