@@ -1,0 +1,148 @@
+"""Registers each formula with its kind, assumptions and source, and checks its arguments."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surefit._errors import InputError
+from surefit._parameters import is_number, require
+
+
+@dataclass(frozen=True)
+class Formula:
+    name: str
+    kind: str
+    summary: str
+    assumes: str
+    source: str
+    arguments: dict[str, "Rule"]
+    required: tuple[str, ...]
+    function: Callable[..., Any]
+
+
+CATALOGUE: dict[str, Formula] = {}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The values that an argument may take."""
+
+    expected: str
+    holds: Callable[[Any], bool]
+    whole: bool = False
+    many: bool = False  # the argument is a sequence of such values
+
+    def check(self, name: str, value: Any) -> Any:
+        if not self.many:
+            return self._check_one(name, value)
+        require(np.ndim(value) == 1 and len(value) > 0, name, value, "a list of numbers")
+        return [self._check_one(name, entry) for entry in value]
+
+    def _check_one(self, name: str, value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic | np.ndarray) else value
+        is_integer = isinstance(value, int) and not isinstance(value, bool)
+        require((is_integer or is_number(value)) and self.holds(value), name, value, self.expected)
+        if not self.whole or is_integer or value == math.inf:
+            return value
+        require(value == int(value), name, value, self.expected)
+        return int(value)
+
+
+COUNT = Rule("a whole number, 0 or more", lambda v: 0 <= v < math.inf, whole=True)
+POSITIVE_COUNT = Rule("a whole number, 1 or more", lambda v: 1 <= v < math.inf, whole=True)
+DIMENSION = Rule("a whole number, 0 or more, or infinity", lambda v: v >= 0, whole=True)
+SHARE = Rule("between 0 and 1", lambda v: 0 < v < 1)
+NOT_NEGATIVE = Rule("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
+POSITIVE = Rule("a positive number", lambda v: v > 0)
+FINITE = Rule("a finite number", math.isfinite)
+RATE = Rule("from 0 to 1", lambda v: 0 <= v <= 1)
+
+
+def each(rule: Rule) -> Rule:
+    return replace(rule, many=True)
+
+
+def _same(rule: Rule, names: str) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), rule)
+
+
+_RULES = {
+    **_same(COUNT, "errors n_kept n_nodes n_support only_a_wrong only_b_wrong"),
+    **_same(POSITIVE_COUNT, "n n_hypotheses n_ghost n_working n_splits n_classes n_features"),
+    **_same(SHARE, "delta epsilon power"),
+    **_same(DIMENSION, "vc_dim dim"),
+    **_same(NOT_NEGATIVE, "radius kl_divergence kernel_range extra_nats"),
+    **_same(POSITIVE, "half_margin C"),
+    **_same(RATE, "gibbs_error true_error"),
+    **_same(each(COUNT), "group_errors fold_errors class_errors class_sizes class_totals"),
+    **_same(each(POSITIVE_COUNT), "group_sizes fold_sizes"),
+    **_same(each(NOT_NEGATIVE), "slacks alphas"),
+}
+_AT_MOST = (
+    *((part, "n") for part in ("errors", "n_kept", "n_support")),
+    *((f"{part}_errors", f"{part}_sizes") for part in ("group", "fold", "class")),
+    ("class_sizes", "class_totals"),
+)
+
+
+def _check_together(given: dict[str, Any]) -> None:
+    lists = {name: len(value) for name, value in given.items() if isinstance(value, list)}
+    if len(set(lists.values())) > 1:
+        raise InputError(f"{' and '.join(lists)} must have the same length.")
+    for part, whole in _AT_MOST:
+        if part in given and whole in given:
+            pairs = zip(np.atleast_1d(given[part]), np.atleast_1d(given[whole]), strict=True)
+            for count, limit in pairs:
+                if count > limit:
+                    raise InputError(f"{part} must be at most {whole}, but {count} > {limit}.")
+
+
+def formula(
+    kind: str, assumes: str, source: str, **special: Rule
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn a function of plain numbers into a public one that checks them and takes arrays."""
+
+    def register(plain: Callable[..., Any]) -> Callable[..., Any]:
+        signature = inspect.signature(plain)
+        rules = {name: special.get(name) or _RULES[name] for name in signature.parameters}
+
+        def checked(**given: Any) -> Any:
+            given = {name: rules[name].check(name, value) for name, value in given.items()}
+            _check_together(given)
+            return plain(**given)
+
+        @functools.wraps(plain)
+        def public(*args: Any, **kwargs: Any) -> Any:
+            bound = signature.bind(*args, **kwargs).arguments
+            given = {
+                name: value
+                for name, value in bound.items()
+                if value is not signature.parameters[name].default
+            }
+            arrays = {k: v for k, v in given.items() if not rules[k].many and np.ndim(v) > 0}
+            if not arrays:
+                return checked(**given)
+            try:
+                grids = np.broadcast_arrays(*map(np.asarray, arrays.values()))
+            except ValueError:
+                raise InputError(f"The shapes of {' and '.join(arrays)} do not match.") from None
+            cells = zip(*(grid.flat for grid in grids), strict=True)
+            results = [checked(**given | dict(zip(arrays, cell, strict=True))) for cell in cells]
+            values = np.array(results)
+            return values.reshape(grids[0].shape + values.shape[1:])
+
+        text = inspect.cleandoc(plain.__doc__ or "")
+        public.__doc__ = f"{text}\n\nKind: {kind}.\n\nAssumes: {assumes}\n\nSource: {source}"
+        required = tuple(k for k, p in signature.parameters.items() if p.default is p.empty)
+        summary = " ".join(text.split("\n\n")[0].split())
+        CATALOGUE[plain.__name__] = Formula(
+            plain.__name__, kind, summary, assumes, source, rules, required, public
+        )
+        return public
+
+    return register

@@ -1,0 +1,104 @@
+"""Looks inside models and tables of any make, without depending on their libraries."""
+
+import hashlib
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from surefit._arrays import Array, Floats
+from surefit._coded import CodedTable, Feature
+from surefit._errors import DataWarning
+
+_PROJECTED_COLUMNS = 4
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """A fitted model as its transformers and the learner that follows them."""
+
+    steps: list[Any]
+    learner: Any
+    chosen: bool = False  # whether a search picked it
+
+    @classmethod
+    def of(cls, model: Any) -> "Anatomy":
+        if hasattr(model, "certificate_") and hasattr(model, "estimator_"):
+            return cls.of(model.estimator_)
+        if hasattr(model, "best_estimator_"):
+            inner = cls.of(model.best_estimator_)
+            return cls(inner.steps, inner.learner, chosen=True)
+        if isinstance(getattr(model, "steps", None), list):
+            *before, last = (step for _, step in model.steps)
+            inner = cls.of(last)
+            steps = [step for step in before if hasattr(step, "transform")]
+            return cls(steps + inner.steps, inner.learner, inner.chosen)
+        return cls([], model)
+
+    @property
+    def encoder(self) -> Any:
+        """The TableEncoder in front, if there is one."""
+        return self.steps[0] if self.steps and hasattr(self.steps[0], "used_columns") else None
+
+    def columns(self, X: Any) -> CodedTable | None:
+        """The user's own columns, as numbers."""
+        if self.encoder is None:
+            return as_coded(X)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return self.encoder.read(X)
+
+    def seen(self, X: Any) -> Floats | None:
+        """The rows as the learner tells them apart: without the columns that were left out."""
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            for step in self.steps:
+                X = step.transform(X)
+        table = as_coded(X)
+        return None if table is None else table.values
+
+
+def text_code(text: Any) -> float:
+    """A number that stands for a text in any table and any process."""
+    raw = str(text).encode(errors="replace")
+    return float(int.from_bytes(hashlib.blake2b(raw, digest_size=5).digest(), "little"))
+
+
+def text_codes(values: Array) -> Floats:
+    texts = values.tolist()
+    codes = {text: text_code(text) for text in dict.fromkeys(map(str, texts))}
+    return np.array([codes[str(text)] for text in texts], dtype=np.float64)
+
+
+def as_coded(X: Any) -> CodedTable | None:
+    """Any table as numbers, or None if X is no table."""
+    if isinstance(X, CodedTable):
+        return X
+    if hasattr(X, "tocsr"):  # a few random projections tell sparse rows apart
+        directions = np.random.default_rng(0).random((X.shape[1], _PROJECTED_COLUMNS))
+        features = tuple(Feature(f"projection {i}") for i in range(_PROJECTED_COLUMNS))
+        return CodedTable(X.tocsr().sorted_indices() @ directions, features)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}
+    else:
+        try:
+            array = np.asarray(X)
+        except (ValueError, TypeError):
+            return None
+        if array.ndim == 0 or array.size == 0:
+            return None
+        array = array.reshape(len(array), -1)
+        if array.dtype.kind in "fiub":
+            features = tuple(Feature(f"x{index}") for index in range(array.shape[1]))
+            return CodedTable(array.astype(np.float64, copy=False), features)
+        named = {f"x{index}": values for index, values in enumerate(array.T)}
+    coded = [_as_numbers(name, values) for name, values in named.items()]
+    return CodedTable(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
+
+
+def _as_numbers(name: str, values: Array) -> tuple[Feature, Floats]:
+    try:
+        return Feature(name), values.astype(np.float64)
+    except (ValueError, TypeError):
+        return Feature(name, "category"), text_codes(values)
