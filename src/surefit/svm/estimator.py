@@ -1,0 +1,249 @@
+"""SRMSVC: the scikit-learn face of the SVM."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from surefit import _parameters as parameters
+from surefit._arrays import Array, Floats, Indices
+from surefit._errors import InputError
+from surefit._records import Record
+from surefit._rows import row_keys
+from surefit._threads import workers
+from surefit._weights import class_weights, sample_weights
+from surefit.certificate import bound_entry
+from surefit.certificate.repeats import Footprint
+from surefit.svm import training
+from surefit.svm.diagnostics import Diagnostics
+from surefit.svm.kernels import KERNELS, MAX_DEGREE
+from surefit.svm.machine import Machine
+from surefit.svm.scores import CRITERIA
+from surefit.svm.selection import SearchSpace
+from surefit.svm.solver import LOSSES
+from surefit.svm.training_set import TrainingSet
+
+_LARGEST_VALUE = 1e150  # its square must be finite
+
+
+class SRMSVC(ClassifierMixin, BaseEstimator):
+    """A support vector classifier that chooses its own C, gamma and degree.
+
+    Every parameter left at None is chosen by structural risk minimisation, with no
+    cross-validation. Like any SVM, it wants columns on a common scale, and does not scale them.
+
+    Parameters
+    ----------
+    C : float or None
+        The cost of a margin error. `math.inf` asks for a hard margin.
+    kernel : {"rbf", "linear", "poly"}
+    gamma : float, "scale" or None
+        The kernel's coefficient, as in scikit-learn's `SVC`.
+    degree : int or None
+        The polynomial kernel's degree. The search covers 1 to 10.
+    coef0 : float or None
+        The polynomial kernel's constant. None means 1, so that each degree includes the lower
+        ones. With `loss="hinge"` and nothing left to choose it means 0, as in `SVC`.
+    loss : {"squared_hinge", "hinge"}
+        The objective is |w|^2 / 2 plus C/2 times the squared slacks, or C times the slacks.
+        "hinge" gives the solution of `SVC`.
+    criterion : {"span", "radius_margin", "soft_margin", "support_vectors"}
+        The score that the search minimises.
+    class_weight : dict, "balanced" or None
+        Multiplies C for each class.
+    tol : float
+        The largest violation of the optimality conditions that the solver accepts.
+    cache_size : float
+        Megabytes for kernel values, shared among the threads.
+    n_jobs : int or None
+        Threads for candidates and pairs of classes; -1 uses every core. The model is the same.
+
+    Attributes
+    ----------
+    C_, gamma_, degree_, coef0_
+        The parameters in use; None where the kernel has no such parameter.
+    selection_ : list of dict
+        Each candidate tried, in order: `C`, `gamma`, `degree`, `score`, `training_error`,
+        `n_support` and `chosen`. The score is None if it was not needed or the fit failed.
+    diagnostics_ : mapping
+        Each criterion by its name, `training_error`, `leave_one_out_error`, `margin`, `radius`
+        and `margin_vc_dim`. Each is computed on first use.
+    classes_, support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
+        As in `SVC`. Equal rows of one class count as a single support vector, the first of them.
+    """
+
+    _machine: Machine
+    _untuned: bool
+    diagnostics_: Mapping[str, float]
+
+    def __init__(
+        self,
+        *,
+        C: float | None = None,
+        kernel: str = "rbf",
+        gamma: float | str | None = None,
+        degree: int | None = None,
+        coef0: float | None = None,
+        loss: str = "squared_hinge",
+        criterion: str = "span",
+        class_weight: Mapping[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        cache_size: float = 512,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.loss = loss
+        self.criterion = criterion
+        self.class_weight = class_weight
+        self.tol = tol
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose what is left to choose, and fit. A weight of k equals k copies of the row."""
+        self._check_parameters()
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        if max(X.max(), -X.min()) > _LARGEST_VALUE:
+            raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
+        classes, codes = np.unique(y, return_inverse=True)
+        copies = sample_weights(sample_weight, len(y))
+        weights = copies * class_weights(self.class_weight, classes, codes, copies)[codes]
+        present = np.bincount(codes, weights) > 0
+        if present.sum() < 2:
+            raise InputError(
+                "The rows with a positive weight hold only one class. An SVM needs two or more."
+            )
+
+        data = TrainingSet.merge(X, codes, copies, weights)
+        space = self._search_space(data)
+        megabytes = self.cache_size / effective_n_jobs(self.n_jobs)
+        with workers(self.n_jobs) as run:
+            fit = training.train(data, space, CRITERIA[self.criterion], self.tol, megabytes, run)
+            self._machine, self.support_ = training.assemble(data, fit)
+        self.classes_ = classes[present]
+        self.C_ = fit.settings.C
+        self.selection_ = fit.selection
+        self._footprint = Footprint(row_keys(X))
+        self.diagnostics_ = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
+        self._untuned = space.is_fixed and self.gamma != "scale" and bool(np.all(weights == 1))
+        if not all(solution.converged for solution in fit.solutions):
+            warnings.warn(
+                "The solver stopped at its limit, short of the optimum. Scale the columns "
+                "(for instance with StandardScaler), or use a smaller C.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """One score for each class; with two classes, one score that is positive for the second."""
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        if len(self.classes_) == 2:
+            return self._machine.pair_values(X)[:, 0]
+        return self._machine.class_scores(X, first_wins_ties=self.loss == "hinge")
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins the most duels."""
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+
+    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
+        """What the training rows say of the error, for a certificate."""
+        check_is_fitted(self)
+        figures = self.diagnostics_
+        # The theorem is about a fixed learning rule on unweighted rows; tuning spends it.
+        count_kind = "expectation" if self._untuned else "heuristic"
+        return [
+            bound_entry("span_estimate", "heuristic", figures["leave_one_out_error"]),
+            bound_entry("support_vector_bound", count_kind, figures["support_vectors"]),
+            bound_entry("radius_margin_score", "heuristic", figures["radius_margin"]),
+            bound_entry("soft_margin_score", "heuristic", figures["soft_margin"]),
+        ]
+
+    @property
+    def gamma_(self) -> float | None:
+        kernel = self._machine.kernel
+        return None if kernel.name == "linear" else kernel.gamma
+
+    @property
+    def degree_(self) -> int | None:
+        kernel = self._machine.kernel
+        return kernel.degree if kernel.name == "poly" else None
+
+    @property
+    def coef0_(self) -> float | None:
+        kernel = self._machine.kernel
+        return kernel.coef0 if kernel.name == "poly" else None
+
+    @property
+    def support_vectors_(self) -> Floats:
+        return self._machine.vectors
+
+    @property
+    def n_support_(self) -> Indices:
+        return self._machine.class_sizes
+
+    @property
+    def dual_coef_(self) -> Floats:
+        return self._as_in_svc(self._machine.coefficients)
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._as_in_svc(self._machine.biases)
+
+    @property
+    def coef_(self) -> Floats:
+        if self._machine.normals is None:
+            raise AttributeError("coef_ exists only for kernel='linear'.")
+        return self._as_in_svc(self._machine.normals)
+
+    def _as_in_svc(self, values: Floats) -> Floats:
+        """With three classes or more, SVC counts the first class of a pair as positive."""
+        return values if len(self.classes_) == 2 else -values
+
+    def _search_space(self, data: TrainingSet) -> SearchSpace:
+        C = None if self.C is None else float(self.C)
+        if self.kernel == "linear":
+            return SearchSpace("linear", self.loss, C, gamma=1.0, degree=1, coef0=0.0)
+        if isinstance(self.gamma, str):
+            means = np.average(data.X, axis=0, weights=data.copies)
+            spread = np.average((data.X - means.mean()) ** 2, axis=0, weights=data.copies).sum()
+            gamma: float | None = 1 / float(spread or 1.0)
+        else:
+            gamma = None if self.gamma is None else float(self.gamma)
+        if self.kernel == "rbf":
+            return SearchSpace("rbf", self.loss, C, gamma, degree=1, coef0=0.0)
+        degree = None if self.degree is None else int(self.degree)
+        like_svc = self.loss == "hinge" and None not in (C, gamma, degree)
+        coef0 = float(not like_svc) if self.coef0 is None else float(self.coef0)
+        return SearchSpace("poly", self.loss, C, gamma, degree, coef0)
+
+    def _check_parameters(self) -> None:
+        parameters.require_choice("kernel", self.kernel, KERNELS)
+        parameters.require_choice("loss", self.loss, LOSSES)
+        parameters.require_choice("criterion", self.criterion, CRITERIA)
+        parameters.require_positive("tol", self.tol)
+        parameters.require_positive("cache_size", self.cache_size)
+        if self.C not in (None, math.inf):
+            parameters.require_positive("C", self.C)
+        if self.gamma not in (None, "scale"):
+            parameters.require_positive("gamma", self.gamma)
+        if self.degree is not None:
+            valid = parameters.is_whole(self.degree) and 1 <= self.degree <= MAX_DEGREE
+            parameters.require(valid, "degree", self.degree, f"a whole number, 1 to {MAX_DEGREE}")
+        if self.coef0 is not None:
+            valid = parameters.is_number(self.coef0) and 0 <= self.coef0 < math.inf
+            parameters.require(valid, "coef0", self.coef0, "0 or more (else it is no kernel)")

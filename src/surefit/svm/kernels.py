@@ -1,0 +1,52 @@
+"""The kernels, in double precision. The solver keeps its own single-precision rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit._arrays import Floats
+
+KERNELS = ("rbf", "linear", "poly")
+MAX_DEGREE = 63  # the compiled power function unrolls six bits
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """exp(-gamma |x - z|^2) for "rbf", else (gamma x.z + coef0)^degree."""
+
+    name: str
+    gamma: float = 1.0
+    degree: int = 1
+    coef0: float = 0.0
+
+    def matrix(self, X: Floats, Z: Floats) -> Floats:
+        """Kernel values between the rows of X and of Z."""
+        if self.name != "rbf":
+            return (self.gamma * (X @ Z.T) + self.coef0) ** self.degree
+        centre = typical_row(Z)  # so that a large offset does not cancel the distances
+        X, Z = X - centre, Z - centre
+        values = X @ (2 * self.gamma * Z.T)
+        values -= self.gamma * squared_norms(X)[:, None]
+        values -= self.gamma * squared_norms(Z)
+        return np.exp(np.minimum(values, 0.0, out=values), out=values)
+
+    def dimension(self, n_features: int) -> float:
+        """The dimension of the feature space, leaving out a constant feature."""
+        if self.name == "rbf":
+            return math.inf
+        if self.coef0 == 0:
+            return math.comb(n_features + self.degree - 1, self.degree)
+        return math.comb(n_features + self.degree, self.degree) - 1
+
+
+def squared_norms(X: Floats) -> Floats:
+    return np.einsum("ij,ij->i", X, X)
+
+
+def typical_row(X: Floats) -> Floats:
+    """A cheap centre that outliers do not move: the column medians of a few rows."""
+    if len(X) == 0:
+        return np.zeros(X.shape[1])
+    sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
+    return sample[len(sample) // 2]

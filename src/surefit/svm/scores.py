@@ -1,0 +1,114 @@
+"""What VC theory says of a fitted SVM. The search and the diagnostics both score fits here.
+
+With several classes, a score that judges rows takes each row's worst pair, and one that
+judges a whole pair is summed over the pairs.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit._arrays import Floats
+from surefit.svm.solver import Problem, Settings, Solution
+from surefit.svm.spans import left_out_residuals
+from surefit.svm.sphere import squared_radius
+from surefit.svm.training_set import TrainingSet
+
+
+def worst_by_row(data: TrainingSet, by_pair: Sequence[Floats]) -> Floats:
+    if len(by_pair) == 1:
+        return by_pair[0]
+    worst = np.full(len(data.X), -np.inf)
+    for pair, values in zip(data.pairs, by_pair, strict=True):
+        worst[pair.rows] = np.maximum(worst[pair.rows], values)
+    return worst
+
+
+def training_error(data: TrainingSet, solutions: Sequence[Solution]) -> float:
+    """The share of rows that lose one of their class's duels."""
+    return data.mean(worst_by_row(data, [-solution.margins for solution in solutions]) >= 0)
+
+
+def slacks(solution: Solution) -> Floats:
+    return np.maximum(1 - solution.margins, 0.0)
+
+
+def squared_norm(solution: Solution) -> float:
+    """|w|^2, under the plain kernel."""
+    if solution.normal is not None:
+        return float(solution.normal @ solution.normal)
+    return max(float(np.abs(solution.beta) @ solution.margins), 0.0)
+
+
+def plain_squared_radius(problem: Problem) -> float:
+    return squared_radius(problem.kernel, np.zeros(len(problem.ridge)))
+
+
+def span_residuals(problem: Problem, solution: Solution) -> Floats:
+    """Each row's residual with all its copies left out, and its slack with none left out."""
+    return np.column_stack([left_out_residuals(problem, solution), slacks(solution)])
+
+
+def mean_left_out_loss(
+    data: TrainingSet, by_pair: Sequence[Floats], loss: Callable[[Floats], Any]
+) -> float:
+    """The mean loss on a new row, which may or may not repeat a training row."""
+    unseen = data.mean(loss(worst_by_row(data, [both[:, 0] for both in by_pair])))
+    if data.repeat_chance == 0:
+        return unseen
+    one_copy_out = []
+    for pair, (residuals, slack) in zip(data.pairs, (both.T for both in by_pair), strict=True):
+        leverage = 1 - np.minimum(slack / np.maximum(residuals, 1e-12), 1.0)
+        copies = data.copies[pair.rows]
+        one_copy_out.append(
+            np.where(copies > 1, slack / np.maximum(1 - leverage / copies, 1e-12), residuals)
+        )
+    seen = data.mean(loss(worst_by_row(data, one_copy_out)))
+    return data.repeat_chance * seen + (1 - data.repeat_chance) * unseen
+
+
+def _span_score(data: TrainingSet, settings: Settings, by_pair: Sequence[Floats]) -> float:
+    if settings.has_ridge:
+        return mean_left_out_loss(data, by_pair, np.square)
+    # Hinge residuals have heavy tails, so they are counted, with a soft edge to guide the search.
+    return mean_left_out_loss(data, by_pair, lambda residual: (1 + np.tanh(2 * (residual - 1))) / 2)
+
+
+def _radius_margin(problem: Problem, solution: Solution) -> float:
+    """R^2 |w|^2 in the space where the margin is hard; for the hinge loss, plus squared slacks."""
+    radius = squared_radius(problem.kernel, problem.ridge)
+    if problem.settings.has_ridge:
+        return radius * float(np.abs(solution.beta).sum())
+    return radius * squared_norm(solution) + float(problem.pair.weights @ slacks(solution) ** 2)
+
+
+def _soft_margin(problem: Problem, solution: Solution) -> float:
+    """(D^2 + (sum of slacks)^2) / M^2, for the diameter D and the full margin M."""
+    total_slack = float(problem.pair.weights @ slacks(solution))
+    return (plain_squared_radius(problem) + total_slack**2 / 4) * squared_norm(solution)
+
+
+def _per_row(data: TrainingSet, _: Settings, by_pair: Sequence[float]) -> float:
+    return float(sum(by_pair) / data.weights.sum())
+
+
+def _share_of_rows(data: TrainingSet, _: Settings, by_pair: Sequence[Floats]) -> float:
+    return data.mean(worst_by_row(data, by_pair))
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """A score to minimise: what to measure on each pair, and how to combine the measurements."""
+
+    measure: Callable[[Problem, Solution], Any]
+    combine: Callable[[TrainingSet, Settings, Sequence[Any]], float]
+
+
+CRITERIA = {
+    "span": Criterion(span_residuals, _span_score),
+    "radius_margin": Criterion(_radius_margin, _per_row),
+    "soft_margin": Criterion(_soft_margin, _per_row),
+    "support_vectors": Criterion(lambda _, solution: 1.0 * (solution.beta != 0), _share_of_rows),
+}

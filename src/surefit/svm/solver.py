@@ -1,0 +1,165 @@
+"""Fits one two-class SVM, by SMO and, where that is quicker, by Newton's method."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from surefit._arrays import Floats, Indices
+from surefit._errors import InputError
+from surefit.svm import newton, smo
+from surefit.svm.gram import Gram, KernelMatrix
+from surefit.svm.kernels import Kernel
+from surefit.svm.training_set import Pair
+
+LOSSES = ("squared_hinge", "hinge")
+MAX_FACTORED_ROWS = 5000  # a Cholesky factor of this size takes 200 MB and about a second
+
+# A squared gap between the classes' hulls below this share of the kernel's scale is rounding.
+_TOUCHING = 1e-8
+
+
+class NotSeparableError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "C=inf asks for a hard margin, but the classes are not separable with this kernel "
+            "(or only by a margin too thin to compute). Use a finite C, or leave C to be chosen."
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    kernel: Kernel
+    C: float
+    loss: str
+
+    @property
+    def has_ridge(self) -> bool:
+        """A squared hinge SVM is a hard-margin SVM on K + I/C."""
+        return self.loss == "squared_hinge" and math.inf > self.C
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats  # sign times alpha, for each row of the pair
+    bias: float  # on the Gram's centred rows
+    margins: Floats  # sign times decision value
+    converged: bool
+    normal: Floats | None = None  # w itself, where Newton's method found it
+
+
+class Problem:
+    """One pair of classes under one setting. Use it on one thread, and one at a time."""
+
+    def __init__(self, gram: Gram, pair: Pair, settings: Settings) -> None:
+        self.gram, self.pair, self.settings = gram, pair, settings
+        costs = settings.C * pair.weights
+        self.ridge = 1 / costs if settings.has_ridge else np.zeros(len(costs))
+        self.caps = np.full(len(costs), np.inf) if settings.has_ridge else costs
+        self.regression: newton.Regression | None = None
+
+    @cached_property
+    def kernel(self) -> KernelMatrix:
+        return self.gram.matrix(self.settings.kernel, self.pair.spans, self.pair.rows)
+
+    @cached_property
+    def is_primal(self) -> bool:
+        """Whether it is quicker to solve for w than for the rows' coefficients."""
+        few_columns = self.gram.X.shape[1] < min(len(self.ridge), MAX_FACTORED_ROWS)
+        return self.settings.kernel.name == "linear" and self.settings.has_ridge and few_columns
+
+    @cached_property
+    def regress(self) -> Callable[[Indices], newton.Regression]:
+        signs = self.pair.signs
+        if self.is_primal:
+            return partial(newton.LinearRegression, self.gram.X[self.pair.rows], signs, self.ridge)
+        return partial(newton.KernelRegression, self.kernel, signs, self.ridge)
+
+    def solve(self, tolerance: float, max_steps: int, start: Floats | None = None) -> Solution:
+        """`start` is the beta of a similar problem on the same rows."""
+        signs = self.pair.signs
+        if self.is_primal:
+            return self._solve_by_newton(signs if start is None or not start.any() else start)
+
+        beta, gradient = self._starting_point(start)
+        lower, upper = np.where(signs < 0, -self.caps, 0.0), np.where(signs > 0, self.caps, 0.0)
+        box = self.ridge, lower, upper
+        steps, converged = 0, False
+        while steps < max_steps and not converged:
+            patience = min(max_steps - steps, self._patience(beta))
+            taken, converged = self.kernel.descend(box, beta, gradient, tolerance, patience)
+            steps += taken
+            if not converged:
+                tolerance = max(tolerance, self._rounding(beta))
+            if math.inf == self.settings.C:
+                self._refuse_touching_hulls(beta, gradient)
+            elif self.settings.has_ridge and not converged and self._newton_pays(beta, steps):
+                return self._solve_by_newton(beta)
+
+        free = (lower < beta) & (beta < upper)
+        if free.any():
+            bias = float(gradient[free].mean())
+        else:
+            bias = sum(smo.extremes(lower, upper, beta, gradient)) / 2
+        margins = 1 - signs * (gradient + self.ridge * beta - bias)
+        if math.inf == self.settings.C and not margins.min() > 0:
+            raise NotSeparableError
+        return Solution(beta, bias, margins, converged)
+
+    def _starting_point(self, start: Floats | None) -> tuple[Floats, Floats]:
+        signs = self.pair.signs
+        if start is None or not start.any():
+            return np.zeros(len(signs)), signs.copy()
+        beta = _feasible(start, signs, self.caps)
+        pull = self.kernel.subtract_product(beta, -self.ridge * beta)
+        if self.caps[0] == np.inf and beta @ pull < 0:  # the best multiple of the old solution
+            scale = -(signs @ beta) / (beta @ pull)
+            return scale * beta, signs + scale * pull
+        return beta, signs + pull
+
+    def _patience(self, beta: Floats) -> int:
+        """The steps between looks at whether SMO is getting anywhere."""
+        if self.settings.has_ridge:
+            return _steps_per_factor(max(int(np.count_nonzero(beta)), min(len(beta), 500) // 2))
+        return 50_000
+
+    def _rounding(self, beta: Floats) -> float:
+        """The violation that a single-precision kernel may cause by itself, while that is small."""
+        return min(1e-7 * float(self.kernel.diagonal.max() * np.abs(beta).sum()), 1e-4)
+
+    def _newton_pays(self, beta: Floats, steps: int) -> bool:
+        size = int(np.count_nonzero(beta))
+        return size > 0 and steps >= _steps_per_factor(size) and size <= MAX_FACTORED_ROWS
+
+    def _solve_by_newton(self, guess: Floats) -> Solution:
+        signs = self.pair.signs
+        fit, converged = newton.minimise(self.regress, signs, self.ridge, guess.nonzero()[0])
+        self.regression = fit
+        normal = getattr(fit, "normal", None)
+        return Solution(fit.beta, fit.bias, signs * fit.values, converged, normal)
+
+    def _refuse_touching_hulls(self, beta: Floats, gradient: Floats) -> None:
+        """Any feasible beta names a point in each class's hull, 2|w| / sum(alpha) apart."""
+        total, squared_norm = np.abs(beta).sum(), beta @ (self.pair.signs - gradient)
+        if not 4 * squared_norm > _TOUCHING * self.kernel.diagonal.mean() * total**2:
+            raise NotSeparableError
+
+
+def _steps_per_factor(size: int) -> int:
+    """About as many SMO steps as take the time of three Newton steps on `size` rows."""
+    return 1000 + int(size) ** 3 // 10_000
+
+
+def _feasible(beta: Floats, signs: Floats, caps: Floats) -> Floats:
+    """A point near beta that keeps to the box and sums to zero."""
+    alpha = np.maximum(signs * beta, 0.0)
+    excess = (alpha / caps).max()
+    if excess > 1:
+        alpha = np.minimum(alpha / excess, caps)
+    positive = signs > 0
+    up, down = alpha @ positive, alpha @ ~positive
+    if abs(up - down) > 1e-12 * up:
+        alpha[positive if up > down else ~positive] *= min(up, down) / max(up, down)
+    return signs * alpha

@@ -1,0 +1,56 @@
+"""Leave-one-out residuals without refitting: the span of Vapnik and Chapelle (2000).
+
+A row's residual is 1 minus the margin it would have, had it been left out. It is exact if the
+other support vectors stay as they are, and at least 1 where the row would be misclassified.
+"""
+
+import numpy as np
+
+from surefit._arrays import Floats, Indices
+from surefit.svm import cholesky
+from surefit.svm.newton import BorderedSystem
+from surefit.svm.solver import MAX_FACTORED_ROWS, Problem, Solution
+
+
+def left_out_residuals(problem: Problem, solution: Solution) -> Floats:
+    signs, support = problem.pair.signs, solution.beta.nonzero()[0]
+    residuals = np.zeros(len(signs))
+    if problem.settings.has_ridge and (problem.is_primal or len(support) <= MAX_FACTORED_ROWS):
+        fit, problem.regression = problem.regression or problem.regress(support), None
+        residuals[fit.support] = signs[fit.support] * fit.left_out_residuals()
+    else:
+        for rows in _neighbourhoods(problem, support):
+            alpha = np.abs(solution.beta[rows])
+            slack = 1 - solution.margins[rows] - problem.ridge[rows] * alpha
+            residuals[rows] = slack + alpha * _squared_spans(problem, rows, alpha)
+    return np.maximum(residuals, 0.0)
+
+
+def _squared_spans(problem: Problem, rows: Indices, alpha: Floats) -> Floats:
+    """Each row's squared distance to the affine hull of the other free support vectors."""
+    kernel = problem.kernel
+    is_free = alpha < problem.caps[rows]
+    free, capped = rows[is_free], rows[~is_free]
+    spans = 2 * kernel.diagonal[rows]  # with no hull to measure to, the distance to a far row
+    if len(free) < 2:
+        return spans
+    # A low-rank kernel may have more free support vectors than dimensions.
+    ridge = problem.ridge[free] + 1e-7 * kernel.diagonal[free].mean()
+    system = BorderedSystem(kernel, free, ridge, problem.pair.signs[free])
+    if len(capped):
+        cross = kernel.block(capped, free)
+        solved = cross.copy()
+        cholesky.solve_rows(system.lower, solved)
+        to_subspace = kernel.diagonal[capped] - np.einsum("ij,ij->i", cross, solved)
+        spans[~is_free] = to_subspace + (1 - cross @ system.ones_solution) ** 2 / system.ones_total
+    spans[is_free] = system.squared_spans()
+    return np.maximum(spans, 0.0)
+
+
+def _neighbourhoods(problem: Problem, rows: Indices) -> list[Indices]:
+    """Cut too many support vectors into nearby blocks. A span within a block errs long."""
+    if len(rows) <= MAX_FACTORED_ROWS:
+        return [rows]
+    X = problem.gram.X[problem.pair.rows[rows]]
+    halves = np.array_split(rows[np.argsort(X[:, X.var(axis=0).argmax()], kind="stable")], 2)
+    return [block for half in halves for block in _neighbourhoods(problem, half)]
