@@ -1,0 +1,49 @@
+"""The command line: the only code that prints or exits.
+
+Commands import the library inside their bodies, so that `surefit --help` answers at once.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError
+
+import surefit
+from surefit._errors import InputError
+from surefit.cli import console
+from surefit.cli.certify import certify
+from surefit.cli.fit import fit
+from surefit.cli.predict import predict
+from surefit.cli.show import show
+
+app = App(
+    name="surefit", help=surefit.__doc__, version=surefit.__version__, result_action="return_value"
+)
+_COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show)
+for _order, _command in enumerate(_COMMANDS):
+    app.command(_command, sort_key=_order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit status is 0 if done, 1 if --require was not met, 2 on bad input."""
+    console.tolerate_any_text()
+    try:
+        status = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        console.fail(f"{' '.join(str(error).split())} See --help.")
+        return 2
+    except InputError as error:
+        console.fail(str(error))
+        return 2
+    except MemoryError:
+        console.fail("Out of memory. Use fewer rows or columns.")
+        return 2
+    except KeyboardInterrupt:
+        console.fail("Interrupted.")
+        return 130
+    except BrokenPipeError:  # as with `| head`; without this, Python complains again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status or 0

@@ -1,0 +1,79 @@
+"""Results go to standard output. Errors, warnings and progress go to standard error."""
+
+import json
+import shutil
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from surefit._errors import DataWarning
+from surefit._progress import listening
+from surefit._words import printable
+
+
+def tolerate_any_text() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def width() -> int:
+    return min(max(shutil.get_terminal_size((100, 24)).columns, 40), 100)
+
+
+def say(text: str, bold: bool = False) -> None:
+    if bold and sys.stdout.isatty():
+        from rich.console import Console
+
+        Console().print(text, style="bold", markup=False, highlight=False, emoji=False)
+    else:
+        print(text)
+
+
+def say_json(data: Any) -> None:
+    print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def fail(message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+
+
+def warn(entries: Iterable[Any]) -> None:
+    sys.stdout.flush()
+    for entry in entries:
+        print(f"Warning: {printable(entry['message'])}", file=sys.stderr)
+
+
+@contextmanager
+def working(activity: str) -> Iterator[list[Any]]:
+    """Show progress on a terminal. Afterwards, the list holds each warning raised, once."""
+    notices: list[Any] = []
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.text import Text
+
+            status = stack.enter_context(Console(stderr=True).status(Text(activity)))
+            stack.enter_context(listening(lambda text: status.update(Text(text))))
+        caught = stack.enter_context(warnings.catch_warnings(record=True))
+        warnings.simplefilter("always", DataWarning)
+        yield notices
+    notices += _as_notices([entry.message for entry in caught])
+
+
+def _as_notices(raised: list[Any]) -> list[Any]:
+    from surefit._records import notice
+    from surefit.tables.columns import UnseenCategoryWarning
+
+    unseen: dict[str, Counter[str]] = {}
+    codes = {}
+    for warning in raised:
+        if isinstance(warning, UnseenCategoryWarning):
+            unseen.setdefault(warning.column, Counter()).update(warning.counts)
+        else:
+            codes[str(warning)] = "reading" if isinstance(warning, DataWarning) else "computing"
+    codes |= {str(UnseenCategoryWarning(*entry)): "unseen_category" for entry in unseen.items()}
+    return [notice(code, message) for message, code in codes.items()]

@@ -1,0 +1,115 @@
+"""surefit fit"""
+
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from surefit._errors import InputError
+from surefit.cli import console
+from surefit.cli.options import Certifying, Flag, Names, Reading, Source, check_outputs
+
+Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
+
+
+def fit(
+    data: Source,
+    /,
+    *,
+    target: str,
+    model: Literal["svm"] = "svm",
+    kernel: Literal["rbf", "linear", "poly"] | None = None,
+    class_weight: Literal["balanced"] | None = None,
+    holdout: float = 0.2,
+    out: Path | None = None,
+    seed: int = 0,
+    jobs: int = -1,
+    json: Flag = False,
+    ignore: Columns | None = None,
+    include: Columns | None = None,
+    categorical: Columns | None = None,
+    numeric: Columns | None = None,
+    certifying: Certifying = Certifying(),
+    reading: Reading = Reading(),
+) -> int:
+    """Fit a classifier that tunes itself, certify its error, and save it.
+
+    Parameters
+    ----------
+    data
+        A table with a header, or - for standard input.
+    target
+        The column to predict.
+    model
+        The kind of model.
+    kernel
+        The SVM's kernel; rbf unless given.
+    class_weight
+        Give every class the same total weight in training.
+    holdout
+        The share of rows set aside to certify the model.
+    out
+        The model file; by default the data's name with .surefit, in this folder.
+    seed
+        Decides which rows are set aside. Trying seeds for a better bound voids it.
+    jobs
+        Threads; -1 uses every core. The result is the same.
+    json
+        Print one JSON object and nothing else.
+    ignore
+        A column to leave out. Repeat for more.
+    include
+        A column to use although it looks like an identifier.
+    categorical
+        A column to read as categories.
+    numeric
+        A column to read as numbers.
+    """
+    stem = "model" if data == "-" else Path(data.removesuffix(".gz")).stem
+    out = out or Path(f"{stem}.surefit")
+    check_outputs([out], [data])
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if jobs == 0:
+        raise InputError("--jobs must be a number of threads, or -1 for every core.")
+
+    with console.working("Reading") as notices:
+        from surefit.tables.labels import labelled_rows
+        from surefit.tables.readers import read_table
+
+        table = read_table(data, reading.for_file(target))
+        rows = labelled_rows(
+            table, target, reading.missing, certifying.group, certifying.by, ignore or ()
+        )
+        del table
+
+        from surefit import CertifiedClassifier, TableEncoder, save
+        from surefit.certificate.certificate import extended
+        from surefit.cli import results
+        from surefit.report.summary import summarise
+        from surefit.workflow.from_tables import Recipe, fit_table
+
+        start = time.perf_counter()
+        encoder = TableEncoder(
+            include=include or (),
+            categorical=categorical or (),
+            numeric=numeric or (),
+            **reading.for_encoder(),
+        )
+        recipe = Recipe(encoder, model, kernel or "rbf", class_weight, jobs)
+        certified = CertifiedClassifier(
+            recipe.estimator(),
+            holdout,
+            certifying.confidence,
+            seed,
+            repeats=certifying.repeats,
+            models_tried=certifying.models_tried,
+        )
+        fit_table(rows, certified, certifying.costs(rows.labels))
+        seconds = time.perf_counter() - start
+        summarise(certified)  # works out the diagnostics while progress is still shown
+    certificate = certified.certificate_ = extended(certified.certificate_, warnings=notices)
+    save(certified, out)
+    results.present(summarise(certified), certificate, as_json=json, seconds=seconds, saved=(out,))
+    return results.gate(certificate, certifying.require)

@@ -1,0 +1,90 @@
+"""surefit predict"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+from surefit._errors import InputError
+from surefit._files import replacing
+from surefit._words import counted, printable
+from surefit.cli import console
+from surefit.cli.options import Flag, Names, Reading, Source, check_outputs
+
+
+def predict(
+    model: Path,
+    data: Source,
+    /,
+    *,
+    out: Path | None = None,
+    keep: Names | None = None,
+    proba: Flag = False,
+    escape: bool = True,
+    json: Flag = False,
+    reading: Reading = Reading(),
+) -> None:
+    """Predict a class for each row of a table, as CSV with a column "prediction".
+
+    Parameters
+    ----------
+    model
+        A file from `surefit fit`.
+    data
+        A table with the model's columns, in any order, or - for standard input.
+    out
+        The file to write; by default standard output.
+    keep
+        A column, such as an identifier, to copy to the output. Repeat for more.
+    proba
+        Add each class's estimated probability.
+    escape
+        Put ' before text that a spreadsheet would run as a formula.
+    json
+        Print one JSON object and nothing else. Without --out, it holds the predictions.
+    """
+    check_outputs([out], [model, data])
+    # Standard output too gets all rows or none.
+    with replacing(out) if out else tempfile.TemporaryFile() as stream:
+        with console.working("Predicting") as notices:
+            from surefit.cli.models import load_classifier
+            from surefit.report.csv_output import CsvWriter
+            from surefit.tables.readers import read_parts
+            from surefit.workflow.from_tables import Predictor, needed_columns
+
+            fitted = load_classifier(model, reading)
+            if proba and not hasattr(fitted, "predict_proba"):
+                raise InputError("This model gives no probabilities. Leave out --proba.")
+            predictor, writer = Predictor(fitted, keep or (), proba), CsvWriter(stream, escape)
+            collected: dict[str, list[Any]] = {}
+            names = [feature.name for feature in needed_columns(fitted)]
+            for part in read_parts(data, reading.for_file(*names)):
+                columns = predictor.predict(part)
+                if json and not out:
+                    for name, values in columns.items():
+                        collected.setdefault(name, []).extend(values)
+                else:
+                    writer.write(columns)
+        notices += predictor.warnings() + writer.warnings()
+        if not out and not json:
+            _copy_to_stdout(stream)
+    if json:
+        inline = (
+            {"predictions": collected.pop("prediction"), "columns": collected} if not out else {}
+        )
+        console.say_json(
+            {"rows": predictor.rows, "out": out and str(out), **inline, "warnings": notices}
+        )
+    elif out:
+        console.say(f"Saved {counted(predictor.rows, 'prediction')} in {out}")
+    console.warn(notices)
+
+
+def _copy_to_stdout(stream: IO[bytes]) -> None:
+    stream.seek(0)
+    if sys.stdout.isatty():
+        for line in stream:
+            print(printable(line.decode().rstrip("\n")))
+    else:
+        shutil.copyfileobj(stream, sys.stdout.buffer)

@@ -1,0 +1,1 @@
+"""What people read: summaries of a model, as data, as terminal text and as a page."""

@@ -1,0 +1,81 @@
+"""A summary's data and model, in words and small tables."""
+
+from collections import Counter
+from typing import Any
+
+from surefit._words import counted, listed, printable
+from surefit.certificate.wording import Grid
+
+Summary = dict[str, Any]
+
+_KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date", "unused": "left out"}
+_KERNEL_NAMES = {"rbf": "RBF", "linear": "linear", "poly": "polynomial"}
+_STYLES = {
+    ",": "decimal comma",
+    ".,": "commas between thousands",
+    ",.": "decimal comma, points between thousands",
+    "dmy": "day first",
+    "mdy": "month first",
+    "exact": "case matters",
+}
+
+
+def data_line(data: Summary) -> str:
+    parts = [counted(data["rows"], "row")] if data["rows"] else []
+    if data["columns"]:
+        kinds = Counter(column["kind"] for column in data.get("schema", ()))
+        detail = ", ".join(f"{kinds[k]:,} {name}" for k, name in _KIND_NAMES.items() if kinds[k])
+        parts.append(counted(data["columns"], "column") + (f" ({detail})" if detail else ""))
+    return ", ".join([*parts, counted(data["classes"], "class", "classes")])
+
+
+def column_lines(data: Summary) -> list[str]:
+    """Which columns were read as what, in brief."""
+    lines = []
+    for kind, title in _KIND_NAMES.items():
+        names = [
+            printable(column["name"]) + (f" ({remark})" if (remark := _remark(column)) else "")
+            for column in data.get("schema", ())
+            if column["kind"] == kind
+        ]
+        if len(names) > 16:
+            names[12:] = [f"and {len(names) - 12:,} more"]
+        if names:
+            lines.append(f"{title}: {', '.join(names)}")
+    return lines
+
+
+def column_grid(data: Summary) -> Grid:
+    grid = [["column", "read as", "missing in training", "notes"]]
+    for column in data["schema"]:
+        notes = "; ".join(filter(None, [listed(column["levels"], 4), _remark(column)]))
+        kind = _KIND_NAMES[column["kind"]]
+        grid.append([printable(column["name"]), kind, f"{column['missing']:,}", f" {notes}"])
+    return grid
+
+
+def _remark(column: Summary) -> str:
+    remarks = column["unit"], _STYLES.get(column["style"]), column["note"]
+    return printable(", ".join(filter(None, remarks)))
+
+
+def model_line(model: Summary) -> str:
+    if model["kind"] == "svm":
+        values = {name: model[name] for name in ("C", "gamma", "degree") if model[name]}
+        chosen = "".join(f", {name}={value:.3g}" for name, value in values.items())
+        line = f"{_KERNEL_NAMES[model['kernel']]} SVM{chosen}"
+        tried = len(model["selection"])
+        return line + (f", chosen from {tried} candidates" if tried > 1 else "")
+    return "always the same answer, as training saw one class"
+
+
+def diagnostics_grid(model: Summary) -> Grid:
+    figures = model["diagnostics"]
+    rows = [
+        ("support vectors", "count", model["support_vectors"]),
+        ("margin", "length", figures["margin"]),
+        ("radius", "length", figures["radius"]),
+        ("margin_vc_dim", "transductive", figures["margin_vc_dim"]),
+    ]
+    shown = [[name, kind, "infinite" if v is None else f"{v:,.6g}"] for name, kind, v in rows]
+    return [["diagnostic", "kind", "value"], *shown]

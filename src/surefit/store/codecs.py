@@ -1,0 +1,151 @@
+"""Which models a file can hold, and the ones that only wrap others."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from surefit._errors import InputError
+from surefit._records import freeze
+from surefit.certificate import Certificate
+from surefit.certificate.drift import Profile
+from surefit.certificate.views import Anatomy
+from surefit.store import checks, encoder, parts, svm
+from surefit.store.parts import State
+from surefit.svm import SRMSVC
+from surefit.tables.encoder import TableEncoder
+from surefit.workflow.certified import CertifiedClassifier
+from surefit.workflow.splitting import Blank
+
+
+def encode(model: Any) -> State:
+    for name, (kind, encode_kind, _) in _KINDS.items():
+        if type(model) is kind:
+            check_is_fitted(model)
+            return {"type": name, **encode_kind(model)}
+    raise InputError(
+        f"A model file cannot hold a {type(model).__name__}: only surefit's own models, "
+        "StandardScaler, and Pipelines of them. Use pickle or skops for the others."
+    )
+
+
+def decode(state: State) -> Any:
+    return _KINDS[state["type"]][2](state)
+
+
+def _decode_pipeline(state: State) -> Pipeline:
+    steps = [(checks.typed(name, str, "step"), decode(step)) for name, step in state["steps"]]
+    checks.expect(all(hasattr(step, "transform") for _, step in steps[:-1]), "pipeline")
+    for (_, first), (_, second) in pairwise(steps):
+        if isinstance(first, TableEncoder) and not isinstance(second, DummyClassifier):
+            checks.expect(len(first.get_feature_names_out()) == second.n_features_in_, "columns")
+    checks.expect(steps, "pipeline")
+    return Pipeline(steps)
+
+
+def _encode_scaler(scaler: StandardScaler) -> State:
+    names = getattr(scaler, "feature_names_in_", None)
+    return {
+        "parameters": scaler.get_params(),
+        "n_features": scaler.n_features_in_,
+        "feature_names": None if names is None else list(names),
+        **{name: getattr(scaler, f"{name}_") for name in ("mean", "scale", "var")},
+    }
+
+
+def _decode_scaler(state: State) -> StandardScaler:
+    scaler = StandardScaler(**state["parameters"])
+    scaler.n_features_in_ = width = checks.typed(state["n_features"], int, "column count")
+    if state["feature_names"] is not None:
+        scaler.feature_names_in_ = np.array(checks.texts(state["feature_names"], "names"), object)
+    for name in ("mean", "scale", "var"):
+        value = state[name]
+        setattr(
+            scaler, f"{name}_", None if value is None else checks.array(value, "f", (width,), name)
+        )
+    return scaler
+
+
+def _encode_constant(model: DummyClassifier) -> State:
+    if len(model.classes_) > 1:
+        raise InputError("A model file cannot hold a DummyClassifier. Use pickle or skops.")
+    return {"classes": parts.encode_labels(model.classes_)}
+
+
+def _decode_constant(state: State) -> DummyClassifier:
+    return DummyClassifier(strategy="most_frequent").fit(
+        [[0]], parts.decode_labels(state["classes"])
+    )
+
+
+def _encode_certified(model: CertifiedClassifier) -> State:
+    parameters = model.get_params(deep=False) | {"random_state": model.certificate_.provenance.seed}
+    del parameters["estimator"]
+    return {
+        "parameters": parameters,
+        "origin": model._origin,
+        "certificate": vars(model.certificate_),
+        "classes": parts.encode_labels(model.classes_),
+        "estimator": encode(model.estimator_),
+        "footprint": parts.encode_footprint(model._footprint),
+        "profile": model._profile and vars(model._profile),
+    }
+
+
+def _decode_certified(state: State) -> CertifiedClassifier:
+    fitted = decode(state["estimator"])
+    hides = isinstance(fitted, Pipeline) and isinstance(fitted[0], Blank)
+    model = CertifiedClassifier(clone(fitted[1] if hides else fitted), **state["parameters"])
+    model.estimator_, model.classes_ = fitted, parts.decode_labels(state["classes"])
+    checks.expect(set(fitted.classes_) <= set(model.classes_), "labels")
+    model.certificate_ = Certificate(**state["certificate"])
+    checks.number(model.certificate_.error_bound, "certificate", 0, 1)
+    checks.number(model.certificate_.confidence, "certificate", 0, 1)
+    checks.expect(repr(model.certificate_), "certificate")
+    model._origin = freeze(checks.typed(state["origin"], dict, "origin"))
+    model._footprint = parts.decode_footprint(state["footprint"])
+    model._profile = state["profile"] and _decode_profile(state["profile"], Anatomy.of(fitted))
+    return model
+
+
+def _decode_profile(state: State, anatomy: Anatomy) -> Profile:
+    profile = Profile(**state)
+    size = len(anatomy.encoder.used_columns) + 1 if anatomy.encoder else None
+    marks = checks.array(profile.landmarks, "f", (None,), "profile", finite=False)
+    starts = checks.array(profile.starts, "i", (size,), "profile")
+    checks.expect(
+        starts[0] == 0 and starts[-1] == len(marks) and min(np.diff(starts)) >= 0, "profile"
+    )
+    counts = checks.array(profile.counts, "i", (len(marks) + len(starts) - 1,), "profile")
+    checks.expect(
+        0 <= counts.min() <= counts.max() <= checks.number(profile.rows, "profile", 1), "profile"
+    )
+    checks.number(profile.rows_per_group, "profile", 1, profile.rows)
+    return profile
+
+
+_KINDS: dict[str, tuple[type, Callable[[Any], State], Callable[[State], Any]]] = {
+    "certified": (CertifiedClassifier, _encode_certified, _decode_certified),
+    "svm": (SRMSVC, svm.encode, svm.decode),
+    "encoder": (TableEncoder, encoder.encode, encoder.decode),
+    "scaler": (StandardScaler, _encode_scaler, _decode_scaler),
+    "constant": (DummyClassifier, _encode_constant, _decode_constant),
+    "pipeline": (
+        Pipeline,
+        lambda pipeline: {"steps": [[name, encode(step)] for name, step in pipeline.steps]},
+        _decode_pipeline,
+    ),
+    "blank": (
+        Blank,
+        lambda blank: {"columns": blank.columns},
+        lambda state: Blank(
+            tuple(checks.typed(index, int, "column") for index in state["columns"])
+        ),
+    ),
+}

@@ -1,0 +1,1 @@
+"""From files and data frames to the numbers that a learner takes."""

@@ -1,0 +1,165 @@
+"""Takes the label column out of a table, and refuses one that holds no classes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from surefit._arrays import Array
+from surefit._errors import InputError
+from surefit._limits import MAX_CLASSES
+from surefit._records import Record, notice
+from surefit._words import counted, listed, quoted
+from surefit.tables import spelling
+from surefit.tables.numbers import WrittenNumbers
+from surefit.tables.table import Table
+
+_MANY_CLASSES = 20
+
+
+def text_of(table: Table, name: str) -> Array:
+    """A column's cells as they are spelled, trimmed, with "" where one is empty."""
+    spellings, codes = spelling.distinct(table.columns[name])
+    return np.array([text.strip() for text in spellings], dtype=object)[codes]
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a label, with the columns that are not to be learnt from taken out."""
+
+    table: Table
+    target: str
+    labels: Array
+    group: str | None
+    groups: Array | None
+    subgroups: Array | None
+    missing: Sequence[str]
+    warnings: list[Record]
+
+
+def labelled_rows(
+    table: Table,
+    target: str,
+    missing: Sequence[str] = (),
+    group: str | None = None,
+    by: str | None = None,
+    ignore: Sequence[str] = (),
+) -> Labelled:
+    target = table.find(target)
+    group = group and table.find(group)
+    if group == target:
+        raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
+    labels = text_of(table, target)
+    blank = {"", "?", *map(spelling.fold, missing)}
+    unlabelled = np.isin(labels, [text for text in set(labels) if spelling.fold(text) in blank])
+    if unlabelled.all():
+        raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
+    notices = []
+    if unlabelled.any():
+        gaps = table.take(np.flatnonzero(unlabelled))
+        if (filled := np.any([text_of(gaps, name) != "" for name in gaps.columns], axis=0)).any():
+            message = (
+                f"Left out {counted(int(filled.sum()), 'row')} with no {quoted(target)} (the first "
+                "is "
+                f"{table.place} {gaps.lines[filled][0]}). The certificate covers rows that have a "
+                "label."
+            )
+            notices.append(notice("missing_labels", message))
+        table, labels = table.take(np.flatnonzero(~unlabelled)), labels[~unlabelled]
+    return Labelled(
+        table.without([target, *filter(None, [group]), *map(table.find, ignore)]),
+        target,
+        labels,
+        group,
+        _groups(table, group) if group else None,
+        _subgroups(table, table.find(by)) if by else None,
+        missing,
+        notices + _doubtful_classes(sorted(set(labels))),
+    )
+
+
+def predictions_in(rows: Labelled, name: str) -> Array:
+    """A column of predicted labels, spelled as the true ones are."""
+    name = rows.table.find(name)
+    answers = text_of(rows.table, name)
+    if (empty := answers == "").any():
+        raise InputError(
+            f"{rows.table.where(int(empty.argmax()), name)} is empty. Predict every row."
+        )
+    return respelled(answers, sorted(set(rows.labels)))
+
+
+def _groups(table: Table, name: str) -> Array:
+    spellings, codes = spelling.distinct(table.columns[name])
+    if (empty := np.array([not text.strip() for text in spellings])[codes]).any():
+        raise InputError(
+            f"{table.where(int(empty.argmax()), name)} is empty. Give each row a group."
+        )
+    return np.array([spelling.fold_code(text) for text in spellings], dtype=object)[codes]
+
+
+def _subgroups(table: Table, name: str) -> Array:
+    values = text_of(table, name)
+    values = respelled(values, sorted(set(values)), merge=True)
+    if len(set(values)) > MAX_CLASSES:
+        raise InputError(
+            f"--by needs a column of at most {MAX_CLASSES} values; {quoted(name)} has more."
+        )
+    return np.where(values == "", "(missing)", values)
+
+
+def respelled(texts: Array, labels: Sequence[Any], merge: bool = False) -> Array:
+    """Each text as the label that it matches: exactly, or else but for case and leading zeros."""
+    alike = {spelling.fold_code(str(label)): label for label in reversed(labels)}
+    exact = {} if merge else {str(label): label for label in labels}
+    matches = {t: exact.get(t, alike.get(spelling.fold_code(t), t)) for t in set(texts)}
+    return np.array([matches[text] for text in texts], dtype=object)
+
+
+def _doubtful_classes(classes: list[str]) -> list[Record]:
+    notices = []
+    for label in classes:
+        if spelling.fold(label) in spelling.MISSING and not spelling.na_is_a_code(classes):
+            message = (
+                f"{quoted(label)} was read as a class. "
+                f"If it means that the label is missing, pass --missing {quoted(label)}."
+            )
+            notices.append(notice("doubtful_label", message))
+    keys = Counter(map(spelling.fold_code, classes))
+    if alike := [label for label in classes if keys[spelling.fold_code(label)] > 1]:
+        message = (
+            f"The labels {listed(sorted(alike, key=spelling.fold_code))} were read as different "
+            "classes. If some mean the same, spell them the same."
+        )
+        notices.append(notice("doubtful_label", message))
+    return notices
+
+
+def require_classes(labels: Array, name: str) -> None:
+    """Refuse labels that a classifier cannot be trained on."""
+    classes = list(dict.fromkeys(labels.tolist()))
+    column = f"Column {quoted(name)}"
+    if len(classes) < 2:
+        raise InputError(
+            f"{column} has only one class, {quoted(classes[0])}. A classifier needs two classes or "
+            "more."
+        )
+    if len(classes) <= _MANY_CLASSES:
+        return
+    written = WrittenNumbers.of(pa.array(classes, pa.large_string()))
+    thin = len(labels) < 3 * len(classes)
+    has_fractions = bool(np.any(written.values(".") % 1 > 0) or written.only_under(",").any())
+    if written.is_number.mean() > 0.9 and (thin or has_fractions or len(classes) > 100):
+        raise InputError(
+            f"{column} holds {len(classes):,} different numbers: this looks like regression, and "
+            "surefit only classifies. Group the numbers into a few classes, or pick another target."
+        )
+    if thin or len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{column} has {len(classes):,} classes in {len(labels):,} rows. The limit is "
+            f"{MAX_CLASSES}, with three rows each on average. Merge rare classes, or pick another "
+            "target."
+        )

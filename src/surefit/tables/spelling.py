@@ -1,0 +1,83 @@
+"""How people spell cells: spacing, case, and the many ways to say "missing"."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from surefit._arrays import Array, Indices
+
+MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "#n/a", "\\n"})
+# These can be real categories, but never numbers or dates.
+MISSING_NUMBER = MISSING | {
+    *("none", "nil", "missing", "unknown", "nat", "-", "--", "---", ".", "..", "\u2013", "\u2014"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "(blank)", "(null)"),
+}
+_WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """The text as a reader sees it: composed, and with single spaces between its words."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def fold(text: str) -> str:
+    """A key that is the same for spellings that differ only in case or spacing."""
+    return tidy(text).casefold()
+
+
+def fold_code(text: str) -> str:
+    """Like `fold`, and the same for 1, 01 and 1.0, which spreadsheets turn into each other."""
+    key = fold(text)
+    whole = _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] + whole[2] if whole else key
+
+
+def is_text(cells: pa.Array) -> bool:
+    kind = cells.type
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Any column as text, with missing cells empty."""
+    if pa.types.is_dictionary(cells.type):
+        return as_text(cells.dictionary).take(cells.indices).fill_null("")
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    try:
+        return cells.cast(pa.large_string()).fill_null("")
+    except pa.ArrowException:
+        return pa.array(["" if v is None else str(v) for v in cells.to_pylist()], pa.large_string())
+
+
+def distinct(cells: pa.Array) -> tuple[list[str], Indices]:
+    """The different spellings in a column, in order of appearance, and each row's among them."""
+    encoded = as_text(cells).dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp)
+
+
+def blank_out(cells: pa.Array, extra: Iterable[str]) -> pa.Array:
+    """Trimmed text, with null for every spelling of a missing number."""
+    text = pc.utf8_trim_whitespace(as_text(cells))
+    spellings = pa.array(sorted(chain(MISSING_NUMBER, map(fold, extra))), text.type)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), spellings), None, text)
+
+
+def flags(mask: pa.Array) -> Array:
+    return mask.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def na_is_a_code(spellings: Collection[str]) -> bool:
+    """Among EU and AS, NA is North America."""
+    others = [text for text in spellings if fold(text) not in MISSING]
+    return (
+        "NA" in spellings
+        and bool(others)
+        and all(re.fullmatch("[A-Z]{2,4}", t) for t in others)
+        and not {"YES", "TRUE"} & set(others)
+    )

@@ -1,0 +1,106 @@
+"""The table that every reader produces and the encoder consumes."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from surefit._arrays import Indices
+from surefit._errors import InputError
+from surefit._words import listed, quoted
+from surefit.tables.spelling import fold
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells as they were written, and where each row came from."""
+
+    columns: dict[str, pa.Array]
+    lines: Indices
+    source: str = "the table"
+    place: str = "row"  # what `lines` counts
+    separator: str | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lines), len(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Indices) -> "Table":
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def without(self, names: Iterable[str]) -> "Table":
+        gone = set(names)
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
+
+    def match(self, name: str) -> str | None:
+        """The column of that name or, failing that, the only one that differs in case or spaces."""
+        if name in self.columns:
+            return name
+        alike = [other for other in self.columns if fold(other) == fold(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        if (found := self.match(name)) is not None:
+            return found
+        folded = {fold(other): other for other in self.columns}
+        close = difflib.get_close_matches(fold(name), folded, n=1, cutoff=0.7)
+        hint = f"Did you mean {quoted(folded[close[0]])}?" if close else self.list_columns()
+        raise InputError(f"There is no column {quoted(name)} in {self.source}. {hint}")
+
+    def list_columns(self) -> str:
+        return f"Its columns are {listed(self.columns, most=25)}."
+
+    def where(self, row: int, name: str) -> str:
+        return f"In {self.source}, {self.place} {self.lines[row]}, column {quoted(name)}"
+
+
+def concatenate(parts: Sequence[Table]) -> Table:
+    columns = {
+        name: pa.chunked_array([part.columns[name] for part in parts]).combine_chunks()
+        for name in parts[0].columns
+    }
+    return replace(parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]))
+
+
+def as_table(data: Any) -> Table:
+    """A pandas, polars or pyarrow table, a dict of columns or a 2-D array, as a Table."""
+    if isinstance(data, Table):
+        return data
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        columns = {str(name): _cells(frame.get_column(name)) for name in frame.columns}
+    elif isinstance(data, dict):
+        columns = {str(name): cells_of(list(values)) for name, values in data.items()}
+    else:
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+        if array.ndim != 2:
+            raise InputError("Expected a data frame or a 2-D array, with one row for each case.")
+        columns = {f"x{index}": cells_of(values) for index, values in enumerate(array.T)}
+    lengths = {len(cells) for cells in columns.values()}
+    if len(lengths) != 1:
+        raise InputError("The table needs one column or more, all of the same length.")
+    return Table(columns, np.arange(lengths.pop()))
+
+
+def cells_of(values: Any) -> pa.Array:
+    """Python values as a column. A mixture of types becomes text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def _cells(series: Any) -> pa.Array:
+    try:
+        cells = series.to_arrow()
+    except (pa.ArrowException, OverflowError):
+        return cells_of(series.to_list())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

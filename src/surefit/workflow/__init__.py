@@ -1,0 +1,1 @@
+"""What joins the parts: from a table to a certified model."""

@@ -1,0 +1,296 @@
+"""CertifiedClassifier: any classifier, fitted together with its certificate."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from surefit import _parameters as parameters
+from surefit._arrays import Array, Floats, Indices
+from surefit._coded import CodedTable
+from surefit._errors import InputError
+from surefit._progress import announce
+from surefit._records import Record, notice
+from surefit._rows import row_keys
+from surefit._weights import sample_weights
+from surefit._words import counted, quoted
+from surefit.certificate import Certificate
+from surefit.certificate.certificate import extended
+from surefit.certificate.counting import Terms, count, digest, with_findings
+from surefit.certificate.drift import Profile
+from surefit.certificate.models import learner_bounds, predict_quietly
+from surefit.certificate.outcomes import Outcomes, as_labels, number
+from surefit.certificate.repeats import REPEATS, Footprint, allow_for_repeats, chance_explains
+from surefit.certificate.suspect_columns import identifiers, inspect_columns
+from surefit.certificate.views import Anatomy, as_coded, text_codes
+from surefit.tables.encoder import TableEncoder
+from surefit.workflow.splitting import Blank, fit_clone, n_rows, set_aside, take_rows
+
+MIN_ROWS = 10
+
+
+def _inner_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
+
+
+class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Fits a classifier on some rows and certifies it on the others.
+
+    The split ignores the labels, and the model is never refitted: the certificate is about the
+    very model that `predict` uses. Put any scaling or encoding inside `estimator`, as a Pipeline.
+    Trying seeds until the bound looks good voids it.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn classifier
+    holdout : float
+        The share of rows, or of groups, that is set aside to certify.
+    confidence : float
+    random_state : int, RandomState or None
+    repeats : {"check", "copies", "natural"}
+        What equal rows are. "copies" makes them groups; "natural" trusts that they are
+        independent draws; "check" allows for both.
+    identifiers : {"hide", "keep"}
+        Whether to hide from the model a column that looks like a row number. Behind a
+        `TableEncoder`, its `include` decides this.
+    models_tried : int
+        How many models will have been certified on this split when one is picked.
+
+    Attributes
+    ----------
+    estimator_ : the fitted model
+    certificate_ : Certificate
+    classes_ : every label seen, including any that fell wholly among the held-out rows
+    """
+
+    certificate_: Certificate
+    _profile: Profile | None
+    _origin: Record  # what the command line knows of the data
+
+    def __init__(
+        self,
+        estimator: Any,
+        holdout: float = 0.2,
+        confidence: float = 0.95,
+        random_state: Any = 0,
+        *,
+        repeats: str = "check",
+        identifiers: str = "hide",
+        models_tried: int = 1,
+    ) -> None:
+        self.estimator = estimator
+        self.holdout = holdout
+        self.confidence = confidence
+        self.random_state = random_state
+        self.repeats = repeats
+        self.identifiers = identifiers
+        self.models_tried = models_tried
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        by: Any = None,
+        costs: Any = None,
+    ) -> Self:
+        """Fit and certify. Weights change the fit only: the certificate counts each row once.
+
+        `groups`, `by` and `costs` are as in `certify_predictions`. Groups are held out whole.
+        """
+        terms = Terms(self.confidence, self.models_tried, costs)
+        parameters.require_share("holdout", self.holdout, 0.2)
+        parameters.require_choice("repeats", self.repeats, REPEATS)
+        parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
+        y = as_labels(y, "y", n_rows(X))
+        check_classification_targets(y)
+        classes, truth = np.unique(y, return_inverse=True)
+        weights = None if sample_weight is None else sample_weights(sample_weight, len(y))
+        by = None if by is None else as_labels(by, "by", len(y))
+        groups = None if groups is None else as_labels(groups, "groups", len(y))
+        units, grouped = (
+            self._units(X, groups, len(y)),
+            groups is not None or self.repeats == "copies",
+        )
+        _require_enough(classes, units, grouped)
+
+        train, held = set_aside(units, self.holdout, check_random_state(self.random_state))
+        X_train = take_rows(X, train)
+        estimator, found = self._without_identifiers(X_train)
+        fitted = fit_clone(
+            estimator, X_train, y[train], None if weights is None else weights[train]
+        )
+
+        announce("Certifying")
+        anatomy = Anatomy.of(fitted)
+        seen, columns = anatomy.seen(X), anatomy.columns(X)
+        keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
+        outcomes = Outcomes.of(
+            y[held],
+            predict_quietly(fitted, take_rows(X, held)),
+            classes,
+            units[held] if grouped else None,
+            None if by is None else by[held],
+            checked=False,
+        )
+        certificate = count(outcomes, terms)
+        if self.repeats == "check" and seen is not None and not chance_explains(seen, keys):
+            certificate = allow_for_repeats(certificate, outcomes, terms, keys[held], keys[train])
+
+        found += [*getattr(anatomy.encoder, "warnings_", ()), *_rare_classes(classes, truth, train)]
+        self._profile = None
+        if columns is not None:
+            hidden = anatomy.steps[0].columns if estimator is not self.estimator else ()
+            found += inspect_columns(columns, keys, truth, groups is not None, hidden)
+            self._profile = Profile.of(_hide(columns, anatomy), units.max() + 1)
+        self.certificate_ = with_findings(
+            extended(
+                certificate,
+                learner_bounds(anatomy, terms, independent_rows=not grouped),
+                found,
+                data_hash=digest(keys, truth),
+                seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
+                versions={**certificate.provenance.versions, "scikit-learn": sklearn.__version__},
+            )
+        )
+        group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
+        self._footprint = Footprint(keys[train], keys[held], group_keys)
+        self._origin = Record(rows=len(y))
+        self.estimator_, self.classes_ = fitted, classes
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+    @_inner_has("predict_proba")
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._for_all_classes(self.estimator_.predict_proba(X), 0.0)
+
+    @_inner_has("decision_function")
+    def decision_function(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        scores = self.estimator_.decision_function(X)
+        if len(self.estimator_.classes_) == len(self.classes_):
+            return scores
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return self._for_all_classes(scores, np.finfo(np.float64).min)
+
+    def check_drift(self, X: Any) -> list[Record]:
+        """A warning, with `code` and `message`, if these rows look unlike the certified ones."""
+        check_is_fitted(self)
+        watch = DriftWatch(self)
+        watch.see(X)
+        return watch.warnings()
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    def _for_all_classes(self, scores: Floats, absent: float) -> Floats:
+        widened = np.full((len(scores), len(self.classes_)), absent)
+        widened[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = scores
+        return widened
+
+    def _units(self, X: Any, groups: Array | None, size: int) -> Indices:
+        """For each row, the number of the independent draw that it belongs to."""
+        if groups is not None and self.repeats == "copies":
+            raise InputError("Give groups or repeats='copies', not both: copies share a group.")
+        if groups is not None:
+            return number(groups)[1][0]
+        if self.repeats != "copies":
+            return np.arange(size)
+        # This look at all rows only tells copies apart. Nothing of it reaches the model.
+        if (encoder := _leading_encoder(self.estimator)) is not None:
+            table = clone(encoder).set_params(output="coded").fit_transform(X)
+        elif (table := as_coded(X)) is None:
+            raise InputError("repeats='copies' needs X to be a table or an array.")
+        hidden = identifiers(table) if self.identifiers == "hide" else []
+        return np.unique(row_keys(np.delete(table.values, hidden, 1)), return_inverse=True)[1]
+
+    def _without_identifiers(self, X: Any) -> tuple[Any, list[Record]]:
+        hide = self.identifiers == "hide" and _leading_encoder(self.estimator) is None
+        table = as_coded(X) if hide else None
+        if table is None or not (hidden := identifiers(table)):
+            return self.estimator, []
+        found = [
+            notice(
+                "identifier_column",
+                f"Column {quoted(table.features[index].name)} was hidden from the model: it looks "
+                "like an identifier, which says nothing about new rows. Pass identifiers='keep' to "
+                "use it.",
+            )
+            for index in hidden
+        ]
+        return Pipeline([("blank", Blank(tuple(hidden))), ("model", self.estimator)]), found
+
+
+class DriftWatch:
+    """Compares rows with the certified ones, as they come."""
+
+    def __init__(self, model: Any) -> None:
+        self._anatomy, self._profile = Anatomy.of(model), getattr(model, "_profile", None)
+        self._counts, self._rows, self._names = np.array(0), 0, list[str]()
+
+    def see(self, X: Any) -> None:
+        if self._profile and (columns := self._anatomy.columns(X)) is not None:
+            self._counts = self._counts + self._profile.answers(_hide(columns, self._anatomy))
+            self._rows += len(columns)
+            self._names = [feature.name for feature in columns.features]
+
+    def warnings(self) -> list[Record]:
+        return (
+            self._profile.compare(self._counts, self._rows, self._names)
+            if self._rows and self._profile
+            else []
+        )
+
+
+def _leading_encoder(estimator: Any) -> TableEncoder | None:
+    if isinstance(estimator, Pipeline):
+        return _leading_encoder(estimator.steps[0][1])
+    return estimator if isinstance(estimator, TableEncoder) else None
+
+
+def _hide(columns: CodedTable, anatomy: Anatomy) -> CodedTable:
+    if anatomy.steps and isinstance(anatomy.steps[0], Blank):
+        return replace(columns, values=anatomy.steps[0].transform(columns.values))
+    return columns
+
+
+def _require_enough(classes: Array, units: Indices, grouped: bool) -> None:
+    if len(classes) < 2:
+        raise InputError(
+            f"y has only one class, {quoted(classes[0])}. A classifier needs two or more."
+        )
+    if (size := units.max() + 1) < MIN_ROWS:
+        unit = "group" if grouped else "row"
+        raise InputError(
+            f"Too few {unit}s: {counted(size, unit)} cannot both train and certify a model. "
+            f"Give at least {MIN_ROWS}; a useful bound needs hundreds."
+        )
+
+
+def _rare_classes(classes: Array, truth: Indices, train: Indices) -> list[Record]:
+    totals, trained = np.bincount(truth), np.bincount(truth[train], minlength=len(classes))
+    found = []
+    for label, total, learnt in zip(classes.tolist(), totals, trained, strict=True):
+        if total == 1 or learnt == 0:
+            size = "one row" if total == 1 else f"{total} rows"
+            effect = (
+                "it cannot be learnt" if learnt else "training saw none, so it is never predicted"
+            )
+            message = f"Class {quoted(label)} has only {size}: {effect}. Add rows, or merge it."
+            found.append(notice("rare_class", message))
+    return found

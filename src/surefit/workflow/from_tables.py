@@ -1,0 +1,116 @@
+"""The command line's jobs on a raw table: fit a certified model, or certify a saved one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.pipeline import Pipeline
+
+from surefit._coded import Feature
+from surefit._errors import InputError
+from surefit._progress import announce
+from surefit._records import Record
+from surefit._words import listed, quoted
+from surefit.certificate.certificate import extended
+from surefit.certificate.views import Anatomy
+from surefit.svm import SRMSVC
+from surefit.tables.columns import Column, read_column
+from surefit.tables.encoder import TableEncoder
+from surefit.tables.labels import Labelled, require_classes
+from surefit.tables.spelling import as_text
+from surefit.tables.table import Table
+from surefit.workflow.certified import CertifiedClassifier, DriftWatch
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The model to fit."""
+
+    encoder: TableEncoder = field(default_factory=TableEncoder)
+    model: str = "svm"
+    kernel: str = "rbf"
+    class_weight: str | None = None
+    n_jobs: int | None = None
+
+    def estimator(self) -> Any:
+        svm = SRMSVC(kernel=self.kernel, class_weight=self.class_weight, n_jobs=self.n_jobs)
+        return Pipeline([("encoder", self.encoder), ("model", svm)])
+
+
+def fit_table(data: Labelled, model: CertifiedClassifier, costs: Any = None) -> CertifiedClassifier:
+    require_classes(data.labels, data.target)
+    if not data.table.columns:
+        raise InputError(
+            f"{data.table.source} has no column to learn from, besides {quoted(data.target)}."
+        )
+    model.fit(data.table, data.labels, groups=data.groups, by=data.subgroups, costs=costs)
+    model.certificate_ = extended(model.certificate_, warnings=data.warnings)
+    model._origin = Record(
+        rows=len(data.labels),
+        source=data.table.source,
+        target=data.target,
+        group=data.group,
+        missing=tuple(data.missing),
+    )
+    return model
+
+
+def needed_columns(model: Any) -> list[Feature]:
+    anatomy = Anatomy.of(model)
+    if anatomy.encoder is not None:
+        return anatomy.encoder.used_columns
+    first = next(
+        part for part in [*anatomy.steps, anatomy.learner] if hasattr(part, "n_features_in_")
+    )
+    names = getattr(first, "feature_names_in_", [f"x{i}" for i in range(first.n_features_in_)])
+    return [Feature(name) for name in names]
+
+
+def model_input(model: Any, table: Table, missing: Sequence[str] = ()) -> Any:
+    """The table as the model takes it. A model fitted in Python may have no encoder."""
+    if Anatomy.of(model).encoder is not None:
+        return table
+    features = needed_columns(model)
+    by_place = features[0].name == "x0" and len(features) == len(table.columns)
+    names = list(table.columns) if by_place else [table.find(f.name) for f in features]
+    values = [read_column(Column(name), table, name, missing) for name in names]
+    for name, column in zip(names, values, strict=True):
+        if (gaps := np.isnan(column)).any():
+            raise InputError(
+                f"{table.where(int(gaps.argmax()), name)} is empty. This model needs a value."
+            )
+    if features[0].name == "x0":
+        return np.transpose(values)
+    return pa.table(dict(zip([f.name for f in features], values, strict=True)))
+
+
+class Predictor:
+    """Predicts a long table part by part, and watches whether the certificate applies to it."""
+
+    def __init__(self, model: Any, keep: Sequence[str], proba: bool) -> None:
+        self._model, self._keep, self._proba = model, keep, proba
+        self._watch = DriftWatch(model)
+        self.rows = 0
+
+    def predict(self, part: Table) -> dict[str, list[Any]]:
+        """The output's columns for these rows."""
+        announce(f"Predicting: {self.rows:,} rows done")
+        X, model = model_input(self._model, part), self._model
+        self._watch.see(X)
+        self.rows += len(part)
+        results = {"prediction": model.predict(X).tolist() if len(part) else []}
+        if self._proba:
+            shares = model.predict_proba(X) if len(part) else np.empty((0, len(model.classes_)))
+            for label, column in zip(model.classes_, shares.T, strict=True):
+                results[f"probability_{label}"] = column.tolist()
+        kept = [part.find(name) for name in self._keep]
+        if clash := set(kept) & set(results):
+            raise InputError(
+                f"The output has its own column {listed(clash)}. Rename the one to keep."
+            )
+        return {name: as_text(part.columns[name]).to_pylist() for name in kept} | results
+
+    def warnings(self) -> list[Record]:
+        return self._watch.warnings()

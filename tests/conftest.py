@@ -1,0 +1,55 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from surefit.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def certificate(self):
+        return self.json["certificate"]
+
+    @property
+    def codes(self):
+        return {warning["code"] for warning in self.certificate["warnings"]}
+
+    def assert_refused(self, *mentions):
+        assert (self.status, self.out) == (2, "")
+        assert self.err.startswith("Error: ")
+        assert self.err.count("\n") == 1
+        for mention in mentions:
+            assert mention in self.err
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder. A string of words is split at its spaces."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(words, *more):
+        status = main([*words.split(), *map(str, more)])
+        return Result(status, *capsys.readouterr())
+
+    return run
