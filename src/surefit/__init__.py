@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from surefit.store import save as save
     from surefit.svm import SRMSVC as SRMSVC
     from surefit.tables.encoder import TableEncoder as TableEncoder
+    from surefit.tree import SRMTreeClassifier as SRMTreeClassifier
+    from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
 
 __version__ = "0.1.0"
@@ -21,6 +23,8 @@ _HOMES = {
     "Certificate": "certificate",
     "CertifiedClassifier": "workflow.certified",
     "SRMSVC": "svm",
+    "SRMTreeClassifier": "tree",
+    "AutoClassifier": "workflow.auto",
     "TableEncoder": "tables.encoder",
     "certify": "certificate",
     "certify_predictions": "certificate",

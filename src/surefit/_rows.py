@@ -4,14 +4,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
+from surefit._arrays import Array, Floats, Indices
 from surefit._compile import compiled
 
+_FEW_ROWS = 50
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does not hide a copy
 
 
 @compiled
-def hash_rows(bits: Array) -> Array:
+def _hash_rows(bits: Array) -> Array:
     """Model files hold these hashes, so the function must never change."""
     hashes = np.empty(len(bits), np.uint64)
     for i in range(len(bits)):
@@ -23,29 +24,88 @@ def hash_rows(bits: Array) -> Array:
     return hashes
 
 
+def _canonical(X: Floats) -> Floats:
+    """A copy in which equal values have equal bits: one zero, and one NaN."""
+    X = np.add(X, 0.0, order="C", dtype=np.float64)
+    X[np.isnan(X)] = np.nan
+    return X
+
+
 def row_keys(X: Floats) -> Array:
     """One 64-bit key for each row, the same for rows that agree to about 13 digits."""
     keys = np.empty(len(X), np.uint64)
     step = 1 + 2**18 // max(X.shape[1], 1)
     for start in range(0, len(X), step):
-        block = np.add(X[start : start + step], 0.0, order="C", dtype=np.float64)  # no -0.0
-        block[np.isnan(block)] = np.nan
-        bits = block.view(np.uint64)
+        bits = _canonical(X[start : start + step]).view(np.uint64)
         bits += np.uint64(2**9)
         bits &= _KEPT_BITS
-        keys[start : start + step] = hash_rows(bits)
+        keys[start : start + step] = _hash_rows(bits)
     return keys
+
+
+@compiled
+def _starts_run(bits: Array, codes: Indices, order: Indices) -> Array:
+    """For each row in `order`, whether it differs from the row before it."""
+    differs = np.ones(len(order), np.bool_)
+    for t in range(1, len(order)):
+        i, previous, column = order[t], order[t - 1], 0
+        while column < bits.shape[1] and bits[i, column] == bits[previous, column]:
+            column += 1
+        differs[t] = column < bits.shape[1] or codes[i] != codes[previous]
+    return differs
+
+
+def merge_rows(
+    X: Floats, codes: Indices, copies: Floats, weights: Floats
+) -> tuple[Floats, Indices, Floats, Floats, Indices]:
+    """Merge equal rows of one class, drop rows of no weight, and order the rest by class and hash.
+
+    A learner then gives one model for weights and for repeats, whatever the order of the rows.
+    Returns X, the classes numbered anew, both sums of weights, and where each row first stood.
+    """
+    kept = np.flatnonzero(weights > 0)
+    X = _canonical(X)
+    bits = X.view(np.uint64)
+    order = kept[np.lexsort((_hash_rows(bits)[kept], codes[kept]))]
+    starts = np.flatnonzero(_starts_run(bits, codes, order))
+    origin = order[starts]
+    dense_codes = np.cumsum(np.bincount(codes[origin]) > 0)[codes[origin]] - 1
+    copies, weights = (np.add.reduceat(values[order], starts) for values in (copies, weights))
+    return X[origin], dense_codes, copies, weights, origin
 
 
 def attributes(X: Floats) -> list[slice]:
     """The columns of X one by one, but with each run of one-hot columns together."""
+    hot = X.min(axis=0) < X
+    binary = hot.any(axis=0) & np.all(~hot | (X.max(axis=0) == X), axis=0)
     starts, taken = [], None
-    for index, column in enumerate(X.T):
-        hot = column > column.min()
-        binary = hot.any() and np.all(column[hot] == column.max())
-        if binary and taken is not None and not taken[hot].any():
-            taken |= hot
+    for index, column in enumerate(np.ascontiguousarray(hot.T)):
+        if binary[index] and taken is not None and not (taken & column).any():
+            taken = taken | column
         else:
             starts.append(index)
-            taken = hot if binary else None
+            taken = column if binary[index] else None
     return [slice(*ends) for ends in pairwise([*starts, X.shape[1]])]
+
+
+def repeat_chance(X: Floats, copies: Floats) -> float:
+    """Roughly, the chance that a new row repeats one of these merged rows.
+
+    Counting a row's copies as one keeps them from flattering a model. But where only a few rows
+    are possible, new rows are repeats too, and it would reward learning nothing.
+    """
+    if copies.max() <= 1:
+        return 0.0
+    chance = 1.0 if len(X) <= _FEW_ROWS else _mass_of_rows(X, copies)
+    return min(chance, 0.95)  # the rest breaks ties between models that fit every row
+
+
+def _mass_of_rows(X: Floats, copies: Floats) -> float:
+    """The total probability of the distinct rows of X, if its attributes were independent."""
+    probability = np.ones(len(X))
+    for columns in attributes(X):
+        levels = np.unique(row_keys(X[:, columns]), return_inverse=True)[1]
+        probability *= (np.bincount(levels, copies) / copies.sum())[levels]
+        if probability.sum() < 1e-3:
+            return 0.0
+    return float(probability[np.unique(row_keys(X), return_index=True)[1]].sum())

@@ -26,7 +26,14 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def class_weights(class_weight: Any, classes: Array, codes: Indices, weights: Floats) -> Floats:
+def weigh(y: Array, sample_weight: Any, class_weight: Any) -> tuple[Array, Indices, Floats, Floats]:
+    """The classes, each row's place among them, its sample weight, and each class's factor."""
+    classes, codes = np.unique(y, return_inverse=True)
+    copies = sample_weights(sample_weight, len(y))
+    return classes, codes, copies, _class_weights(class_weight, classes, codes, copies)
+
+
+def _class_weights(class_weight: Any, classes: Array, codes: Indices, weights: Floats) -> Floats:
     """One factor for each class. `codes` index `classes`."""
     if class_weight is None:
         return np.ones(len(classes))

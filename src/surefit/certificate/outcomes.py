@@ -22,12 +22,12 @@ def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
         )
     if n_rows is not None and len(labels) != n_rows:
         raise InputError(f"{name} has {len(labels):,} values, but there are {n_rows:,} rows.")
-    if labels.dtype.kind in "fO" and any(map(_is_missing, set(labels.tolist()))):
+    if labels.dtype.kind in "fO" and any(map(is_missing, set(labels.tolist()))):
         raise InputError(f"{name} has missing values. Fill them in, or drop those rows.")
     return labels
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
 
 

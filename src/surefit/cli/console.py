@@ -33,6 +33,11 @@ def say(text: str, bold: bool = False) -> None:
         print(text)
 
 
+def say_verbatim(text: str) -> None:
+    """Exactly as it is into a file or a pipe, but harmless on a terminal."""
+    print("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
+
+
 def say_json(data: Any) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 

@@ -18,8 +18,9 @@ def fit(
     /,
     *,
     target: str,
-    model: Literal["svm"] = "svm",
+    model: Literal["auto", "svm", "tree"] = "auto",
     kernel: Literal["rbf", "linear", "poly"] | None = None,
+    max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
     holdout: float = 0.2,
     out: Path | None = None,
@@ -42,9 +43,11 @@ def fit(
     target
         The column to predict.
     model
-        The kind of model.
+        auto compares a tree, a linear SVM and an RBF SVM, and prefers the simpler.
     kernel
-        The SVM's kernel; rbf unless given.
+        With --model svm: the kernel; rbf unless given.
+    max_leaves
+        With --model tree: the most leaves.
     class_weight
         Give every class the same total weight in training.
     holdout
@@ -71,6 +74,10 @@ def fit(
     check_outputs([out], [data])
     if not 0 <= seed < 2**32:
         raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    if kernel and model != "svm":
+        raise InputError("--kernel needs --model svm.")
+    if max_leaves is not None and model != "tree":
+        raise InputError("--max-leaves needs --model tree.")
     if jobs == 0:
         raise InputError("--jobs must be a number of threads, or -1 for every core.")
 
@@ -97,7 +104,7 @@ def fit(
             numeric=numeric or (),
             **reading.for_encoder(),
         )
-        recipe = Recipe(encoder, model, kernel or "rbf", class_weight, jobs)
+        recipe = Recipe(encoder, model, kernel or "rbf", max_leaves, class_weight, jobs)
         certified = CertifiedClassifier(
             recipe.estimator(),
             holdout,

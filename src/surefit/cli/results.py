@@ -8,6 +8,8 @@ from surefit.certificate import Certificate, wording
 from surefit.cli import console
 from surefit.report import terminal
 
+_SMALL_TREE = 8  # leaves; a larger tree waits for `surefit show`
+
 
 def present(
     summary: dict[str, Any],
@@ -30,6 +32,10 @@ def present(
             blocks = ["This model has no certificate. `surefit certify` gives it one."]
         blocks += terminal.details(summary, certificate) if details else []
         console.say(wording.as_text(blocks, width))
+        if summary["model"]["kind"] == "tree" and (
+            details or summary["model"]["leaves"] <= _SMALL_TREE
+        ):
+            console.say("\n" + summary["model"]["rules"].rstrip())
         if files := [str(path) for path in saved if path]:
             console.say(f"\nSaved {' and '.join(files)}")
     console.warn(certificate.warnings if certificate else ())

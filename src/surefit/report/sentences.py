@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from surefit._words import counted, listed, printable
+from surefit._words import counted, listed, percent, printable
 from surefit.certificate.wording import Grid
 
 Summary = dict[str, Any]
@@ -66,7 +66,17 @@ def model_line(model: Summary) -> str:
         line = f"{_KERNEL_NAMES[model['kernel']]} SVM{chosen}"
         tried = len(model["selection"])
         return line + (f", chosen from {tried} candidates" if tried > 1 else "")
+    if model["kind"] == "tree":
+        size, tried = counted(model["leaves"], "leaf", "leaves"), len(model["selection"])
+        return f"decision tree with {size}, chosen from {counted(tried, 'size')}"
     return "always the same answer, as training saw one class"
+
+
+def comparison_line(model: Summary) -> str:
+    errors = ", ".join(
+        f"{row['model']} {percent(row['estimated_error'])}" for row in model["compared"]
+    )
+    return f"estimated errors: {errors}. The simpler model wins unless another is clearly better."
 
 
 def diagnostics_grid(model: Summary) -> Grid:

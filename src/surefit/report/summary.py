@@ -7,6 +7,9 @@ from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy
 from surefit.report.sentences import Summary
 from surefit.svm import SRMSVC
+from surefit.tree import SRMTreeClassifier
+
+_DEEPEST_SHOWN = 100
 
 
 def summarise(model: Any, certificate: Certificate | None = None, **data: Any) -> Summary:
@@ -15,7 +18,7 @@ def summarise(model: Any, certificate: Certificate | None = None, **data: Any) -
     return jsonable(
         {
             "data": _data(model) | data,
-            "model": _model(model),
+            "model": _model(model) | _comparison(model),
             "certificate": certificate and certificate.to_dict(),
         }
     )
@@ -59,4 +62,19 @@ def _model(model: Any) -> Summary:
             "selection": learner.selection_,
             "diagnostics": learner.diagnostics_,
         }
+    if isinstance(learner, SRMTreeClassifier):
+        names = (feature.name for feature in learner._rules.features)
+        return {
+            "kind": "tree",
+            "leaves": learner.get_n_leaves(),
+            "depth": learner.get_depth(),
+            "rules": learner.export_text(_DEEPEST_SHOWN),
+            "importances": dict(zip(names, learner.feature_importances_, strict=True)),
+            "selection": learner.selection_,
+        }
     return {"kind": "constant"}
+
+
+def _comparison(model: Any) -> Summary:
+    compared = getattr(getattr(model, "estimator_", model), "comparison_", None)
+    return {"compared": compared} if compared else {}

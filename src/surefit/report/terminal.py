@@ -23,6 +23,8 @@ def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
     if summary["model"]["kind"] != "external":
         timing = "" if seconds is None else f" in {seconds:.1f} s"
         lines.append(entry("Model", sentences.model_line(summary["model"]) + timing))
+    if "compared" in summary["model"]:
+        lines.append(entry("Tried", sentences.comparison_line(summary["model"])))
     return "\n".join(lines)
 
 

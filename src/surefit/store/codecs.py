@@ -16,10 +16,12 @@ from surefit._records import freeze
 from surefit.certificate import Certificate
 from surefit.certificate.drift import Profile
 from surefit.certificate.views import Anatomy
-from surefit.store import checks, encoder, parts, svm
+from surefit.store import checks, encoder, parts, svm, tree
 from surefit.store.parts import State
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
 from surefit.workflow.splitting import Blank
 
@@ -84,6 +86,22 @@ def _decode_constant(state: State) -> DummyClassifier:
     )
 
 
+def _encode_auto(model: AutoClassifier) -> State:
+    return {
+        "parameters": model.get_params(deep=False) | {"encoder": None},
+        "comparison": model.comparison_,
+        "estimator": encode(model.best_estimator_),
+    }
+
+
+def _decode_auto(state: State) -> AutoClassifier:
+    model = AutoClassifier(**state["parameters"])
+    model.best_estimator_ = checks.typed(decode(state["estimator"]), Pipeline, "pipeline")
+    model.encoder = clone(model.best_estimator_[0]).set_params(output="scaled")
+    model.comparison_ = checks.records(state["comparison"], "comparison")
+    return model
+
+
 def _encode_certified(model: CertifiedClassifier) -> State:
     parameters = model.get_params(deep=False) | {"random_state": model.certificate_.provenance.seed}
     del parameters["estimator"]
@@ -133,6 +151,8 @@ def _decode_profile(state: State, anatomy: Anatomy) -> Profile:
 _KINDS: dict[str, tuple[type, Callable[[Any], State], Callable[[State], Any]]] = {
     "certified": (CertifiedClassifier, _encode_certified, _decode_certified),
     "svm": (SRMSVC, svm.encode, svm.decode),
+    "auto": (AutoClassifier, _encode_auto, _decode_auto),
+    "tree": (SRMTreeClassifier, tree.encode, tree.decode),
     "encoder": (TableEncoder, encoder.encode, encoder.decode),
     "scaler": (StandardScaler, _encode_scaler, _decode_scaler),
     "constant": (DummyClassifier, _encode_constant, _decode_constant),

@@ -18,7 +18,7 @@ from surefit._errors import InputError
 from surefit._records import Record
 from surefit._rows import row_keys
 from surefit._threads import workers
-from surefit._weights import class_weights, sample_weights
+from surefit._weights import weigh
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint
 from surefit.svm import training
@@ -117,9 +117,8 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         if max(X.max(), -X.min()) > _LARGEST_VALUE:
             raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
-        classes, codes = np.unique(y, return_inverse=True)
-        copies = sample_weights(sample_weight, len(y))
-        weights = copies * class_weights(self.class_weight, classes, codes, copies)[codes]
+        classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
+        weights = copies * factors[codes]
         present = np.bincount(codes, weights) > 0
         if present.sum() < 2:
             raise InputError(

@@ -1,5 +1,6 @@
 """TableEncoder: raw columns in, a learner's numbers out."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -98,10 +99,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self._encode(self._learn(as_table(X)))
+        return self.encode(self._coded(self._learn(as_table(X))))
 
     def transform(self, X: Any) -> Any:
-        return self._encode(self.read(X).values)
+        return self.encode(self.read(X))
 
     def read(self, X: Any) -> CodedTable:
         """The used columns in the "coded" form, whatever `output` is."""
@@ -127,6 +128,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @property
     def used_columns(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "unused"]
+
+    def with_output(self, output: str) -> Self:
+        """A copy that keeps what was learnt."""
+        return copy.copy(self).set_params(output=output)
 
     def missing_in_training(self, name: str) -> int:
         return self._scales[name].missing if name in self._scales else 0
@@ -181,10 +186,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in self.used_columns)
         return CodedTable(values, features, len(self.columns_) * _READINGS)
 
-    def _encode(self, values: Floats) -> Floats | CodedTable:
-        columns = self.used_columns
+    def encode(self, table: CodedTable) -> Floats | CodedTable:
+        """The output for rows that `read` has read."""
+        columns, values = self.used_columns, table.values
         if self.output == "coded":
-            return self._coded(values)
+            return table
 
         width = sum(1 for _ in self.scaled_outputs())
         if width * len(values) > MAX_ENCODED_VALUES:

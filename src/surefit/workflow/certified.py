@@ -32,6 +32,7 @@ from surefit.certificate.repeats import REPEATS, Footprint, allow_for_repeats, c
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
 from surefit.certificate.views import Anatomy, as_coded, text_codes
 from surefit.tables.encoder import TableEncoder
+from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.splitting import Blank, fit_clone, n_rows, set_aside, take_rows
 
 MIN_ROWS = 10
@@ -260,6 +261,8 @@ class DriftWatch:
 def _leading_encoder(estimator: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
         return _leading_encoder(estimator.steps[0][1])
+    if isinstance(estimator, AutoClassifier):
+        return estimator.encoder or TableEncoder()
     return estimator if isinstance(estimator, TableEncoder) else None
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from sklearn.pipeline import Pipeline
 
-from surefit._coded import Feature
+from surefit._coded import CodedTable, Feature
 from surefit._errors import InputError
 from surefit._progress import announce
 from surefit._records import Record
@@ -21,6 +21,8 @@ from surefit.tables.encoder import TableEncoder
 from surefit.tables.labels import Labelled, require_classes
 from surefit.tables.spelling import as_text
 from surefit.tables.table import Table
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier, DriftWatch
 
 
@@ -29,12 +31,18 @@ class Recipe:
     """The model to fit."""
 
     encoder: TableEncoder = field(default_factory=TableEncoder)
-    model: str = "svm"
+    model: str = "auto"
     kernel: str = "rbf"
+    max_leaves: int | None = None
     class_weight: str | None = None
     n_jobs: int | None = None
 
     def estimator(self) -> Any:
+        if self.model == "auto":
+            return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
+        if self.model == "tree":
+            learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
+            return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
         svm = SRMSVC(kernel=self.kernel, class_weight=self.class_weight, n_jobs=self.n_jobs)
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
@@ -61,6 +69,8 @@ def needed_columns(model: Any) -> list[Feature]:
     anatomy = Anatomy.of(model)
     if anatomy.encoder is not None:
         return anatomy.encoder.used_columns
+    if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
+        return list(anatomy.learner._rules.features)
     first = next(
         part for part in [*anatomy.steps, anatomy.learner] if hasattr(part, "n_features_in_")
     )
@@ -68,22 +78,25 @@ def needed_columns(model: Any) -> list[Feature]:
     return [Feature(name) for name in names]
 
 
-def model_input(model: Any, table: Table, missing: Sequence[str] = ()) -> Any:
+def model_input(model: Any, table: Table) -> Any:
     """The table as the model takes it. A model fitted in Python may have no encoder."""
-    if Anatomy.of(model).encoder is not None:
+    anatomy = Anatomy.of(model)
+    if anatomy.encoder is not None:
         return table
     features = needed_columns(model)
     by_place = features[0].name == "x0" and len(features) == len(table.columns)
     names = list(table.columns) if by_place else [table.find(f.name) for f in features]
-    values = [read_column(Column(name), table, name, missing) for name in names]
-    for name, column in zip(names, values, strict=True):
-        if (gaps := np.isnan(column)).any():
-            raise InputError(
-                f"{table.where(int(gaps.argmax()), name)} is empty. This model needs a value."
-            )
-    if features[0].name == "x0":
-        return np.transpose(values)
-    return pa.table(dict(zip([f.name for f in features], values, strict=True)))
+    columns = [
+        Column(name, f.kind, tuple(map(str, f.levels)), style="exact" if f.levels else "")
+        for name, f in zip(names, features, strict=True)
+    ]
+    values = np.transpose([read_column(column, table, column.name, ()) for column in columns])
+    if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
+        return CodedTable(values, tuple(features))
+    for row, index in np.argwhere(np.isnan(values))[:1]:
+        raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
+    named = {feature.name: column for feature, column in zip(features, values.T, strict=True)}
+    return values if features[0].name == "x0" else pa.table(named)
 
 
 class Predictor:

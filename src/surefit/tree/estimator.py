@@ -1,0 +1,185 @@
+"""SRMTreeClassifier: the scikit-learn face of the tree."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from surefit import _parameters as parameters
+from surefit._arrays import Array, Floats, Indices
+from surefit._errors import InputError
+from surefit._progress import announce
+from surefit._records import Record
+from surefit._rows import merge_rows, repeat_chance, row_keys
+from surefit._weights import weigh
+from surefit.certificate import bound_entry
+from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
+from surefit.certificate.views import as_coded
+from surefit.tree import export, sql
+from surefit.tree.grower import grow
+from surefit.tree.guarantee import Evidence
+from surefit.tree.inputs import code_rows, learn_features
+from surefit.tree.rules import Rules
+from surefit.tree.selection import CRITERIA, choose_size
+
+
+class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
+    """A decision tree that chooses its own size, with no cross-validation.
+
+    It grows fully by information gain, finds the most accurate subtree of every size, and keeps
+    the size with the least bound. Missing values and categories need no encoding.
+
+    Parameters
+    ----------
+    criterion : {"leaf_bounds", "vc"}
+        "leaf_bounds" sums a binomial bound over the leaves, among the sizes up to the one that best
+        compresses the labels. "vc" is the classic VC bound with the splits as the dimension; it
+        prunes much harder.
+    max_leaves : int or None
+    categorical_features : names, places or a mask, optional
+        Columns to split as categories. A data frame's text, boolean and categorical columns
+        always are.
+    class_weight : dict, "balanced" or None
+
+    Attributes
+    ----------
+    classes_
+    selection_ : list of dict
+        Each size on the path: `size` (its splits), `n_leaves`, `training_error`, `bound`,
+        `eligible` and `chosen`. This bound ranks sizes; `training_bounds` gives the guarantee.
+    feature_importances_ : array
+        Each column's share of the information gained.
+    """
+
+    _rules: Rules
+    _evidence: Evidence
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "leaf_bounds",
+        max_leaves: int | None = None,
+        categorical_features: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.max_leaves = max_leaves
+        self.categorical_features = categorical_features
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow, prune and choose. A weight of k equals k copies of the row."""
+        parameters.require_choice("criterion", self.criterion, CRITERIA)
+        if self.max_leaves is not None:
+            valid = parameters.is_whole(self.max_leaves) and self.max_leaves >= 1
+            parameters.require(valid, "max_leaves", self.max_leaves, "a whole number, 1 or more")
+        y = validate_data(self, y=y)
+        table = learn_features(self, X, self.categorical_features)
+        check_consistent_length(table.values, y)
+        check_classification_targets(y)
+        classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
+        present = np.bincount(codes, copies * factors[codes]) > 0
+        if not present.any():
+            raise InputError("Every class has a weight of zero. Give some a positive weight.")
+
+        announce("Growing the tree")
+        rows, merged_codes, copies, weights, _ = merge_rows(
+            table.values, codes, copies, copies * factors[codes]
+        )
+        is_category = np.array([feature.kind == "category" for feature in table.features])
+        full, n_cuts = grow(rows, is_category, merged_codes, weights)
+        # A merged row is one row's worth of evidence, unless its copies are natural.
+        evidence = copies.mean() ** repeat_chance(rows, copies) / weights.mean()
+        choice = choose_size(full, n_cuts, evidence, self.criterion, self.max_leaves)
+        self.classes_, self.selection_ = classes[present], choice.selection
+        has_gaps = np.isnan(rows).max(axis=0)
+        self._rules = Rules(choice.tree, table.features, self.classes_, factors[present], has_gaps)
+
+        predicted = np.flatnonzero(present)[choice.tree.labels[choice.tree.leaves_of(table.values)]]
+        wrong, keys = predicted != codes, row_keys((as_coded(X) or table).values)
+        distinct = wrong if chance_explains(table.values, keys) else wrong[first_of_each(keys)]
+        n_features = table.possible_features or len(table.features)
+        counts = int(wrong.sum()), len(wrong), int(distinct.sum()), len(distinct)
+        self._evidence = Evidence(*counts, n_features, len(classes))
+        self._footprint = Footprint(keys)
+        return self
+
+    def apply(self, X: Any) -> Indices:
+        """The number of the leaf that each row reaches."""
+        check_is_fitted(self)
+        return self._rules.tree.leaves_of(code_rows(self, X, self._rules.features))
+
+    def predict(self, X: Any) -> Array:
+        leaves = self.apply(X)
+        return self.classes_[self._rules.tree.labels[leaves]]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The classes' shares of the training weight in each row's leaf."""
+        leaves, tree = self.apply(X), self._rules.tree
+        return tree.weights[leaves] / tree.sizes[leaves, None]
+
+    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
+        """A guarantee from the training rows alone, for a certificate.
+
+        It assumes that they are independent draws, and that nothing fitted to them came before the
+        tree but a TableEncoder. If rows repeat more than chance explains, the same bound is
+        counted over the distinct rows too, and the larger stands.
+        """
+        check_is_fitted(self)
+        parameters.require_share("confidence", confidence, 0.95)
+        seen = self._evidence
+        counts = {(seen.errors, seen.n), (seen.distinct_errors, seen.distinct_n)}
+        bound = max(seen.bound(self._rules.tree, *pair, 1 - confidence) for pair in counts)
+        return [bound_entry("tree_compression_upper", "guarantee", bound)]
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        return len(self._rules.tree.splits) + 1
+
+    def get_depth(self) -> int:
+        check_is_fitted(self)
+        return max(depth for _, depth, _ in self._rules.tree.walk())
+
+    @property
+    def feature_importances_(self) -> Floats:
+        check_is_fitted(self)
+        tree = self._rules.tree
+        splits, entropy = tree.splits, tree.entropies
+        gains = np.maximum(
+            entropy[splits] - entropy[splits + 1] - entropy[tree.no_child[splits]], 0
+        )
+        return np.bincount(tree.feature[splits], gains, self.n_features_in_) / (gains.sum() or 1.0)
+
+    def export_text(self, max_depth: int | None = None) -> str:
+        """The tree as indented questions, with exact thresholds and each leaf's training rows."""
+        check_is_fitted(self)
+        return export.as_text(self._rules, max_depth)
+
+    def export_dot(self, max_depth: int | None = None) -> str:
+        """The tree in Graphviz's DOT language."""
+        check_is_fitted(self)
+        return export.as_dot(self._rules, max_depth)
+
+    def export_svg(self, max_depth: int | None = None) -> str:
+        """A drawing of the tree, which a notebook shows as a picture."""
+        check_is_fitted(self)
+        return export.as_svg(self._rules, max_depth)
+
+    def export_sql(self, table: str | None = None) -> str:
+        """A CASE expression that predicts as the tree does or, given a table, a whole SELECT.
+
+        Missing values must be NULL, categories spelled as in training, and dates in ISO form.
+        """
+        check_is_fitted(self)
+        return sql.as_sql(self._rules, table)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_rules")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,119 @@
+"""For every size, the subtree with the fewest training errors, by dynamic programming."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit._arrays import Array, Floats, Indices
+from surefit._compile import compiled
+from surefit._threads import stop_if_cancelled
+from surefit.tree.structure import LEAF, Tree
+
+_BATCH_WORK = 3e8  # between returns to Python, where Ctrl-C is seen
+
+
+@dataclass(frozen=True)
+class PruningPath:
+    """Entry s of each array describes the best subtree with s splits."""
+
+    tree: Tree
+    errors: Floats
+    penalised: Floats  # the sum, over its leaves, of the values that `prune_path` was given
+    _lengths: Indices
+    _starts: Indices
+    _choices: Array
+
+    def subtree(self, n_splits: int) -> Tree:
+        marks = _trace(self.tree.no_child, self._lengths, self._starts, self._choices, n_splits)
+        return self.tree.cut_to(marks)
+
+
+def prune_path(tree: Tree, leaf_values: Floats, max_leaves: int | None = None) -> PruningPath:
+    """Among subtrees of one size and as few errors, the one with the least entropy wins."""
+    n_nodes = len(tree.feature)
+    lengths, starts = _layout(tree.no_child, min(max_leaves or n_nodes, n_nodes))
+    least_difference = 1e-9 * tree.sizes[0] if np.any(tree.weights % 1) else 0.5
+    costs = tree.errors + tree.entropies * (least_difference / (tree.entropies[0] or 1.0))
+    own = np.array([costs, tree.errors, leaf_values])
+    stack, choices = np.empty((3, n_nodes + 1)), np.empty(starts[-1], np.int32)
+    node, top = n_nodes - 1, 0
+    while node >= 0:
+        stop_if_cancelled()
+        node, top = _combine(
+            own, tree.no_child, lengths, starts, stack, choices, node, top, _BATCH_WORK
+        )
+    return PruningPath(tree, stack[1, :top].copy(), stack[2, :top].copy(), lengths, starts, choices)
+
+
+@compiled
+def _layout(no_child: Indices, max_leaves: int) -> tuple[Indices, Indices]:
+    """Each node's number of sizes, and where its choices are kept."""
+    lengths, starts = np.ones(len(no_child), np.intp), np.zeros(len(no_child) + 1, np.intp)
+    for node in range(len(no_child) - 1, -1, -1):
+        if no_child[node] != LEAF:
+            lengths[node] = min(lengths[node + 1] + lengths[no_child[node]], max_leaves)
+    for node in range(len(no_child)):
+        # Beside a leaf there is nothing to choose, so a long chain takes no memory.
+        chooses = no_child[node] != LEAF and min(lengths[node + 1], lengths[no_child[node]]) > 1
+        starts[node + 1] = starts[node] + lengths[node] * chooses
+    return lengths, starts
+
+
+@compiled
+def _combine(
+    own: Floats,
+    no_child: Indices,
+    lengths: Indices,
+    starts: Indices,
+    stack: Floats,
+    choices: Array,
+    node: int,
+    top: int,
+    budget: float,
+) -> tuple[int, int]:
+    """Work up from the last node. The children's tables lie on top of the stack, "yes" last."""
+    table, picks, work = np.empty((3, lengths[0])), np.empty(lengths[0], np.intp), 0.0
+    while node >= 0 and work < budget:
+        length = lengths[node]
+        if no_child[node] != LEAF:
+            n_yes, n_no = lengths[node + 1], lengths[no_child[node]]
+            yes, no = top - n_yes, top - n_yes - n_no
+            short, long = (yes, no) if n_yes <= n_no else (no, yes)
+            table[0, :length] = np.inf
+            for i in range(min(n_yes, n_no, length - 1)):
+                count, cost = min(max(n_yes, n_no), length - 1 - i), stack[0, short + i]
+                others, best, pick = stack[0, long:], table[0, i + 1 :], picks[i + 1 :]
+                for j in range(count):
+                    better = cost + others[j] < best[j]
+                    pick[j] = i if better else pick[j]
+                    best[j] = cost + others[j] if better else best[j]
+            for size in range(1, length):
+                i, j = picks[size], size - 1 - picks[size]
+                table[1, size] = stack[1, short + i] + stack[1, long + j]
+                table[2, size] = stack[2, short + i] + stack[2, long + j]
+                if starts[node + 1] > starts[node]:
+                    choices[starts[node] + size] = i if n_yes <= n_no else j
+            top, work = no, work + n_yes * n_no
+        for row in range(3):
+            table[row, 0] = own[row, node]
+            for size in range(length):
+                stack[row, top + size] = table[row, size]
+        node, top = node - 1, top + length
+    return node, top
+
+
+@compiled
+def _trace(
+    no_child: Indices, lengths: Indices, starts: Indices, choices: Array, n_splits: int
+) -> Array:
+    budgets = np.zeros(len(no_child), np.intp)
+    budgets[0] = n_splits
+    for node in range(len(no_child)):
+        size = budgets[node]
+        if size:
+            if starts[node + 1] > starts[node]:
+                budgets[node + 1] = choices[starts[node] + size]
+            elif lengths[node + 1] > 1:
+                budgets[node + 1] = size - 1
+            budgets[no_child[node]] = size - 1 - budgets[node + 1]
+    return budgets > 0
