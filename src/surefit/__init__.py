@@ -8,13 +8,17 @@ if TYPE_CHECKING:
     from surefit.certificate import Certificate as Certificate
     from surefit.certificate import certify as certify
     from surefit.certificate import certify_predictions as certify_predictions
+    from surefit.certificate.planning import plan as plan
     from surefit.store import load as load
     from surefit.store import save as save
     from surefit.svm import SRMSVC as SRMSVC
+    from surefit.svm.foreign import diagnose as diagnose
     from surefit.tables.encoder import TableEncoder as TableEncoder
     from surefit.tree import SRMTreeClassifier as SRMTreeClassifier
+    from surefit.workflow.audit import audit as audit
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
+    from surefit.workflow.search import SRMSearch as SRMSearch
 
 __version__ = "0.1.0"
 
@@ -23,6 +27,10 @@ _HOMES = {
     "Certificate": "certificate",
     "CertifiedClassifier": "workflow.certified",
     "SRMSVC": "svm",
+    "SRMSearch": "workflow.search",
+    "audit": "workflow.audit",
+    "diagnose": "svm.foreign",
+    "plan": "certificate.planning",
     "SRMTreeClassifier": "tree",
     "AutoClassifier": "workflow.auto",
     "TableEncoder": "tables.encoder",

@@ -26,11 +26,16 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
     return weights
 
 
-def weigh(y: Array, sample_weight: Any, class_weight: Any) -> tuple[Array, Indices, Floats, Floats]:
-    """The classes, each row's place among them, its sample weight, and each class's factor."""
+def weigh(
+    y: Array, sample_weight: Any, class_weight: Any, part: Indices | None = None
+) -> tuple[Array, Indices, Floats, Floats]:
+    """The classes, each row's place among them, its sample weight, and each class's factor.
+
+    Balanced factors are worked out on the rows `part`, if it is given.
+    """
     classes, codes = np.unique(y, return_inverse=True)
-    copies = sample_weights(sample_weight, len(y))
-    return classes, codes, copies, _class_weights(class_weight, classes, codes, copies)
+    copies, rows = sample_weights(sample_weight, len(y)), slice(None) if part is None else part
+    return classes, codes, copies, _class_weights(class_weight, classes, codes[rows], copies[rows])
 
 
 def _class_weights(class_weight: Any, classes: Array, codes: Indices, weights: Floats) -> Floats:
@@ -51,4 +56,6 @@ def _class_weights(class_weight: Any, classes: Array, codes: Indices, weights: F
         raise InputError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     totals = np.bincount(codes, weights, len(classes))
     present = totals > 0
-    return np.divide(totals.sum() / present.sum(), totals, out=np.zeros(len(totals)), where=present)
+    return np.divide(
+        totals.sum() / max(present.sum(), 1), totals, out=np.ones(len(totals)), where=present
+    )

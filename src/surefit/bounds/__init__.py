@@ -55,6 +55,7 @@ from surefit.bounds.sample_sizes import (
     vc_sample_size,
     zero_error_sample_size,
 )
+from surefit.bounds.sphere import enclosing_sphere
 from surefit.bounds.vc import (
     sauer_shelah,
     tree_vc_score,
@@ -69,6 +70,7 @@ __all__ = [
     "blumer_sample_size",
     "compression_upper",
     "ehrenfeucht_sample_size",
+    "enclosing_sphere",
     "finite_class_sample_size",
     "finite_class_upper",
     "finite_realizable_sample_size",

@@ -59,8 +59,19 @@ DIMENSION = Rule("a whole number, 0 or more, or infinity", lambda v: v >= 0, who
 SHARE = Rule("between 0 and 1", lambda v: 0 < v < 1)
 NOT_NEGATIVE = Rule("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
 POSITIVE = Rule("a positive number", lambda v: v > 0)
-FINITE = Rule("a finite number", math.isfinite)
 RATE = Rule("from 0 to 1", lambda v: 0 <= v <= 1)
+
+
+class _Matrix(Rule):
+    def check(self, name: str, value: Any) -> Any:
+        matrix = np.asarray(value)
+        valid = matrix.ndim == 2 and matrix.size and matrix.dtype.kind in "fiu"
+        if not (valid and np.isfinite(matrix).all()):
+            raise InputError(f"{name} must be {self.expected}.")
+        return matrix.astype(np.float64)
+
+
+MATRIX = _Matrix("a matrix of finite numbers", math.isfinite, many=True)
 
 
 def each(rule: Rule) -> Rule:
@@ -76,7 +87,7 @@ _RULES = {
     **_same(POSITIVE_COUNT, "n n_hypotheses n_ghost n_working n_splits n_classes n_features"),
     **_same(SHARE, "delta epsilon power"),
     **_same(DIMENSION, "vc_dim dim"),
-    **_same(NOT_NEGATIVE, "radius kl_divergence kernel_range extra_nats"),
+    **_same(NOT_NEGATIVE, "radius kl_divergence kernel_range"),
     **_same(POSITIVE, "half_margin C"),
     **_same(RATE, "gibbs_error true_error"),
     **_same(each(COUNT), "group_errors fold_errors class_errors class_sizes class_totals"),

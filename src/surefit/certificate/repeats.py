@@ -38,12 +38,13 @@ def first_of_each(keys: Array) -> Array:
     return first
 
 
-def repeat_notice(repeats: int, rows: int, effect: str) -> Record:
+def repeat_notice(fresh: int, rows: int) -> Record:
     return notice(
         "repeated_rows",
-        f"{repeats:,} of {counted(rows, 'certifying row')} repeat another row, more than chance "
-        f"explains, so {effect}. Pass --repeats copies if they are copies, or --repeats natural if "
-        "new rows will repeat them too.",
+        f"{rows - fresh:,} of {counted(rows, 'certifying row')} repeat another row, more than "
+        f"chance explains, so the bound must also hold on the other {fresh:,} alone. Pass "
+        "--repeats "
+        "copies if they are copies, or --repeats natural if new rows will repeat them too.",
     )
 
 
@@ -61,10 +62,9 @@ def allow_for_repeats(
         return certificate
     other = count(outcomes.take(fresh), terms) if fresh.any() else None
     raised = loosened(certificate, other, f"{certificate.method}_on_distinct_rows")
-    effect = f"the bound must also hold on the {fresh.sum():,} distinct ones that are new"
     if raised.error_bound == certificate.error_bound and fresh.mean() > 0.99:
         return raised
-    return extended(raised, warnings=[repeat_notice(int((~fresh).sum()), len(keys), effect)])
+    return extended(raised, warnings=[repeat_notice(int(fresh.sum()), len(keys))])
 
 
 @dataclass(frozen=True)

@@ -49,12 +49,15 @@ class Anatomy:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             return self.encoder.read(X)
 
-    def seen(self, X: Any) -> Floats | None:
-        """The rows as the learner tells them apart: without the columns that were left out."""
+    def transform(self, X: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             for step in self.steps:
                 X = step.transform(X)
-        table = as_coded(X)
+        return X
+
+    def seen(self, X: Any) -> Floats | None:
+        """The rows as the learner tells them apart: without the columns that were left out."""
+        table = as_coded(self.transform(X))
         return None if table is None else table.values
 
 

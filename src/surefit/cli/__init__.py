@@ -12,15 +12,18 @@ from cyclopts import App, CycloptsError
 import surefit
 from surefit._errors import InputError
 from surefit.cli import console
+from surefit.cli.audit import audit
+from surefit.cli.bound import bound
 from surefit.cli.certify import certify
 from surefit.cli.fit import fit
+from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show
 
 app = App(
     name="surefit", help=surefit.__doc__, version=surefit.__version__, result_action="return_value"
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show)
+_COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show, plan, bound, audit)
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
 

@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 from surefit._errors import InputError
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Names, Reading, Source, check_outputs
+from surefit.cli.options import Certifying, Flag, Names, Reading, Seed, Share, Source, check_outputs
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -22,9 +22,10 @@ def fit(
     kernel: Literal["rbf", "linear", "poly"] | None = None,
     max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
-    holdout: float = 0.2,
+    holdout: Share = 0.2,
+    unlabelled: Path | None = None,
     out: Path | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     jobs: int = -1,
     json: Flag = False,
     ignore: Columns | None = None,
@@ -51,7 +52,9 @@ def fit(
     class_weight
         Give every class the same total weight in training.
     holdout
-        The share of rows set aside to certify the model.
+        The share of rows set aside to certify the model. 0 trains on all, for a looser bound.
+    unlabelled
+        More rows from the same source, without labels. The model is then refitted on all rows.
     out
         The model file; by default the data's name with .surefit, in this folder.
     seed
@@ -71,9 +74,7 @@ def fit(
     """
     stem = "model" if data == "-" else Path(data.removesuffix(".gz")).stem
     out = out or Path(f"{stem}.surefit")
-    check_outputs([out], [data])
-    if not 0 <= seed < 2**32:
-        raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {seed}.")
+    check_outputs([out], [data, unlabelled])
     if kernel and model != "svm":
         raise InputError("--kernel needs --model svm.")
     if max_leaves is not None and model != "tree":
@@ -90,6 +91,13 @@ def fit(
             table, target, reading.missing, certifying.group, certifying.by, ignore or ()
         )
         del table
+        extra = (
+            read_table(str(unlabelled), reading.for_file(*rows.table.columns))
+            if unlabelled
+            else None
+        )
+        if extra is not None and not len(extra):
+            raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
 
         from surefit import CertifiedClassifier, TableEncoder, save
         from surefit.certificate.certificate import extended
@@ -113,7 +121,7 @@ def fit(
             repeats=certifying.repeats,
             models_tried=certifying.models_tried,
         )
-        fit_table(rows, certified, certifying.costs(rows.labels))
+        fit_table(rows, certified, certifying.costs(rows.labels), extra)
         seconds = time.perf_counter() - start
         summarise(certified)  # works out the diagnostics while progress is still shown
     certificate = certified.certificate_ = extended(certified.certificate_, warnings=notices)

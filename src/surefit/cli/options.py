@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, validators
 
 from surefit._errors import InputError
 from surefit._words import listed, quoted
@@ -13,6 +13,22 @@ from surefit._words import listed, quoted
 if TYPE_CHECKING:
     from surefit.tables.readers import ReadOptions
 
+
+def _share(_: Any, tokens: Any) -> float:
+    """A number from 0 up to 1, which may be written as a percentage."""
+    text = tokens[0].value
+    try:
+        value = float(text[:-1] + "e-2" if text.endswith("%") else text)
+    except ValueError:
+        value = -1.0
+    if not 0 <= value < 1:
+        raise ValueError(f"{quoted(text)} is not between 0 and 1. Write it like 0.95 or 95%.")
+    return value
+
+
+Share = Annotated[float, Parameter(converter=_share)]
+OptionalShare = Annotated[float | None, Parameter(converter=_share)]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 Names = Annotated[list[str], Parameter(negative="", show_default=False, json_list=False)]
 Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -97,17 +113,13 @@ class Certifying:
         Exit with status 1 unless the bound is at most this, such as 0.08 or 8%.
     """
 
-    confidence: Annotated[float, Parameter(converter=lambda _, tokens: share(tokens[0].value))] = (
-        0.95
-    )
+    confidence: Share = 0.95
     group: str | None = None
     repeats: Literal["check", "copies", "natural"] = "check"
     by: str | None = None
     cost: Annotated[Names, Parameter(allow_leading_hyphen=True)] = field(default_factory=list)
     models_tried: int = 1
-    require: Annotated[
-        float | None, Parameter(converter=lambda _, tokens: share(tokens[0].value))
-    ] = None
+    require: OptionalShare = None
 
     def costs(self, labels: Any) -> dict[tuple[Any, Any], float] | None:
         import csv
@@ -128,17 +140,6 @@ class Certifying:
                     f"{listed(known)}."
                 ) from None
         return costs or None
-
-
-def share(text: str) -> float:
-    """A number between 0 and 1, which may be written as a percentage."""
-    try:
-        value = float(text[:-1] + "e-2" if text.endswith("%") else text)
-    except ValueError:
-        value = -1.0
-    if not 0 < value < 1:
-        raise ValueError(f"{quoted(text)} is not between 0 and 1. Write it like 0.95 or 95%.")
-    return value
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:

@@ -3,11 +3,11 @@
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -19,9 +19,11 @@ from surefit._records import Record
 from surefit._rows import row_keys
 from surefit._threads import workers
 from surefit._weights import weigh
+from surefit.bounds import stable_compression_upper
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint
-from surefit.svm import training
+from surefit.certificate.training import TrainingTest
+from surefit.svm import stability, training
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.kernels import KERNELS, MAX_DEGREE
 from surefit.svm.machine import Machine
@@ -31,6 +33,14 @@ from surefit.svm.solver import LOSSES
 from surefit.svm.training_set import TrainingSet
 
 _LARGEST_VALUE = 1e150  # its square must be finite
+
+
+class _Fitted(NamedTuple):
+    X: Floats
+    codes: Indices  # places in classes_, or -1
+    data: TrainingSet
+    fit: training.Fit
+    choices: int
 
 
 class SRMSVC(ClassifierMixin, BaseEstimator):
@@ -112,12 +122,18 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose what is left to choose, and fit. A weight of k equals k copies of the row."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, design: Indices | None = None) -> _Fitted:
+        """With `design` rows, the fit is precise, and every scale comes from those rows alone."""
         self._check_parameters()
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         if max(X.max(), -X.min()) > _LARGEST_VALUE:
             raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
-        classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
+        part = design if design is not None and len(design) else None
+        classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight, part)
         weights = copies * factors[codes]
         present = np.bincount(codes, weights) > 0
         if present.sum() < 2:
@@ -125,26 +141,61 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
                 "The rows with a positive weight hold only one class. An SVM needs two or more."
             )
 
-        data = TrainingSet.merge(X, codes, copies, weights)
-        space = self._search_space(data)
+        data = units = TrainingSet.merge(X, codes, copies, weights)
+        if part is not None:
+            if not weights[part].any():
+                raise InputError(
+                    "Too many rows have a weight of zero. Drop them, or keep a hold-out."
+                )
+            units = TrainingSet.merge(X[part], codes[part], copies[part], weights[part])
+        space = self._search_space(units)
+        criterion, precise = CRITERIA[self.criterion], design is not None
         megabytes = self.cache_size / effective_n_jobs(self.n_jobs)
         with workers(self.n_jobs) as run:
-            fit = training.train(data, space, CRITERIA[self.criterion], self.tol, megabytes, run)
+            fit = training.train(data, space, criterion, self.tol, megabytes, run, precise)
             self._machine, self.support_ = training.assemble(data, fit)
         self.classes_ = classes[present]
         self.C_ = fit.settings.C
         self.selection_ = fit.selection
         self._footprint = Footprint(row_keys(X))
         self.diagnostics_ = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
-        self._untuned = space.is_fixed and self.gamma != "scale" and bool(np.all(weights == 1))
+        self._untuned = space.size == 1 and self.gamma != "scale" and bool(np.all(weights == 1))
         if not all(solution.converged for solution in fit.solutions):
             warnings.warn(
                 "The solver stopped at its limit, short of the optimum. Scale the columns "
                 "(for instance with StandardScaler), or use a smaller C.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
+        return _Fitted(X, np.where(present, present.cumsum() - 1, -1)[codes], data, fit, space.size)
+
+    @property
+    def _needs_design_rows(self) -> bool:
+        open_kernel = self.kernel != "linear" and self.gamma in (None, "scale")
+        return self.C is None or open_kernel or self.class_weight == "balanced"
+
+    def _fit_for_guarantee(
+        self, X: Any, y: Any, sample_weight: Any, design: Indices
+    ) -> TrainingTest:
+        if math.inf == self.C:
+            raise InputError("A guarantee with no hold-out needs a finite C.")
+        X, codes, data, fit, choices = self._fit(X, y, sample_weight, design)
+        machine, radius = self._machine, stability.reach(self._machine.kernel, X)
+        distances = stability.distance_to_exact(machine, data, fit.settings, fit.solutions, radius)
+        longest_row = int(self.kernel != "rbf")  # it is kept too, to vouch for `radius`
+        return TrainingTest(
+            "stable_compression_upper",
+            stability.possible_supports(machine, X, codes, distances),
+            lambda k, n, delta: stable_compression_upper(
+                min(k + longest_row, n), n, delta / choices
+            ),
+        )
+
+    def _refitted(self, X: Any, y: Any, sample_weight: Any) -> "SRMSVC":
+        chosen = {"C": self.C_, "gamma": self.gamma_, "degree": self.degree_, "coef0": self.coef0_}
+        again = clone(self).set_params(**chosen).fit(X, y, sample_weight)
+        again.selection_, again._untuned = self.selection_, self._untuned
+        return again.set_params(**self.get_params())
 
     def decision_function(self, X: Any) -> Floats:
         """One score for each class; with two classes, one score that is positive for the second."""
@@ -216,7 +267,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
     def _search_space(self, data: TrainingSet) -> SearchSpace:
         C = None if self.C is None else float(self.C)
         if self.kernel == "linear":
-            return SearchSpace("linear", self.loss, C, gamma=1.0, degree=1, coef0=0.0)
+            return SearchSpace("linear", self.loss, C, gamma=1.0, degree=1, coef0=0.0, units=data)
         if isinstance(self.gamma, str):
             means = np.average(data.X, axis=0, weights=data.copies)
             spread = np.average((data.X - means.mean()) ** 2, axis=0, weights=data.copies).sum()
@@ -224,11 +275,11 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         else:
             gamma = None if self.gamma is None else float(self.gamma)
         if self.kernel == "rbf":
-            return SearchSpace("rbf", self.loss, C, gamma, degree=1, coef0=0.0)
+            return SearchSpace("rbf", self.loss, C, gamma, degree=1, coef0=0.0, units=data)
         degree = None if self.degree is None else int(self.degree)
         like_svc = self.loss == "hinge" and None not in (C, gamma, degree)
         coef0 = float(not like_svc) if self.coef0 is None else float(self.coef0)
-        return SearchSpace("poly", self.loss, C, gamma, degree, coef0)
+        return SearchSpace("poly", self.loss, C, gamma, degree, coef0, data)
 
     def _check_parameters(self) -> None:
         parameters.require_choice("kernel", self.kernel, KERNELS)

@@ -41,6 +41,7 @@ class SearchSpace:
     gamma: float | None
     degree: int | None
     coef0: float
+    units: TrainingSet  # the rows that give C and gamma their scale
 
     @property
     def ranges(self) -> list[range]:
@@ -51,11 +52,12 @@ class SearchSpace:
         ]
 
     @property
-    def is_fixed(self) -> bool:
-        return all(len(values) == 1 for values in self.ranges)
+    def size(self) -> int:
+        """How many settings the search could ever return."""
+        return math.prod(map(len, self.ranges))
 
-    def settings(self, data: TrainingSet, point: Point = _START) -> Settings:
-        log_c, log_gamma, degree = point
+    def settings(self, point: Point = _START) -> Settings:
+        (log_c, log_gamma, degree), data = point, self.units
         gamma = self.gamma or 2.0**log_gamma / (self._squared_length(data) or 1.0)
         kernel = Kernel(self.family, gamma, self.degree or degree, self.coef0)
         C = self.C or 2.0**log_c / (_spread(data, kernel) or 1.0) / float(data.weights.mean())
@@ -147,7 +149,7 @@ class Search:
 
     def _try(self, points: Iterable[Point], warm: Trial | None) -> None:
         data = self._data
-        fresh = {p: Trial(self._space.settings(data, p)) for p in points if p not in self.trials}
+        fresh = {p: Trial(self._space.settings(p)) for p in points if p not in self.trials}
         announce(f"Choosing the SVM's capacity: {len(self.trials)} candidates tried")
 
         def fit_pair(task: tuple[Trial, int]) -> tuple[Solution, Any] | None:

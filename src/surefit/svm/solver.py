@@ -65,6 +65,12 @@ class Problem:
         return self.gram.matrix(self.settings.kernel, self.pair.spans, self.pair.rows)
 
     @cached_property
+    def box(self) -> tuple[Floats, Floats, Floats]:
+        """The ridge, and the limits on beta."""
+        positive = self.pair.signs > 0
+        return self.ridge, np.where(positive, 0.0, -self.caps), np.where(positive, self.caps, 0.0)
+
+    @cached_property
     def is_primal(self) -> bool:
         """Whether it is quicker to solve for w than for the rows' coefficients."""
         few_columns = self.gram.X.shape[1] < min(len(self.ridge), MAX_FACTORED_ROWS)
@@ -84,12 +90,10 @@ class Problem:
             return self._solve_by_newton(signs if start is None or not start.any() else start)
 
         beta, gradient = self._starting_point(start)
-        lower, upper = np.where(signs < 0, -self.caps, 0.0), np.where(signs > 0, self.caps, 0.0)
-        box = self.ridge, lower, upper
         steps, converged = 0, False
         while steps < max_steps and not converged:
             patience = min(max_steps - steps, self._patience(beta))
-            taken, converged = self.kernel.descend(box, beta, gradient, tolerance, patience)
+            taken, converged = self.kernel.descend(self.box, beta, gradient, tolerance, patience)
             steps += taken
             if not converged:
                 tolerance = max(tolerance, self._rounding(beta))
@@ -98,6 +102,24 @@ class Problem:
             elif self.settings.has_ridge and not converged and self._newton_pays(beta, steps):
                 return self._solve_by_newton(beta)
 
+        return self._solution(beta, gradient, converged)
+
+    def refine(self, solution: Solution) -> Solution:
+        """Correct for the single-precision kernel, against a gradient from the true one."""
+        if self.is_primal:
+            return solution
+        X, signs = self.gram.X[self.pair.rows], self.pair.signs
+        beta = feasible(solution.beta, signs, self.caps)
+        for tolerance in (1e-8, 1e-11):
+            gradient = signs - self.ridge * beta
+            support = beta.nonzero()[0]
+            for part in np.array_split(support, 1 + len(X) * len(support) // 2**22):
+                gradient -= self.settings.kernel.matrix(X, X[part]) @ beta[part]
+            self.kernel.descend(self.box, beta, gradient, tolerance, 200_000)
+        return self._solution(beta, gradient, solution.converged)
+
+    def _solution(self, beta: Floats, gradient: Floats, converged: bool) -> Solution:
+        signs, (_, lower, upper) = self.pair.signs, self.box
         free = (lower < beta) & (beta < upper)
         if free.any():
             bias = float(gradient[free].mean())
@@ -112,7 +134,7 @@ class Problem:
         signs = self.pair.signs
         if start is None or not start.any():
             return np.zeros(len(signs)), signs.copy()
-        beta = _feasible(start, signs, self.caps)
+        beta = feasible(start, signs, self.caps)
         pull = self.kernel.subtract_product(beta, -self.ridge * beta)
         if self.caps[0] == np.inf and beta @ pull < 0:  # the best multiple of the old solution
             scale = -(signs @ beta) / (beta @ pull)
@@ -152,7 +174,7 @@ def _steps_per_factor(size: int) -> int:
     return 1000 + int(size) ** 3 // 10_000
 
 
-def _feasible(beta: Floats, signs: Floats, caps: Floats) -> Floats:
+def feasible(beta: Floats, signs: Floats, caps: Floats) -> Floats:
     """A point near beta that keeps to the box and sums to zero."""
     alpha = np.maximum(signs * beta, 0.0)
     excess = (alpha / caps).max()

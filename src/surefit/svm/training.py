@@ -34,10 +34,11 @@ def train(
     tolerance: float,
     megabytes: float,
     run: Mapper,
+    precise: bool = False,
 ) -> Fit:
     gram, starts, selection = None, None, []
-    if space.is_fixed:
-        settings = space.settings(data)
+    if space.size == 1:
+        settings = space.settings()
     else:
         sample = data.sample(SEARCH_ROWS)
         shared = Gram(sample.X, space.family, megabytes, searching=True)
@@ -56,7 +57,9 @@ def train(
         pair = data.pairs[index]
         limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(pair.rows))
         start = starts[index].beta if starts else None
-        return Problem(gram, pair, settings).solve(tolerance, limit, start)
+        problem = Problem(gram, pair, settings)
+        solution = problem.solve(tolerance, limit, start)
+        return problem.refine(solution) if precise else solution
 
     solutions = run(solve, range(len(data.pairs)))
     only = Trial(settings, solutions=solutions)

@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats
+from surefit._arrays import Array, Floats, Indices
 from surefit._coded import CodedTable, Feature
 from surefit._errors import InputError
 from surefit._limits import MAX_ENCODED_VALUES
+from surefit._records import Record
 from surefit._words import listed
 from surefit.tables.columns import Column, read_column
 from surefit.tables.dates import ORDERS
@@ -73,6 +74,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     columns_: tuple[Column, ...]
+    warnings_: tuple[Record, ...]
     _scales: dict[str, Scale]
 
     def __init__(
@@ -97,6 +99,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         self._learn(as_table(X))
         return self
+
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
+        """Fit on some rows, but find identifiers on all. Returns how many there are."""
+        table = as_table(X)
+        self._learn(table)
+        named = {c.name: c for c in self.columns_ if c.note not in ("", "constant", "empty")}
+        warnings = self.warnings_
+        self._learn(table.take(rows), settled=named)
+        self.warnings_ = warnings
+        return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         return self.encode(self._coded(self._learn(as_table(X))))
@@ -160,16 +172,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             valid = not isinstance(given, str) and all(isinstance(text, str) for text in given)
             parameters.require(valid, name, given, "a list of text")
 
-    def _learn(self, table: Table) -> Floats:
+    def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Floats:
         self.check_parameters()
         categorical, numeric, include = (
             {table.find(name) for name in names}
             for names in (self.categorical, self.numeric, self.include)
         )
+        if settled is not None:
+            include = set(table.columns)
         inference = Inference(
             table, categorical, numeric, include, self.missing, self.decimal, self.dates
         )
-        read = [inference.column(name) for name in table.columns]
+        read = [
+            (settled[name], np.empty(0)) if settled and name in settled else inference.column(name)
+            for name in table.columns
+        ]
         used = {column.name: values for column, values in read if column.kind != "unused"}
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])

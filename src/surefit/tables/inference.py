@@ -68,7 +68,7 @@ class Inference:
                 f"Column {quoted(name)} has very many categories. The model knows the "
                 f"{len(column.levels)} most frequent, and treats the rest alike.",
             )
-        return column, values
+        return replace(column, note=""), values
 
     def _warn(self, code: str, message: str) -> None:
         self.notices.append(notice(code, message))

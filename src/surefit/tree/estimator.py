@@ -1,15 +1,18 @@
 """SRMTreeClassifier: the scikit-learn face of the tree."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from surefit import _parameters as parameters
 from surefit._arrays import Array, Floats, Indices
+from surefit._coded import CodedTable
 from surefit._errors import InputError
 from surefit._progress import announce
 from surefit._records import Record
@@ -17,6 +20,7 @@ from surefit._rows import merge_rows, repeat_chance, row_keys
 from surefit._weights import weigh
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
+from surefit.certificate.training import TrainingTest
 from surefit.certificate.views import as_coded
 from surefit.tree import export, sql
 from surefit.tree.grower import grow
@@ -24,6 +28,9 @@ from surefit.tree.guarantee import Evidence
 from surefit.tree.inputs import code_rows, learn_features
 from surefit.tree.rules import Rules
 from surefit.tree.selection import CRITERIA, choose_size
+from surefit.tree.structure import Tree
+
+_LITTLE_CHANGE = 0.01
 
 
 class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
@@ -54,6 +61,7 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         Each column's share of the information gained.
     """
 
+    selection_: list[dict[str, Any]]
     _rules: Rules
     _evidence: Evidence
 
@@ -72,6 +80,11 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow, prune and choose. A weight of k equals k copies of the row."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, like: Self | None = None) -> Array:
+        """Returns where the tree errs. Given a tree to be `like`, it keeps that one's splits."""
         parameters.require_choice("criterion", self.criterion, CRITERIA)
         if self.max_leaves is not None:
             valid = parameters.is_whole(self.max_leaves) and self.max_leaves >= 1
@@ -81,31 +94,58 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(table.values, y)
         check_classification_targets(y)
         classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
-        present = np.bincount(codes, copies * factors[codes]) > 0
+        weights = copies * factors[codes]
+        present = np.bincount(codes, weights) > 0
         if not present.any():
             raise InputError("Every class has a weight of zero. Give some a positive weight.")
 
-        announce("Growing the tree")
-        rows, merged_codes, copies, weights, _ = merge_rows(
-            table.values, codes, copies, copies * factors[codes]
-        )
-        is_category = np.array([feature.kind == "category" for feature in table.features])
-        full, n_cuts = grow(rows, is_category, merged_codes, weights)
-        # A merged row is one row's worth of evidence, unless its copies are natural.
-        evidence = copies.mean() ** repeat_chance(rows, copies) / weights.mean()
-        choice = choose_size(full, n_cuts, evidence, self.criterion, self.max_leaves)
-        self.classes_, self.selection_ = classes[present], choice.selection
-        has_gaps = np.isnan(rows).max(axis=0)
-        self._rules = Rules(choice.tree, table.features, self.classes_, factors[present], has_gaps)
+        if like is None:
+            tree = self._grow_and_prune(table, codes, copies, weights)
+        else:
+            features, self.selection_ = like._rules.features, like.selection_
+            table = replace(table, values=code_rows(like, X, features), features=features)
+            by_class = weights[:, None] * (codes[:, None] == np.flatnonzero(present))
+            tree = like._rules.tree.recounted(table.values, by_class)
+        self.classes_ = classes[present]
+        has_gaps = (np.isnan(table.values) & (weights > 0)[:, None]).max(axis=0)
+        self._rules = Rules(tree, table.features, self.classes_, factors[present], has_gaps)
 
-        predicted = np.flatnonzero(present)[choice.tree.labels[choice.tree.leaves_of(table.values)]]
-        wrong, keys = predicted != codes, row_keys((as_coded(X) or table).values)
+        wrong = np.flatnonzero(present)[tree.labels[tree.leaves_of(table.values)]] != codes
+        keys = row_keys((as_coded(X) or table).values)
         distinct = wrong if chance_explains(table.values, keys) else wrong[first_of_each(keys)]
         n_features = table.possible_features or len(table.features)
         counts = int(wrong.sum()), len(wrong), int(distinct.sum()), len(distinct)
         self._evidence = Evidence(*counts, n_features, len(classes))
         self._footprint = Footprint(keys)
-        return self
+        return wrong
+
+    def _grow_and_prune(
+        self, table: CodedTable, codes: Indices, copies: Floats, weights: Floats
+    ) -> Tree:
+        announce("Growing the tree")
+        rows, codes, copies, weights, _ = merge_rows(table.values, codes, copies, weights)
+        is_category = np.array([feature.kind == "category" for feature in table.features])
+        full, n_cuts = grow(rows, is_category, codes, weights)
+        # A merged row is one row's worth of evidence, unless its copies are natural.
+        evidence = max(copies.mean(), 1.0) ** repeat_chance(rows, copies) / weights.mean()
+        choice = choose_size(full, n_cuts, evidence, self.criterion, self.max_leaves)
+        self.selection_ = choice.selection
+        return choice.tree
+
+    _needs_design_rows = False
+
+    def _fit_for_guarantee(self, X: Any, y: Any, sample_weight: Any, _: Indices) -> TrainingTest:
+        wrong = self._fit(X, y, sample_weight)
+        return TrainingTest(
+            "tree_compression_upper", wrong, partial(self._evidence.bound, self._rules.tree)
+        )
+
+    def _refitted(self, X: Any, y: Any, sample_weight: Any) -> "SRMTreeClassifier":
+        """A regrown tree can differ widely for no gain. If so, only the leaves are refitted."""
+        again = clone(self).fit(X, y, sample_weight)
+        if np.mean(again.predict(X) != self.predict(X)) > _LITTLE_CHANGE:
+            again._fit(X, y, sample_weight, like=self)
+        return again
 
     def apply(self, X: Any) -> Indices:
         """The number of the leaf that each row reaches."""

@@ -1,7 +1,7 @@
 """A tree as flat arrays, and how rows travel down it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,6 +89,14 @@ class Tree:
             self.listed[np.repeat(has_list, lengths)],
             self.weights[nodes],
         )
+
+    def recounted(self, X: Floats, by_class: Floats) -> "Tree":
+        """The same splits, holding these rows' weights."""
+        weights = np.zeros((len(self.feature), by_class.shape[1]))
+        np.add.at(weights, self.leaves_of(X), by_class)
+        for node in self.splits[::-1]:
+            weights[node] = weights[node + 1] + weights[self.no_child[node]]
+        return replace(self, weights=weights).without_idle_splits()
 
     def without_idle_splits(self) -> "Tree":
         """Collapse each split whose leaves all predict one class."""

@@ -10,16 +10,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from surefit._arrays import Array, Floats
+from surefit._arrays import Array, Floats, Indices
 from surefit._coded import CodedTable
 from surefit._rows import row_keys
-from surefit._weights import weigh
+from surefit._weights import sample_weights, weigh
 from surefit.certificate.outcomes import as_labels
 from surefit.certificate.repeats import chance_explains
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.table import as_table
 from surefit.tree import SRMTreeClassifier
+from surefit.workflow.all_rows import FullFit, fit_all_rows
 
 _FOLDS = 5
 _ENOUGH_SCORED_ROWS = 10_000
@@ -63,31 +64,63 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = as_table(X)
         y = as_labels(y, "y", len(table))
-        _, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
-        weights = copies * factors[codes]
-        coder = clone(self.encoder or TableEncoder()).set_params(output="coded")
-        coded = coder.fit_transform(table)
-        tree = SRMTreeClassifier(class_weight=self.class_weight).fit(coded, y, copies)
-        candidates = {"tree": (coder, tree, _error_across_folds(coded, codes, weights))}
-        if len(set(codes[weights > 0])) > 1:
-            scaler = coder.with_output("scaled")
-            scaled = scaler.encode(coded)
-            for name, kernel in (("linear SVM", "linear"), ("RBF SVM", "rbf")):
-                svm = SRMSVC(kernel=kernel, class_weight=self.class_weight, n_jobs=self.n_jobs)
-                svm.fit(scaled, y, copies)
-                candidates[name] = scaler, svm, svm.diagnostics_["leave_one_out_error"]
+        copies = sample_weights(sample_weight, len(y))
+        models = self._candidates(y[copies > 0])
+        coder = models["tree"][0]
+        coded, scaler = coder.fit_transform(table), coder.with_output("scaled")
+        scaled = scaler.encode(coded) if len(models) > 1 else None
+        for name, model in models.items():
+            model[-1].fit(coded if name == "tree" else scaled, y, copies)
+            model.steps[0] = "encoder", coder if name == "tree" else scaler
+        self._choose(models, coded, y, copies)
+        return self
 
-        errors = {name: error for name, (_, _, error) in candidates.items()}
-        least, effective_rows = min(errors.values()), weights.sum() ** 2 / (weights @ weights)
-        slack = _CLEARLY * math.sqrt(max(least, 1 / effective_rows) * (1 - least) / effective_rows)
+    def _fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit:
+        table, copies = as_table(X), sample_weights(weights, len(y))
+        models = self._candidates(y[copies > 0])
+        fits = {
+            name: fit_all_rows(model, table, y, weights, design) for name, model in models.items()
+        }
+        fitted = {name: fit.model for name, fit in fits.items()}
+        best = fits[self._choose(fitted, fitted["tree"][0].read(table), y, copies)]
+        return replace(best, model=self, share=best.share / 3)
+
+    def _candidates(self, labels: Array) -> dict[str, Pipeline]:
+        """Unfitted, and the simplest first."""
+        encoder = self.encoder or TableEncoder()
+        shared: dict[str, Any] = {"class_weight": self.class_weight}
+        learners: dict[str, Any] = {"tree": SRMTreeClassifier(**shared)}
+        if len(set(labels.tolist())) > 1:
+            learners["linear SVM"] = SRMSVC(kernel="linear", n_jobs=self.n_jobs, **shared)
+            learners["RBF SVM"] = SRMSVC(n_jobs=self.n_jobs, **shared)
+        outputs = {name: "coded" if name == "tree" else "scaled" for name in learners}
+        return {
+            name: Pipeline(
+                [("encoder", clone(encoder).set_params(output=outputs[name])), ("model", learner)]
+            )
+            for name, learner in learners.items()
+        }
+
+    def _choose(
+        self, models: dict[str, Pipeline], coded: CodedTable, y: Array, copies: Floats
+    ) -> str:
+        _, codes, _, factors = weigh(y, copies, self.class_weight)
+        weights = copies * factors[codes]
+        errors = {
+            name: _error_across_folds(coded, codes, weights)
+            if name == "tree"
+            else model[-1].diagnostics_["leave_one_out_error"]
+            for name, model in models.items()
+        }
+        least, rows = min(errors.values()), weights.sum() ** 2 / (weights @ weights)
+        slack = _CLEARLY * math.sqrt(max(least, 1 / rows) * max(1 - least, 0) / rows)
         chosen = next(name for name, error in errors.items() if error <= least + slack)
         self.comparison_ = [
             {"model": name, "estimated_error": error, "chosen": name == chosen}
             for name, error in errors.items()
         ]
-        encoder, learner, _ = candidates[chosen]
-        self.best_estimator_ = Pipeline([("encoder", encoder), ("model", learner)])
-        return self
+        self.best_estimator_ = models[chosen]
+        return chosen
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)

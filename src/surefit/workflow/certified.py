@@ -30,9 +30,12 @@ from surefit.certificate.models import learner_bounds, predict_quietly
 from surefit.certificate.outcomes import Outcomes, as_labels, number
 from surefit.certificate.repeats import REPEATS, Footprint, allow_for_repeats, chance_explains
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
+from surefit.certificate.training import certify_training
 from surefit.certificate.views import Anatomy, as_coded, text_codes
 from surefit.tables.encoder import TableEncoder
+from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.auto import AutoClassifier
+from surefit.workflow.refit import certify_refit, refitted
 from surefit.workflow.splitting import Blank, fit_clone, n_rows, set_aside, take_rows
 
 MIN_ROWS = 10
@@ -45,15 +48,16 @@ def _inner_has(method: str) -> Any:
 class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Fits a classifier on some rows and certifies it on the others.
 
-    The split ignores the labels, and the model is never refitted: the certificate is about the
-    very model that `predict` uses. Put any scaling or encoding inside `estimator`, as a Pipeline.
+    The split ignores the labels, and the certificate is about the very model that `predict`
+    uses. Put any scaling or encoding inside `estimator`, as a Pipeline.
     Trying seeds until the bound looks good voids it.
 
     Parameters
     ----------
     estimator : a scikit-learn classifier
     holdout : float
-        The share of rows, or of groups, that is set aside to certify.
+        The share of rows, or of groups, that is set aside to certify. With 0, surefit's own
+        learners train on every row and get a looser guarantee from those.
     confidence : float
     random_state : int, RandomState or None
     repeats : {"check", "copies", "natural"}
@@ -104,60 +108,89 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         *,
         by: Any = None,
         costs: Any = None,
+        unlabelled: Any = None,
     ) -> Self:
         """Fit and certify. Weights change the fit only: the certificate counts each row once.
 
         `groups`, `by` and `costs` are as in `certify_predictions`. Groups are held out whole.
+        Given more rows from the same source as `unlabelled`, the model is refitted on all labelled
+        rows, and its bound grows by how often the refit changes an answer.
         """
         terms = Terms(self.confidence, self.models_tried, costs)
-        parameters.require_share("holdout", self.holdout, 0.2)
-        parameters.require_choice("repeats", self.repeats, REPEATS)
-        parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
+        grouped = groups is not None or self.repeats == "copies"
+        self._check_parameters(
+            grouped or by is not None or costs is not None, unlabelled is not None
+        )
         y = as_labels(y, "y", n_rows(X))
         check_classification_targets(y)
         classes, truth = np.unique(y, return_inverse=True)
         weights = None if sample_weight is None else sample_weights(sample_weight, len(y))
         by = None if by is None else as_labels(by, "by", len(y))
         groups = None if groups is None else as_labels(groups, "groups", len(y))
-        units, grouped = (
-            self._units(X, groups, len(y)),
-            groups is not None or self.repeats == "copies",
-        )
+        units, random = self._units(X, groups, len(y)), check_random_state(self.random_state)
         _require_enough(classes, units, grouped)
 
-        train, held = set_aside(units, self.holdout, check_random_state(self.random_state))
+        train, held = set_aside(units, self.holdout, random)
         X_train = take_rows(X, train)
         estimator, found = self._without_identifiers(X_train)
-        fitted = fit_clone(
-            estimator, X_train, y[train], None if weights is None else weights[train]
-        )
+        if self.holdout:
+            fitted = fit_clone(
+                estimator, X_train, y[train], None if weights is None else weights[train]
+            )
+        else:
+            full = fit_all_rows(estimator, X, y, weights, design_rows(len(y), random))
+            fitted = full.model
 
         announce("Certifying")
-        anatomy = Anatomy.of(fitted)
-        seen, columns = anatomy.seen(X), anatomy.columns(X)
+        seen = Anatomy.of(fitted).seen(X)
         keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
+        may_be_copies = (
+            self.repeats == "check" and seen is not None and not chance_explains(seen, keys)
+        )
+        rows = held if self.holdout else train
         outcomes = Outcomes.of(
-            y[held],
-            predict_quietly(fitted, take_rows(X, held)),
+            y[rows],
+            predict_quietly(fitted, take_rows(X, rows)),
             classes,
-            units[held] if grouped else None,
-            None if by is None else by[held],
+            units[rows] if grouped else None,
+            None if by is None else by[rows],
             checked=False,
         )
-        certificate = count(outcomes, terms)
-        if self.repeats == "check" and seen is not None and not chance_explains(seen, keys):
-            certificate = allow_for_repeats(certificate, outcomes, terms, keys[held], keys[train])
+        if self.holdout:
+            spent = (
+                terms
+                if unlabelled is None
+                else replace(terms, confidence=(1 + terms.confidence) / 2)
+            )
+            certificate = count(outcomes, spent)
+            if may_be_copies:
+                certificate = allow_for_repeats(
+                    certificate, outcomes, spent, keys[held], keys[train]
+                )
+        else:
+            copies = keys if may_be_copies else None
+            certificate = certify_training(
+                outcomes, full.test, full.counted, terms, full.share, copies
+            )
+        if unlabelled is not None:
+            old, fitted = fitted, refitted(fitted, X, y, weights)
+            certificate = certify_refit(
+                old, fitted, certificate, terms, unlabelled, keys, self.repeats
+            )
+            train, held = np.arange(len(y)), held[:0]
 
+        anatomy = Anatomy.of(fitted)
         found += [*getattr(anatomy.encoder, "warnings_", ()), *_rare_classes(classes, truth, train)]
         self._profile = None
-        if columns is not None:
-            hidden = anatomy.steps[0].columns if estimator is not self.estimator else ()
-            found += inspect_columns(columns, keys, truth, groups is not None, hidden)
-            self._profile = Profile.of(_hide(columns, anatomy), units.max() + 1)
+        if (columns := anatomy.columns(X)) is not None:
+            columns = _hide(columns, anatomy)
+            found += inspect_columns(columns, keys, truth, groups is not None)
+            self._profile = Profile.of(columns, units.max() + 1)
+        named = {entry.name for entry in certificate.bounds}
         self.certificate_ = with_findings(
             extended(
                 certificate,
-                learner_bounds(anatomy, terms, independent_rows=not grouped),
+                [e for e in learner_bounds(anatomy, terms, not grouped) if e.name not in named],
                 found,
                 data_hash=digest(keys, truth),
                 seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
@@ -169,6 +202,19 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._origin = Record(rows=len(y))
         self.estimator_, self.classes_ = fitted, classes
         return self
+
+    def _check_parameters(self, has_extras: bool, refits: bool) -> None:
+        valid = parameters.is_number(self.holdout) and 0 <= self.holdout < 1
+        parameters.require(valid, "holdout", self.holdout, "0, or a share below 1 such as 0.2")
+        parameters.require_choice("repeats", self.repeats, REPEATS)
+        parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
+        if refits and not self.holdout:
+            raise InputError("Unlabelled rows extend a hold-out's bound. Give a holdout above 0.")
+        if has_extras and (refits or not self.holdout):
+            raise InputError(
+                "Groups, copies, subgroups and costs are bounded only on a plain hold-out. "
+                "Leave them out, or use a holdout above 0 and no unlabelled rows."
+            )
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)

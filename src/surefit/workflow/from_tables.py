@@ -47,13 +47,22 @@ class Recipe:
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
 
-def fit_table(data: Labelled, model: CertifiedClassifier, costs: Any = None) -> CertifiedClassifier:
+def fit_table(
+    data: Labelled, model: CertifiedClassifier, costs: Any = None, unlabelled: Table | None = None
+) -> CertifiedClassifier:
     require_classes(data.labels, data.target)
     if not data.table.columns:
         raise InputError(
             f"{data.table.source} has no column to learn from, besides {quoted(data.target)}."
         )
-    model.fit(data.table, data.labels, groups=data.groups, by=data.subgroups, costs=costs)
+    model.fit(
+        data.table,
+        data.labels,
+        groups=data.groups,
+        by=data.subgroups,
+        costs=costs,
+        unlabelled=unlabelled,
+    )
     model.certificate_ = extended(model.certificate_, warnings=data.warnings)
     model._origin = Record(
         rows=len(data.labels),
@@ -63,6 +72,13 @@ def fit_table(data: Labelled, model: CertifiedClassifier, costs: Any = None) -> 
         missing=tuple(data.missing),
     )
     return model
+
+
+def as_population(data: Labelled, encoder: TableEncoder) -> Table:
+    """The table without its identifiers, which would repeat in a sample and pass for features."""
+    require_classes(data.labels, data.target)
+    columns = encoder.with_output("coded").fit(data.table).columns_
+    return data.table.without(column.name for column in columns if column.kind == "unused")
 
 
 def needed_columns(model: Any) -> list[Feature]:

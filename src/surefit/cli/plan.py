@@ -1,0 +1,55 @@
+"""surefit plan"""
+
+import textwrap
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from surefit.cli import console
+from surefit.cli.options import Flag, OptionalShare, Share
+
+
+def plan(
+    *,
+    error: OptionalShare = None,
+    bound: OptionalShare = None,
+    n: Annotated[int | None, Parameter(name=("--n", "--rows"))] = None,
+    vc_dim: int | None = None,
+    n_hypotheses: int | None = None,
+    confidence: Share = 0.95,
+    power: Share = 0.8,
+    json: Flag = False,
+) -> None:
+    """Work out how many rows a certificate needs, or what so many rows can prove.
+
+    Test rows: `--error 5% --bound 8%`. What rows prove: `--n 300`. Training rows:
+    `--bound 8% --vc-dim 10`.
+
+    Parameters
+    ----------
+    error
+        The error that you expect.
+    bound
+        The bound that you want to prove.
+    n
+        The test rows that you have.
+    vc_dim
+        The VC dimension of the class of models.
+    n_hypotheses
+        The number of models in the class.
+    confidence
+        The chance that the guarantee holds.
+    power
+        The chance with which the proof should succeed.
+    json
+        Print one JSON object and nothing else.
+    """
+    from surefit.certificate import planning
+
+    result = planning.plan(
+        error, bound, confidence, power, n=n, vc_dim=vc_dim, n_hypotheses=n_hypotheses
+    )
+    if json:
+        console.say_json(result)
+    else:
+        console.say(textwrap.fill(result.answer, console.width()))

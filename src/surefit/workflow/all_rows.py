@@ -1,0 +1,85 @@
+"""Fits on every row, in such a way that a theorem still covers the model.
+
+Whatever must not depend on the counted rows (scaling, the units of C and gamma) is fixed on a
+random few, the design rows. The model trains on those too, but the bound does not count them.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from surefit._arrays import Array, Indices
+from surefit._errors import InputError
+from surefit.certificate.training import TrainingTest
+from surefit.svm import SRMSVC
+from surefit.tables.encoder import TableEncoder
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.splitting import Blank, last_step, set_aside, take_rows
+
+_DESIGN_SHARE = 0.15
+_LEAST_DESIGN_ROWS = 50
+
+
+@dataclass(frozen=True)
+class FullFit:
+    model: Any
+    test: TrainingTest
+    counted: Array  # a mask
+    share: float  # of delta, left after paying for what was chosen on all rows
+
+
+def design_rows(n: int, random: Any) -> Indices:
+    share = min(max(_DESIGN_SHARE, _LEAST_DESIGN_ROWS / n), 0.5)
+    return set_aside(np.arange(n), share, random)[1]
+
+
+def fit_all_rows(
+    estimator: Any, X: Any, y: Array, weights: Array | None, design: Indices
+) -> FullFit:
+    model = clone(estimator)
+    steps, learner = _transformers(model), last_step(model)[1]
+    if hasattr(learner, "_fit_all_rows") and not steps:
+        return learner._fit_all_rows(X, y, weights, design)
+    if not isinstance(learner, SRMSVC | SRMTreeClassifier):
+        raise InputError(
+            "holdout=0 needs a theorem for the learner, and there is none for "
+            f"{type(learner).__name__}. "
+            "Use SRMSVC, SRMTreeClassifier or SRMSearch, or keep a hold-out."
+        )
+    pays_itself = isinstance(learner, SRMTreeClassifier) and all(
+        getattr(step, "choices_are_counted", False) for step in steps
+    )
+    if pays_itself or (not steps and not learner._needs_design_rows):
+        design = design[:0]
+
+    share = 1.0
+    for step in steps:
+        if not len(design):
+            X = step.fit_transform(X, y)
+            continue
+        if isinstance(step, TableEncoder):
+            share *= _subset_weight(step.fit_on_part(X, design), len(step.columns_))
+        elif isinstance(step, Blank):
+            share *= _subset_weight(len(step.columns), np.shape(X)[1])
+        else:
+            step.fit(take_rows(X, design), y[design])
+        X = step.transform(X)
+    counted = np.ones(len(y), bool)
+    counted[design] = False
+    return FullFit(model, learner._fit_for_guarantee(X, y, weights, design), counted, share)
+
+
+def _transformers(model: Any) -> list[Any]:
+    if not isinstance(model, Pipeline):
+        return []
+    *before, last = (step for _, step in model.steps)
+    return [step for step in before if hasattr(step, "transform")] + _transformers(last)
+
+
+def _subset_weight(left_out: int, columns: int) -> float:
+    """Identifiers are found on all rows, so each set of them has a weight; these sum to 1."""
+    return 1 / ((left_out + 1) * (left_out + 2) * math.comb(columns, left_out))

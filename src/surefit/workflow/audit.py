@@ -1,0 +1,194 @@
+"""Runs the whole pipeline on many samples of a known population, and counts the broken promises."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from surefit import _parameters as parameters
+from surefit._arrays import Array, Floats, Indices
+from surefit._errors import InputError
+from surefit._progress import announce, listening
+from surefit._records import Record, freeze
+from surefit._words import exact_percent, percent
+from surefit.bounds._tails import binomial_cdf
+from surefit.certificate import Certificate, wording
+from surefit.certificate.models import predict_quietly
+from surefit.certificate.outcomes import as_labels, number
+from surefit.workflow.auto import AutoClassifier
+from surefit.workflow.certified import MIN_ROWS, CertifiedClassifier
+from surefit.workflow.populations import POPULATIONS
+from surefit.workflow.splitting import n_rows, take_rows
+
+_BEYOND_CHANCE = 0.001
+
+
+class Audit(Record):
+    """`passed`, the settings, and in `bounds` one entry for each figure that the pipeline gave."""
+
+    def __repr__(self) -> str:
+        grid = [["figure", "kind", "below the truth", "mean figure", "mean truth", "verdict"]]
+        for entry in self.bounds:
+            verdict = (
+                "no promise" if entry.kind != "guarantee" else "holds" if entry.holds else "BROKEN"
+            )
+            failed = f"{entry.failures:,} of {entry.trials:,} ({percent(entry.failure_rate)})"
+            grid.append(
+                [
+                    entry.name,
+                    entry.kind,
+                    failed,
+                    percent(entry.mean_bound),
+                    percent(entry.mean_error),
+                    verdict,
+                ]
+            )
+        lead = (
+            "Every guarantee held as often as it claims"
+            if self.passed
+            else "A guarantee failed too often"
+        )
+        skipped = f" {self.refused:,} samples were refused, such as for having one class." * bool(
+            self.refused
+        )
+        allowed = exact_percent(round(1 - self.confidence, 12))
+        samples = f"{self.trials:,} samples of {self.n:,} {self.unit}"
+        text = f"{lead}, on {samples}. Each may fail in {allowed} of samples.{skipped}"
+        return wording.as_text([text, grid])
+
+
+@dataclass(frozen=True)
+class _Population:
+    X: Any
+    y: Array
+    units: Indices
+
+    def draw(self, n: int, random: np.random.Generator) -> tuple[Indices, Indices]:
+        """The rows of n units drawn with replacement, and the draw that each came from."""
+        order, sizes = np.argsort(self.units, kind="stable"), np.bincount(self.units)
+        picks = random.integers(len(sizes), size=n)
+        draws = np.repeat(np.arange(n), sizes[picks])
+        within = np.arange(len(draws)) - np.searchsorted(draws, draws)
+        return order[(np.cumsum(sizes) - sizes)[picks][draws] + within], draws
+
+    def error(self, wrong: Array, among: Array | slice = slice(None)) -> float:
+        sizes = np.bincount(self.units[among])
+        return float(
+            np.mean(np.bincount(self.units[among], wrong[among])[sizes > 0] / sizes[sizes > 0])
+        )
+
+
+def audit(
+    X: Any = "noisy",
+    y: Any = None,
+    estimator: Any = None,
+    *,
+    groups: Any = None,
+    n: int = 300,
+    trials: int = 100,
+    holdout: float = 0.2,
+    confidence: float = 0.95,
+    random_state: int = 0,
+) -> Audit:
+    """Measure how often each bound fails, and how loose it is.
+
+    Each trial draws n rows (or groups) with replacement, fits and certifies a model on them, and
+    finds its true error on the whole population.
+
+    Parameters
+    ----------
+    X, y, groups
+        The population: a table with its labels, or one of the names "noisy", "imbalanced",
+        "multiclass" and "grouped".
+    estimator : a classifier, optional
+        `AutoClassifier()` unless given.
+
+    Returns
+    -------
+    A record whose `bounds` each have `name`, `kind`, `trials`, `failures`, `failure_rate`,
+    `mean_bound`, `mean_error` and `holds`. A bound holds unless it failed so often that chance
+    would explain it less than once in 1,000 audits. `passed` says that every guarantee holds.
+    """
+    for name, value, least in (("n", n, MIN_ROWS), ("trials", trials, 1)):
+        parameters.require(
+            parameters.is_whole(value) and value >= least, name, value, f"{least} or more"
+        )
+    if isinstance(X, str):
+        parameters.require_choice("The population", X, POPULATIONS)
+        X, y, groups = POPULATIONS[X](np.random.default_rng(0))
+    y = as_labels(y, "y", n_rows(X))
+    units = (
+        np.arange(len(y)) if groups is None else number(as_labels(groups, "groups", len(y)))[1][0]
+    )
+    population, random = _Population(X, y, units), np.random.default_rng(random_state)
+    # Rows drawn with replacement repeat, and are independent draws all the same.
+    model = CertifiedClassifier(
+        AutoClassifier() if estimator is None else estimator, holdout, confidence, repeats="natural"
+    )
+
+    results, refusals = defaultdict(list), []
+    for trial in range(trials):
+        announce(f"Auditing: sample {trial + 1} of {trials}")
+        rows, draws = population.draw(n, random)
+        try:
+            with listening(lambda _: None):
+                fitted = clone(model).fit(
+                    take_rows(X, rows), y[rows], groups=None if groups is None else draws
+                )
+            wrong = predict_quietly(fitted, X) != y
+        except InputError as refusal:
+            refusals.append(refusal)
+            continue
+        for name, kind, *outcome in _judge(fitted.certificate_, population, wrong):
+            results[name, kind].append(outcome)
+    if not results:
+        raise refusals[0]
+
+    entries = [
+        _entry(name, kind, np.array(rows), trials, 1 - confidence)
+        for (name, kind), rows in results.items()
+    ]
+    entries.sort(key=lambda entry: entry["kind"] != "guarantee")
+    return Audit(
+        passed=all(entry["holds"] for entry in entries if entry["kind"] == "guarantee"),
+        n=n,
+        unit="rows" if groups is None else "groups",
+        trials=trials,
+        refused=len(refusals),
+        confidence=confidence,
+        bounds=freeze(entries),
+    )
+
+
+def _judge(
+    certificate: Certificate, population: _Population, wrong: Array
+) -> Iterator[tuple[str, str, bool, float, float]]:
+    """Each figure's name and kind, whether it was below the truth, its value, and that truth."""
+    error = population.error(wrong)
+    yield "headline", "guarantee", certificate.error_bound < error, certificate.error_bound, error
+    for entry in certificate.bounds:
+        yield entry.name, entry.kind, entry.value < error, min(entry.value, 1.0), error
+    if certificate.counted == "held-out":
+        limits = np.array([entry.error_bound for entry in certificate.per_class.values()])
+        misses = np.array(
+            [population.error(wrong, population.y == k) for k in certificate.per_class]
+        )
+        yield "per_class", "guarantee", bool(np.any(limits < misses)), limits.mean(), misses.mean()
+
+
+def _entry(name: str, kind: str, outcomes: Floats, all_trials: int, delta: float) -> dict[str, Any]:
+    """A figure that only some models give may still fail in a share delta of all trials."""
+    trials, failures = len(outcomes), int(outcomes[:, 0].sum())
+    return {
+        "name": name,
+        "kind": kind,
+        "trials": trials,
+        "failures": failures,
+        "failure_rate": failures / trials,
+        "mean_bound": outcomes[:, 1].mean(),
+        "mean_error": outcomes[:, 2].mean(),
+        "holds": 1 - binomial_cdf(failures - 1, all_trials, delta) >= _BEYOND_CHANCE,
+    }

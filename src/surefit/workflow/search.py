@@ -1,0 +1,166 @@
+"""SRMSearch: structural risk minimisation over any scikit-learn classifier."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from surefit import _parameters as parameters
+from surefit._arrays import Array, Floats
+from surefit._errors import InputError
+from surefit._rows import row_keys
+from surefit.certificate.counting import Terms, with_findings
+from surefit.certificate.outcomes import Outcomes, as_labels
+from surefit.certificate.repeats import Footprint, chance_explains
+from surefit.certificate.training import TrainingTest, certify_training
+from surefit.certificate.views import Anatomy, as_coded
+from surefit.workflow.capacity import Capacity, ClassSize, Dimension, known_capacity
+from surefit.workflow.splitting import fit_clone, n_rows
+
+Given = int | Sequence[int] | Callable[[dict[str, Any]], int] | None
+
+
+def _best_has(method: str) -> Any:
+    return available_if(
+        lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method)
+    )
+
+
+class SRMSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Fits each candidate once, on all rows, and keeps the one with the least bound.
+
+    Delta is split among the candidates, so the least bound is still a guarantee. The bounds are
+    loose, and favour simple models unless there are many rows.
+
+    Parameters
+    ----------
+    estimator, param_grid, n_jobs
+        As in `GridSearchCV`. The grid must not have been picked by looking at the rows.
+    vc_dim, n_hypotheses : a number, one for each candidate, or a function of its parameters
+        An upper bound on the VC dimension, or the size, of all that the candidate could return on
+        any data. Neither is needed for linear and polynomial classifiers or for trees.
+    confidence : float
+
+    Attributes
+    ----------
+    best_estimator_, best_params_, best_index_
+    best_bound_ : float
+    best_score_ : float
+        One minus the bound: a floor on the accuracy.
+    results_ : dict
+        Columns `params`, `param_<name>`, `training_error`, `capacity`, `bound` and `rank`.
+    certificate_ : Certificate
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        *,
+        vc_dim: Given = None,
+        n_hypotheses: Given = None,
+        confidence: float = 0.95,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.vc_dim = vc_dim
+        self.n_hypotheses = n_hypotheses
+        self.confidence = confidence
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        terms, y = Terms(self.confidence), as_labels(y, "y", n_rows(X))
+        grid, classes = list(ParameterGrid(self.param_grid)), np.unique(y)
+        given = self._given_capacities(grid, len(classes))
+        fits = Parallel(self.n_jobs)(
+            delayed(_fit_and_predict)(
+                clone(self.estimator).set_params(**params), X, y, sample_weight
+            )
+            for params in grid
+        )
+        capacities = given or [known_capacity(model, len(classes)) for model, _ in fits]
+        table = as_coded(X)
+        keys = None if table is None else row_keys(table.values)
+        copies = (
+            None if table is None or keys is None or chance_explains(table.values, keys) else keys
+        )
+
+        everyone = np.ones(len(y), bool)
+        tests = [
+            TrainingTest(c.method, answers != y, c.bound)
+            for c, (_, answers) in zip(capacities, fits, strict=True)
+        ]
+        limits = np.array([test.on(everyone, terms.delta / len(grid)) for test in tests])
+        errors = np.array([test.marked.mean() for test in tests])
+        # Bounds that all say nothing are still told apart, by a formula that is not cut off at 1.
+        loose = errors + np.sqrt([capacity.nats(len(y)) / len(y) for capacity in capacities])
+        order = np.lexsort((loose, limits))
+        self.results_ = {
+            "params": grid,
+            **{f"param_{name}": [p.get(name) for p in grid] for name in sorted(set().union(*grid))},
+            "training_error": errors,
+            "capacity": [str(capacity) for capacity in capacities],
+            "bound": limits,
+            "rank": np.argsort(order) + 1,
+        }
+        best = self.best_index_ = int(order[0])
+        (self.best_estimator_, answers), self.best_params_ = fits[best], grid[best]
+        outcomes = Outcomes.of(y, answers, checked=False)
+        self.certificate_ = with_findings(
+            certify_training(outcomes, tests[best], everyone, terms, 1 / len(grid), copies)
+        )
+        self.best_bound_ = self.certificate_.error_bound
+        self.best_score_ = 1 - self.best_bound_
+        seen = Anatomy.of(self).seen(X)
+        self._footprint = None if seen is None else Footprint(row_keys(seen))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    @_best_has("predict_proba")
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.best_estimator_.predict_proba(X)
+
+    @_best_has("decision_function")
+    def decision_function(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.best_estimator_.decision_function(X)
+
+    @property
+    def classes_(self) -> Array:
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.best_estimator_.n_features_in_
+
+    def _given_capacities(self, grid: list[dict[str, Any]], n_classes: int) -> list[Capacity]:
+        if not grid:
+            raise InputError("param_grid has no candidates.")
+        if self.vc_dim is not None and (self.n_hypotheses is not None or n_classes > 2):
+            raise InputError("vc_dim is for two classes, and cannot be given with n_hypotheses.")
+        name, least = ("n_hypotheses", 1) if self.vc_dim is None else ("vc_dim", 0)
+        if (given := getattr(self, name)) is None:
+            return []
+        values = [given(p) for p in grid] if callable(given) else given
+        values = [values] * len(grid) if np.ndim(values) == 0 else list(values)
+        valid = len(values) == len(grid) and all(
+            (parameters.is_whole(v) or (v == math.inf and not least)) and v >= least for v in values
+        )
+        parameters.require(valid, name, values, f"{len(grid)} whole numbers, {least} or more")
+        return [ClassSize(value) if least else Dimension(value) for value in values]
+
+
+def _fit_and_predict(estimator: Any, X: Any, y: Array, weights: Any) -> tuple[Any, Array]:
+    model = fit_clone(estimator, X, y, weights)
+    return model, model.predict(X)
