@@ -39,7 +39,7 @@ _HOMES = {
     "load": "store",
     "save": "store",
 }
-_MODULES = ("bounds",)
+_MODULES = ("bounds", "lab")
 __all__ = [*_HOMES, *_MODULES]
 
 
