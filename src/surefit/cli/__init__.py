@@ -16,6 +16,7 @@ from surefit.cli.audit import audit
 from surefit.cli.bound import bound
 from surefit.cli.certify import certify
 from surefit.cli.fit import fit
+from surefit.cli.lab import lab
 from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show
@@ -26,6 +27,8 @@ app = App(
 _COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show, plan, bound, audit)
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
+lab.sort_key = len(_COMMANDS)
+app.command(lab)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,152 @@
+"""Concept classes that come down to a question about whole numbers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count, islice, product
+from typing import Any
+
+from surefit._errors import InputError
+from surefit._parameters import require
+from surefit.lab.concepts import KnownClass, Rule, UndecidedError, unit_vectors, variable
+from surefit.lab.rational import Point, as_point, written
+from surefit.lab.results import require_count
+
+_MOST_SWEEPS = 10_000
+_LARGEST_TRIAL_DIVISOR = 10**6
+_MOST_PRIME_POINTS = 14
+
+
+@dataclass(frozen=True)
+class Parities(KnownClass):
+    """The exclusive or of some of `dim` bits."""
+
+    dim: int = 3
+    reason = "there are only 2^dim parities"
+
+    def __post_init__(self) -> None:
+        require_count("dim", self.dim)
+
+    @property
+    def known_dimension(self) -> int:
+        return self.dim
+
+    def _point(self, point: Any) -> Point:
+        bits = as_point(point, self.dim)
+        if not all(bit in (0, 1) for bit in bits):
+            raise InputError(f"A parity's points hold only 0 and 1, unlike {written(bits)}.")
+        return bits
+
+    def _shattered(self, size: int) -> Iterator[tuple[int, ...]]:
+        return unit_vectors(self.dim)
+
+    def _spare(self, size: int) -> Iterator[tuple[int, ...]]:
+        return product((0, 1), repeat=self.dim)
+
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+        """Gaussian elimination modulo 2. Bit 0 of an equation is its label."""
+        equations: dict[int, int] = {}
+        for label, points in enumerate((outside, inside)):
+            for point in points:
+                row = label + sum(int(bit) << axis for axis, bit in enumerate(point, 1))
+                while row.bit_length() in equations:
+                    row ^= equations[row.bit_length()]
+                if row == 1:
+                    return None
+                if row:
+                    equations[row.bit_length()] = row
+        solution = 1
+        for length, row in sorted(equations.items()):
+            solution |= (row & solution).bit_count() % 2 << length - 1
+        axes = [axis for axis in range(self.dim) if solution >> axis + 1 & 1]
+        rule = " xor ".join(variable(axis, self.dim) for axis in axes) or "the empty parity"
+        return rule, lambda point: sum(point[axis] for axis in axes) % 2 == 1
+
+
+@dataclass(frozen=True)
+class Sines(KnownClass):
+    """sin(a x) > 0 on the line: one parameter, and no limit to what it shatters."""
+
+    reason = "each decimal digit of a / pi sets the label of one of the points 1/10, 1/100, ..."
+
+    @property
+    def known_dimension(self) -> float:
+        return math.inf
+
+    def _shattered(self, size: int) -> Iterator[Point]:
+        return ((Fraction(1, 10**power),) for power in count(1))
+
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+        """With a = pi t, push t to the next value that suits each point, until it suits all."""
+        if (Fraction(0),) in inside or not set(inside).isdisjoint(outside):
+            return None
+        wanted = [(x, True) for (x,) in inside] + [(x, False) for (x,) in outside if x]
+        wanted.sort(key=lambda pair: abs(pair[0]))
+        period = 2 * math.lcm(*(x.denominator for x, _ in wanted))
+        t, just_after = Fraction(0), False
+        for _ in range(_MOST_SWEEPS):
+            before = t, just_after
+            for x, label in wanted:
+                phase = (t * abs(x) + (x < 0)) % 2
+                if label != (phase < 1 and (phase > 0 or just_after)):
+                    t, just_after = t + (-phase % 2 if label else 1 - phase) / abs(x), label
+            if t >= period:
+                return None
+            if before == (t, just_after):
+                break
+        else:
+            raise UndecidedError
+        if just_after:
+            t += min((1 - t * abs(x) % 1) / abs(x) for x, _ in wanted) / 2
+        return f"sin({written(t)} pi x) > 0", lambda point: 0 < t * point[0] % 2 < 1
+
+
+@dataclass(frozen=True)
+class PrimeMultiples(KnownClass):
+    """The multiples of one prime, among the positive whole numbers."""
+
+    reason = "each subset can have its own prime, which divides exactly its members"
+
+    @property
+    def known_dimension(self) -> float:
+        return math.inf
+
+    def _point(self, point: Any) -> Point:
+        (number,) = as_point(point, 1)
+        if number.denominator != 1 or number < 1:
+            raise InputError(f"Points must be whole numbers, 1 or more, unlike {written(number)}.")
+        return (number,)
+
+    def _shattered(self, size: int) -> Iterator[tuple[int, ...]]:
+        expected = f"at most {_MOST_PRIME_POINTS}, since each further point doubles the digits"
+        require(size <= _MOST_PRIME_POINTS, "size", size, expected)
+        primes = list(enumerate(islice(_primes(), 2**size - 1), 1))
+        for place in range(size):
+            yield (math.prod(prime for subset, prime in primes if subset >> place & 1),)
+
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+        if inside:
+            common = math.gcd(*(int(x) for (x,) in inside))
+            for (x,) in outside:
+                while (shared := math.gcd(common, int(x))) > 1:
+                    common //= shared
+            if common == 1:
+                return None
+            prime = _least_factor(common)
+        else:
+            prime = next(p for p in _primes() if all(int(x) % p for (x,) in outside))
+        return f"{prime} divides x", lambda point: int(point[0]) % prime == 0
+
+
+def _primes() -> Iterator[int]:
+    return (number for number in count(2) if _least_factor(number) == number)
+
+
+def _least_factor(number: int) -> int:
+    for divisor in range(2, math.isqrt(number) + 1):
+        if number % divisor == 0:
+            return divisor
+        if divisor > _LARGEST_TRIAL_DIVISOR:
+            raise UndecidedError
+    return number

@@ -1,0 +1,137 @@
+"""What an experiment gives: claims beside measurements, tables of numbers, and a figure."""
+
+import os
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from surefit._errors import InputError
+from surefit._files import replacing
+from surefit.report.csv_output import CsvWriter
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Table = dict[str, list[Any]]
+
+_STYLE: Any = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "legend.fontsize": 8.5,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+}
+
+
+class Finding(NamedTuple):
+    claim: str
+    source: str
+    measured: str
+    reproduced: bool
+    why_not: str | None
+
+
+def finding(claim: str, source: str, measured: str, holds: Any, why_not: str) -> Finding:
+    """The measurement alone decides. The explanation is kept only if it goes against the claim."""
+    return Finding(claim, source, measured, bool(holds), None if holds else why_not)
+
+
+class Measurements(NamedTuple):
+    method: str
+    findings: list[Finding]
+    tables: dict[str, Table]
+    draw: Callable[["Figure"], None]
+
+
+def table(rows: Iterable[Mapping[str, Any]]) -> Table:
+    """Rows as columns of plain values."""
+    listed = list(rows)
+    return {name: np.array([row[name] for row in listed]).tolist() for name in listed[0]}
+
+
+def mean_table(runs: Iterable[Table]) -> Table:
+    """The mean of each cell. The first column names the rows, and the shortest run ends them."""
+    listed = list(runs)
+    key, *names = listed[0]
+    length = min(len(run[key]) for run in listed)
+    means = {name: np.mean([run[name][:length] for run in listed], axis=0) for name in names}
+    return {key: listed[0][key][:length]} | {name: mean.tolist() for name, mean in means.items()}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One run of an experiment. It prints as its claims beside what was measured.
+
+    Attributes
+    ----------
+    name, title, seed, method
+    findings : list
+        Each has `claim`, `source`, `measured`, `reproduced` and `why_not`.
+    tables : dict
+        The figure's numbers: each table's name, with its columns.
+    """
+
+    name: str
+    title: str
+    seed: int
+    method: str
+    findings: list[Finding]
+    tables: dict[str, Table] = field(repr=False)
+    _draw: Callable[["Figure"], None] = field(repr=False, compare=False)
+
+    def figure(self) -> "Figure":
+        """A new matplotlib figure."""
+        from matplotlib import rc_context  # slow to import
+        from matplotlib.figure import Figure
+
+        with rc_context(_STYLE):
+            figure = Figure(figsize=(9, 4), layout="constrained")
+            figure.suptitle(self.title)
+            self._draw(figure)
+        return figure
+
+    def save(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write the figure as PNG and each table as CSV, and return their paths."""
+        paths = [make_folder(folder) / f"{self.name}.png"]
+        with replacing(paths[0]) as stream:
+            self.figure().savefig(stream, format="png", dpi=100)
+        for name, columns in self.tables.items():
+            paths.append(Path(folder, f"{self.name}-{name}.csv"))
+            with replacing(paths[-1]) as stream:
+                CsvWriter(stream).write(columns)
+        return paths
+
+    def to_dict(self) -> dict[str, Any]:
+        about = {name: getattr(self, name) for name in ("name", "title", "seed", "method")}
+        return about | {"findings": [x._asdict() for x in self.findings], "tables": self.tables}
+
+    def __str__(self) -> str:
+        return described(self)
+
+
+def described(outcome: Outcome, width: int = 100) -> str:
+    def entry(label: str, text: str) -> str:
+        return textwrap.fill(
+            text, width, initial_indent=f"  {label:10}", subsequent_indent=" " * 12
+        )
+
+    blocks = [f"{outcome.name}: {outcome.title}\n{entry('Method', outcome.method)}"]
+    for found in outcome.findings:
+        verdict = "Reproduced." if found.reproduced else f"Not reproduced. {found.why_not}"
+        claim = entry("Claim", f"{found.claim} ({found.source})")
+        blocks.append(f"{claim}\n{entry('Measured', found.measured)}\n{entry('Verdict', verdict)}")
+    return "\n\n".join(blocks)
+
+
+def make_folder(folder: str | os.PathLike[str]) -> Path:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot make the folder {folder}: {reason}. Choose another.") from error
+    return Path(folder)

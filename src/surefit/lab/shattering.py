@@ -1,0 +1,148 @@
+"""Asks a concept class for each labelling of some points, and checks every answer."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Literal
+
+from surefit._errors import InputError
+from surefit._progress import announce
+from surefit._words import counted
+from surefit.lab.concepts import ConceptClass, UndecidedError
+from surefit.lab.results import require_count
+from surefit.lab.set_systems import SetSystem
+
+Labels = tuple[bool, ...]
+
+LABELLINGS = 1024
+
+
+@dataclass(frozen=True)
+class Shattering:
+    """What became of the labellings of some points. It is true only if they are shattered.
+
+    Attributes
+    ----------
+    points
+    verdict : {"shattered", "not shattered", "undecided"}
+        The first two are proved.
+    concepts : dict
+        Each labelling that was realised, with its concept.
+    missing
+        The labelling at which the work stopped, if any.
+    """
+
+    points: tuple[Any, ...]
+    verdict: Literal["shattered", "not shattered", "undecided"]
+    concepts: Mapping[Labels, Callable[[Any], bool]] = field(repr=False)
+    missing: Labels | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict == "shattered"
+
+    def __str__(self) -> str:
+        n = len(self.points)
+        these = f"these {n:,} points" if n != 1 else "this point"
+        if self.verdict == "shattered":
+            return (
+                f"Proved: the class shatters {these}, in all {2**n:,} labellings. "
+                f"So its VC dimension is at least {n}."
+            )
+        if self.missing is None:
+            return (
+                f"Not proved: the budget ended after {counted(len(self.concepts), 'labelling')} "
+                f"of the 2^{n}, drawn at random. Each was realised."
+            )
+        if self.verdict == "undecided":
+            return f"Not proved: no concept was found for {signs(self.missing)}, but one may exist."
+        return (
+            f"Proved: no concept labels {these} {signs(self.missing)}. "
+            "That says nothing of other points."
+        )
+
+
+def signs(labels: Labels) -> str:
+    return "".join("+" if label else "-" for label in labels)
+
+
+def shatter(
+    concepts: ConceptClass, points: Iterable[Any], *, budget: int = LABELLINGS
+) -> Shattering:
+    """A concept for every labelling of the points, or a labelling that has none.
+
+    If there are more than `budget` labellings, so many are tried, and success proves nothing.
+    """
+    require_count("budget", budget)
+    given = _checked(concepts, points)
+    found: dict[Labels, Callable[[Any], bool]] = {}
+    for labels in _labellings(len(given), budget):
+        announce(f"Realising labelling {len(found) + 1:,}")
+        try:
+            concept = _realised(concepts, given, labels)
+        except UndecidedError:
+            return Shattering(given, "undecided", found, labels)
+        if concept is None:
+            return Shattering(given, "not shattered", found, labels)
+        found[labels] = concept
+    return Shattering(given, "shattered" if len(found) == 2 ** len(given) else "undecided", found)
+
+
+def traces(concepts: ConceptClass, points: Iterable[Any], *, budget: int = 100_000) -> SetSystem:
+    """Every subset of the points that some concept picks out, as sets of their places 0, 1, ...
+
+    It refuses to ask about more than `budget` labellings.
+    """
+    require_count("budget", budget)
+    given = _checked(concepts, points)
+    realised: list[Labels] = [()]
+    for size in range(1, len(given) + 1):  # a labelling can be realised only if its start can
+        longer = [(*labels, last) for labels in realised for last in (False, True)]
+        if (budget := budget - len(longer)) < 0:
+            raise InputError("These points have too many traces. Use fewer, or a larger budget.")
+        try:
+            realised = [x for x in longer if _realised(concepts, given[:size], x) is not None]
+        except UndecidedError:
+            raise InputError(
+                "This class cannot decide every labelling of these points, so its traces cannot "
+                "be counted. Use shatter instead."
+            ) from None
+    members = ([place for place, label in enumerate(labels) if label] for labels in realised)
+    return SetSystem(members, range(len(given)))
+
+
+def _checked(concepts: Any, points: Any) -> tuple[Any, ...]:
+    if isinstance(concepts, type) or not hasattr(concepts, "realise"):
+        raise InputError(
+            "A concept class is an object with a method realise(points, labels), such as "
+            "lab.Intervals(). Wrap a classifier in lab.Fitted."
+        )
+    if not isinstance(points, Iterable):
+        raise InputError("points must be a list. A built-in class makes one with .points(size).")
+    return tuple(points)
+
+
+def _labellings(n: int, budget: int) -> Iterator[Labels]:
+    if 2**n <= budget:
+        yield from product((False, True), repeat=n)
+        return
+    rng = random.Random(0)
+    drawn: set[int] = set()
+    while len(drawn) < budget:
+        if (bits := rng.getrandbits(n)) not in drawn:
+            drawn.add(bits)
+            yield tuple(bool(bits >> place & 1) for place in range(n))
+
+
+def _realised(
+    concepts: ConceptClass, points: Sequence[Any], labels: Labels
+) -> Callable[[Any], bool] | None:
+    concept = concepts.realise(points, labels)
+    if concept is not None and not (
+        callable(concept) and tuple(bool(concept(point) > 0) for point in points) == labels
+    ):
+        raise InputError(
+            f"{type(concepts).__name__}.realise answered {signs(labels)} with {concept!r}, which "
+            "does not give those labels. Return a function that does, or None."
+        )
+    return concept
