@@ -39,7 +39,9 @@ def main():
                 certified(model, X[:n], y[:n], holdout=0),
             ]
             pairs = [(1 - fit.score(X[n:], y[n:]), fit.certificate_.error_bound) for fit in fits]
-            scores = [entry.value for entry in fits[2].certificate_.bounds if entry.kind != "guarantee"]
+            scores = [
+                entry.value for entry in fits[2].certificate_.bounds if entry.kind != "guarantee"
+            ]
             rows.append((name, n, np.append(pairs, scores)))
         for size in (size for size in BATCHES if size <= len(y) - n):
             for _ in range(DRAWS):
@@ -59,7 +61,9 @@ def main():
             harness.print_row(name, n, *(f"{100 * v:.1f}" if v < 1 else "≥ 100" for v in values))
         means = np.minimum([values for _, _, values in rows], 1).mean(axis=0)
         harness.print_row("mean", "", *(f"{100 * value:.1f}" for value in means))
-    print("\nFalse drift alarms:", ", ".join(f"{alarms[k]}/{checks[k]} at {k} rows" for k in checks))
+    print(
+        "\nFalse drift alarms:", ", ".join(f"{alarms[k]}/{checks[k]} at {k} rows" for k in checks)
+    )
     print("Warnings about columns:", dict(false_warnings) or "none")
 
 

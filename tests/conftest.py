@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import HealthCheck, settings
 
-from surefit.cli import main
+from surefit.cli import console, main
 
 settings.register_profile(
     "seeded",
@@ -47,6 +47,7 @@ class Result:
 def cli(tmp_path, monkeypatch, capsys):
     """Runs a command in an empty folder. A string of words is split at its spaces."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(console, "_say_compiling", lambda: None)
 
     def run(words, *more):
         status = main([*words.split(), *map(str, more)])

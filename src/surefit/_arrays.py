@@ -8,3 +8,4 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Matrix = Any  # dense Floats, or a scipy CSR array

@@ -3,10 +3,12 @@
 numba's cache misses a change in another file, so compiled functions call only their own file's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,3 +32,18 @@ def compiled(function: Function) -> Function:
 def vectorised(function: Function) -> Function:
     """Like `compiled`, but free to reorder floating-point arithmetic."""
     return _jit(function, fastmath=_VECTOR_MATH)
+
+
+@contextmanager
+def watching_compilation(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` whenever code has to be compiled, not just loaded from the cache."""
+
+    class Watcher(event.Listener):
+        def on_start(self, _: Any) -> None:
+            notify()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Watcher()):
+        yield

@@ -7,4 +7,4 @@ MAX_LINE_CHARACTERS = 20_000_000
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_PACKING_RATIO = 500  # for files that unpack to more than FREELY_UNPACKED_BYTES
 FREELY_UNPACKED_BYTES = 200 * 2**20
-MAX_ENCODED_VALUES = 10**9
+MAX_CELLS = 10**9  # in a table that is fitted to, before and after encoding

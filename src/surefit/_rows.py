@@ -1,6 +1,7 @@
 """Telling equal rows apart from different ones."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -31,8 +32,23 @@ def _canonical(X: Floats) -> Floats:
     return X
 
 
-def row_keys(X: Floats) -> Array:
+def comparable(X: Any) -> Floats:
+    """Dense rows that are equal just where the rows of X are: for sparse X, a hash of each."""
+    if not hasattr(X, "tocsr"):
+        return X
+    X = X.tocsr().astype(np.float64)
+    X.sum_duplicates()
+    cells = _hash_rows(np.column_stack([X.indices.astype(np.uint64), X.data.view(np.uint64)]))
+    totals = np.append(np.uint64(0), np.cumsum(cells * (X.data != 0)))
+    hashes = np.diff(totals[X.indptr])
+    return np.column_stack([hashes >> np.uint64(32), hashes & np.uint64(2**32 - 1)]).astype(
+        np.float64
+    )
+
+
+def row_keys(X: Any) -> Array:
     """One 64-bit key for each row, the same for rows that agree to about 13 digits."""
+    X = comparable(X)
     keys = np.empty(len(X), np.uint64)
     step = 1 + 2**18 // max(X.shape[1], 1)
     for start in range(0, len(X), step):
@@ -56,16 +72,16 @@ def _starts_run(bits: Array, codes: Indices, order: Indices) -> Array:
 
 
 def merge_rows(
-    X: Floats, codes: Indices, copies: Floats, weights: Floats
-) -> tuple[Floats, Indices, Floats, Floats, Indices]:
+    X: Any, codes: Indices, copies: Floats, weights: Floats
+) -> tuple[Any, Indices, Floats, Floats, Indices]:
     """Merge equal rows of one class, drop rows of no weight, and order the rest by class and hash.
 
     A learner then gives one model for weights and for repeats, whatever the order of the rows.
     Returns X, the classes numbered anew, both sums of weights, and where each row first stood.
     """
     kept = np.flatnonzero(weights > 0)
-    X = _canonical(X)
-    bits = X.view(np.uint64)
+    X = X if hasattr(X, "tocsr") else _canonical(X)
+    bits = comparable(X).view(np.uint64)
     order = kept[np.lexsort((_hash_rows(bits)[kept], codes[kept]))]
     starts = np.flatnonzero(_starts_run(bits, codes, order))
     origin = order[starts]
@@ -88,7 +104,7 @@ def attributes(X: Floats) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*starts, X.shape[1]])]
 
 
-def repeat_chance(X: Floats, copies: Floats) -> float:
+def repeat_chance(X: Any, copies: Floats) -> float:
     """Roughly, the chance that a new row repeats one of these merged rows.
 
     Counting a row's copies as one keeps them from flattering a model. But where only a few rows
@@ -96,7 +112,7 @@ def repeat_chance(X: Floats, copies: Floats) -> float:
     """
     if copies.max() <= 1:
         return 0.0
-    chance = 1.0 if len(X) <= _FEW_ROWS else _mass_of_rows(X, copies)
+    chance = 1.0 if len(copies) <= _FEW_ROWS else _mass_of_rows(comparable(X), copies)
     return min(chance, 0.95)  # the rest breaks ties between models that fit every row
 
 

@@ -1,16 +1,20 @@
-"""Threads for compiled work, which stop on Ctrl-C and never change a result."""
+"""Spreads work over threads or a cluster. It stops on Ctrl-C, and never changes a result."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from joblib import effective_n_jobs
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+from surefit._parameters import is_whole, require
+
+Task = Callable[[Any, Any], Any]
+Mapper = Callable[[Task, Any, Iterable[Any]], list[Any]]
 
 _worker = threading.local()
 
@@ -46,26 +50,66 @@ class _SingleThreadedBlas:
                 self._limit.restore_original_limits()
 
 
-_single_threaded_blas = _SingleThreadedBlas()
+single_threaded_blas = _SingleThreadedBlas()
+
+
+def _on_a_cluster(task: Task, shared: Any, item: Any) -> Any:
+    with single_threaded_blas:
+        return task(shared, item)
+
+
+def _itself(shared: Any) -> Any:
+    return shared
+
+
+class _Cluster:
+    """Runs tasks through joblib's active backend."""
+
+    def __init__(self, backend: Any) -> None:
+        self._client = getattr(backend, "client", None)
+        self._sent: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
+        if self._client is not None:
+            # Sent once, as a task's result: unlike scattered data, Dask restores it if workers die.
+            if id(shared) not in self._sent:
+                self._sent[id(shared)] = shared, self._client.submit(_itself, shared, pure=False)
+            shared = self._sent[id(shared)][1]
+        return Parallel(n_jobs=-1)(delayed(_on_a_cluster)(task, shared, item) for item in items)
 
 
 @contextmanager
 def workers(n_jobs: int | None) -> Iterator[Mapper]:
-    """Yield a `map` that keeps order and runs on `n_jobs` threads.
+    """Yield a function that returns [task(shared, item) for item in items].
 
-    joblib's own pool polls every 10 ms, which is longer than most of our tasks take.
+    It uses the cluster that joblib's context names, or else `n_jobs` threads. joblib's own thread
+    pool polls every 10 ms, which is longer than most of our tasks take.
     """
-    count = effective_n_jobs(n_jobs)
-    with _single_threaded_blas:
+    backend = get_active_backend()[0]
+    with single_threaded_blas:
+        if type(backend).__module__ != "joblib._parallel_backends" and n_jobs != 1:
+            yield _Cluster(backend)
+            return
+        count = n_threads(n_jobs)
         if count == 1:
-            yield lambda function, items: [function(item) for item in items]
+            yield lambda task, shared, items: [task(shared, item) for item in items]
             return
         cancelled = threading.Event()
         pool = ThreadPoolExecutor(
             count, initializer=lambda: setattr(_worker, "cancelled", cancelled)
         )
         try:
-            yield lambda function, items: list(pool.map(function, items))
+            yield lambda task, shared, items: list(pool.map(partial(task, shared), items))
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)
+
+
+def n_threads(n_jobs: int | None) -> int:
+    n_jobs = get_active_backend()[1] if n_jobs is None else n_jobs
+    if n_jobs is None:
+        return 1
+    require(
+        is_whole(n_jobs) and n_jobs != 0, "n_jobs", n_jobs, "a number of threads, or -1 for all"
+    )
+    return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)

@@ -39,7 +39,7 @@ def test_a_fixed_svm_counts_every_row_and_pays_for_no_search():
     model = CertifiedClassifier(SRMSVC(C=5.0, gamma=0.1), 0).fit(X, y)
     kept = len(model.estimator_.support_)
     assert model.certificate_.error_bound == pytest.approx(
-        bounds.stable_compression_upper(kept, 300, 0.05), abs=0.01
+        bounds.stable_compression_upper(kept, 300, 0.025), abs=0.01
     )
 
 

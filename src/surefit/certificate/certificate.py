@@ -14,6 +14,11 @@ def bound_entry(name: str, kind: str, value: float) -> Record:
     return Record(name=name, kind=kind, value=float(value))
 
 
+def doubted(entry: Record) -> Record:
+    """The same figure as a heuristic, for when its theorem's assumptions may not hold."""
+    return Record(entry, kind="heuristic")
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Certificate:
     """What can be promised about one fitted model's error on new rows.

@@ -18,10 +18,13 @@ from surefit._errors import InputError
 from surefit._records import Record, notice
 from surefit._words import counted, listed, percent, quoted
 from surefit.bounds._tails import kl
-from surefit.certificate.certificate import Certificate, bound_entry
+from surefit.certificate.certificate import Certificate, bound_entry, doubted
 from surefit.certificate.outcomes import Outcomes
 
 _FEW_ROWS = 10
+_NO_COMPARISON = Record(
+    p_value=1.0, difference_lower=-1.0, difference_upper=1.0, verdict="undecided"
+)
 
 
 @dataclass(frozen=True)
@@ -139,10 +142,22 @@ def loosened(certificate: Certificate, other: Certificate | None, method: str) -
     if cost := certificate.cost:
         limit = other.cost.bound if other and other.cost else cost.largest
         values["cost"] = {**cost, "bound": max(cost.bound, limit)}
+    if versus := certificate.comparison:
+        again = other.comparison if other and other.comparison else _NO_COMPARISON
+        values["comparison"] = {
+            **versus,
+            "p_value": max(versus.p_value, again.p_value),
+            "difference_lower": min(versus.difference_lower, again.difference_lower),
+            "difference_upper": max(versus.difference_upper, again.difference_upper),
+            "verdict": versus.verdict if versus.verdict == again.verdict else "undecided",
+        }
     limit = other.error_bound if other else 1.0
     if limit > certificate.error_bound:
         values.update(error_bound=limit, method=method)
-        values["bounds"] = (*certificate.bounds, bound_entry(method, "guarantee", limit))
+        values["bounds"] = (
+            *map(doubted, certificate.bounds),
+            bound_entry(method, "guarantee", limit),
+        )
     return settled(**values)
 
 

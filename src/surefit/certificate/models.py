@@ -9,8 +9,10 @@ from surefit import _parameters as parameters
 from surefit._arrays import Array
 from surefit._errors import DataWarning, InputError
 from surefit._records import Record, notice
+from surefit._rows import row_keys
 from surefit._words import quoted
-from surefit.certificate.certificate import Certificate, extended
+from surefit.certificate import repeats as repeated
+from surefit.certificate.certificate import Certificate, doubted, extended
 from surefit.certificate.counting import Terms, count, digest, loosened, with_findings
 from surefit.certificate.outcomes import Outcomes, as_labels
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
@@ -29,13 +31,14 @@ def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> li
     """The learner's own figures. Any whose theorem may not cover this model becomes a heuristic."""
     if not isinstance(anatomy.learner, Learner):
         return []
+    independent_rows &= not anatomy.resampled
     paid_for = all(getattr(step, "choices_are_counted", False) for step in anatomy.steps)
     sound = {
         "guarantee": independent_rows and paid_for,
         "expectation": independent_rows and not anatomy.steps and not anatomy.chosen,
     }
     return [
-        entry if sound.get(entry.kind) else Record(entry, kind="heuristic")
+        entry if sound.get(entry.kind) else doubted(entry)
         for entry in anatomy.learner.training_bounds(1 - terms.delta)
     ]
 
@@ -79,10 +82,6 @@ def certify(
     X_train : table, optional
         The training rows, so that none of them is counted. surefit's own models know theirs.
     """
-    # Hashing rows needs numba, which certifying a file of predictions should not wait for.
-    from surefit._rows import row_keys
-    from surefit.certificate import repeats as repeated
-
     parameters.require_choice("repeats", repeats, repeated.REPEATS)
     if not hasattr(model, "predict"):
         raise InputError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit._arrays import Array
-from surefit.certificate.certificate import Certificate, bound_entry, extended
+from surefit.certificate.certificate import Certificate, bound_entry, doubted, extended
 from surefit.certificate.counting import Terms, count, settled
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.repeats import first_of_each, repeat_notice
@@ -42,7 +42,7 @@ def certify_training(
         fresh = counted & ~np.isin(keys, keys[~counted]) & first_of_each(keys)
         if (other := test.on(fresh, terms.delta * share)) > limit:
             method, limit = f"{method}_on_distinct_rows", other
-            entries.append(bound_entry(method, "guarantee", limit))
+            entries = [doubted(entries[0]), bound_entry(method, "guarantee", limit)]
         if method != test.method or fresh.sum() < 0.99 * counted.sum():
             found.append(repeat_notice(int(fresh.sum()), int(counted.sum())))
     plain = count(outcomes.take(counted), terms)

@@ -11,8 +11,7 @@ import numpy as np
 from surefit._arrays import Array, Floats
 from surefit._coded import CodedTable, Feature
 from surefit._errors import DataWarning
-
-_PROJECTED_COLUMNS = 4
+from surefit._rows import comparable
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Anatomy:
     steps: list[Any]
     learner: Any
     chosen: bool = False  # whether a search picked it
+    resampled: bool = False  # whether a step may have changed the rows that the learner saw
 
     @classmethod
     def of(cls, model: Any) -> "Anatomy":
@@ -29,12 +29,15 @@ class Anatomy:
             return cls.of(model.estimator_)
         if hasattr(model, "best_estimator_"):
             inner = cls.of(model.best_estimator_)
-            return cls(inner.steps, inner.learner, chosen=True)
+            return cls(inner.steps, inner.learner, True, inner.resampled)
         if isinstance(getattr(model, "steps", None), list):
             *before, last = (step for _, step in model.steps)
             inner = cls.of(last)
             steps = [step for step in before if hasattr(step, "transform")]
-            return cls(steps + inner.steps, inner.learner, inner.chosen)
+            samplers = any(hasattr(step, "fit_resample") for step in before)
+            return cls(
+                steps + inner.steps, inner.learner, inner.chosen, inner.resampled or samplers
+            )
         return cls([], model)
 
     @property
@@ -45,7 +48,7 @@ class Anatomy:
     def columns(self, X: Any) -> CodedTable | None:
         """The user's own columns, as numbers."""
         if self.encoder is None:
-            return as_coded(X)
+            return None if hasattr(X, "tocsr") else as_coded(X)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             return self.encoder.read(X)
 
@@ -77,10 +80,8 @@ def as_coded(X: Any) -> CodedTable | None:
     """Any table as numbers, or None if X is no table."""
     if isinstance(X, CodedTable):
         return X
-    if hasattr(X, "tocsr"):  # a few random projections tell sparse rows apart
-        directions = np.random.default_rng(0).random((X.shape[1], _PROJECTED_COLUMNS))
-        features = tuple(Feature(f"projection {i}") for i in range(_PROJECTED_COLUMNS))
-        return CodedTable(X.tocsr().sorted_indices() @ directions, features)
+    if hasattr(X, "tocsr"):
+        return CodedTable(comparable(X), (Feature("hash"), Feature("hash")))
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}

@@ -55,6 +55,17 @@ def assumption(certificate: "Certificate") -> str:
     )
 
 
+def risk(certificate: "Certificate") -> str:
+    return exact_percent(round(1 - certificate.confidence, 15))
+
+
+def legend(certificate: "Certificate") -> str:
+    kinds = {entry.kind for entry in certificate.bounds}
+    return " ".join(
+        f"{kind.capitalize()}: {text}." for kind, text in KINDS.items() if kind in kinds
+    )
+
+
 def rate_grid(title: str, unit: str, rate: str, entries: Mapping[Any, Record]) -> Grid:
     rows = [
         [
@@ -140,14 +151,18 @@ def as_text(blocks: Iterable[Block], width: int = 100) -> str:
     )
 
 
+def numeric_columns(grid: Grid) -> list[bool]:
+    _, *columns = zip(*grid, strict=True)
+    return [False, *(any(c.lstrip("+-")[:1].isdigit() for c in cells[1:]) for cells in columns)]
+
+
 def _aligned(grid: Grid) -> str:
     """Columns that hold numbers go to the right, and the others to the left."""
     columns = []
-    for index, cells in enumerate(zip(*grid, strict=True)):
+    for to_right, cells in zip(numeric_columns(grid), zip(*grid, strict=True), strict=True):
         widths = [
             sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in cell) for cell in cells
         ]
-        to_right = index > 0 and any(cell.lstrip("+-")[:1].isdigit() for cell in cells[1:])
         pads = (" " * (max(widths) - width) for width in widths)
         columns.append([p + c if to_right else c + p for c, p in zip(cells, pads, strict=True)])
     return "\n".join(("  " + "   ".join(row)).rstrip() for row in zip(*columns, strict=True))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from surefit._errors import InputError
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Reading, Source
+from surefit.cli.options import Certifying, Flag, Reading, Source, check_outputs, default_output
 
 if TYPE_CHECKING:
     from surefit.certificate import Certificate
@@ -19,6 +19,7 @@ def certify(
     target: str | None = None,
     predicted: str | None = None,
     rival: str | None = None,
+    report: Path | None = None,
     json: Flag = False,
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
@@ -37,6 +38,8 @@ def certify(
         For a table of predictions: their column.
     rival
         A column of another model's predictions, or another model file, to compare with.
+    report
+        The HTML report; by default the data's name with .certificate.html, in this folder.
     json
         Print one JSON object and nothing else.
     """
@@ -48,19 +51,28 @@ def certify(
     if data is not None and predicted:
         raise InputError("Give a model and its data, or --predicted, but not both.")
 
+    report = report or default_output(data or file, ".certificate.html")
+    check_outputs([report], [file, data, rival])
+
     with console.working("Certifying") as notices:
         from surefit.certificate.certificate import extended
         from surefit.cli import results
 
+        model = None
         if data is None:
             assert target
             assert predicted
             summary, certificate = _predictions(file, target, predicted, rival, certifying, reading)
         else:
-            summary, certificate = _model(Path(file), data, target, rival, certifying, reading)
+            from surefit.cli.models import load_classifier
+
+            model = load_classifier(Path(file), reading)
+            summary, certificate = _model(model, data, target, rival, certifying, reading)
     certificate = extended(certificate, warnings=notices)
     summary["certificate"] = certificate.to_dict()
-    results.present(summary, certificate, as_json=json)
+    with results.writing_report(report, summary, certificate, model):
+        pass
+    results.present(summary, certificate, as_json=json, saved=(report,))
     return results.gate(certificate, certifying.require)
 
 
@@ -100,7 +112,7 @@ def _predictions(
 
 
 def _model(
-    path: Path,
+    model: Any,
     data: str,
     target: str | None,
     rival: str | None,
@@ -115,10 +127,8 @@ def _model(
     from surefit.tables.readers import read_table
     from surefit.workflow.from_tables import model_input
 
-    model = load_classifier(path, reading)
     origin = getattr(model, "_origin", {})
-    if not (target := target or origin.get("target")):
-        raise InputError("This model does not know its label column. Name it with --target.")
+    target = target or origin.get("target")
     table = read_table(data, reading.for_file(target))
     missing = [*origin.get("missing", ()), *reading.missing]
     rows = labelled_rows(table, target, missing, asked.group or origin.get("group"), asked.by)

@@ -1,12 +1,14 @@
 """Results go to standard output. Errors, warnings and progress go to standard error."""
 
 import json
+import shlex
 import shutil
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from surefit._errors import DataWarning
@@ -18,6 +20,10 @@ def tolerate_any_text() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+
+
+def command_line() -> str:
+    return shlex.join(["surefit", *sys.argv[1:]])
 
 
 def width() -> int:
@@ -52,9 +58,16 @@ def warn(entries: Iterable[Any]) -> None:
         print(f"Warning: {printable(entry['message'])}", file=sys.stderr)
 
 
+@cache
+def _say_compiling() -> None:
+    print("Compiling for this machine. It takes up to half a minute, once.", file=sys.stderr)
+
+
 @contextmanager
 def working(activity: str) -> Iterator[list[Any]]:
     """Show progress on a terminal. Afterwards, the list holds each warning raised, once."""
+    from surefit._compile import watching_compilation
+
     notices: list[Any] = []
     with ExitStack() as stack:
         if sys.stderr.isatty():
@@ -63,6 +76,7 @@ def working(activity: str) -> Iterator[list[Any]]:
 
             status = stack.enter_context(Console(stderr=True).status(Text(activity)))
             stack.enter_context(listening(lambda text: status.update(Text(text))))
+        stack.enter_context(watching_compilation(_say_compiling))
         caught = stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("always", DataWarning)
         yield notices

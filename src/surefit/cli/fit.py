@@ -1,6 +1,7 @@
 """surefit fit"""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,7 +9,18 @@ from cyclopts import Group, Parameter
 
 from surefit._errors import InputError
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Names, Reading, Seed, Share, Source, check_outputs
+from surefit.cli.cluster import on_cluster
+from surefit.cli.options import (
+    Certifying,
+    Flag,
+    Names,
+    Reading,
+    Seed,
+    Share,
+    Source,
+    check_outputs,
+    default_output,
+)
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -17,16 +29,19 @@ def fit(
     data: Source,
     /,
     *,
-    target: str,
+    target: str | None = None,
     model: Literal["auto", "svm", "tree"] = "auto",
     kernel: Literal["rbf", "linear", "poly"] | None = None,
+    method: Literal["auto", "exact", "cells"] = "auto",
     max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
     holdout: Share = 0.2,
     unlabelled: Path | None = None,
     out: Path | None = None,
+    report: Path | None = None,
     seed: Seed = 0,
     jobs: int = -1,
+    scheduler: str | None = None,
     json: Flag = False,
     ignore: Columns | None = None,
     include: Columns | None = None,
@@ -40,13 +55,15 @@ def fit(
     Parameters
     ----------
     data
-        A table with a header, or - for standard input.
+        A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
     target
-        The column to predict.
+        The column to predict. Only a LIBSVM file needs none.
     model
         auto compares a tree, a linear SVM and an RBF SVM, and prefers the simpler.
     kernel
         With --model svm: the kernel; rbf unless given.
+    method
+        With --model svm: solve one exact SVM, or local ones on cells, as a large table gets.
     max_leaves
         With --model tree: the most leaves.
     class_weight
@@ -57,10 +74,14 @@ def fit(
         More rows from the same source, without labels. The model is then refitted on all rows.
     out
         The model file; by default the data's name with .surefit, in this folder.
+    report
+        The HTML report; by default the model file's name with .html.
     seed
         Decides which rows are set aside. Trying seeds for a better bound voids it.
     jobs
         Threads; -1 uses every core. The result is the same.
+    scheduler
+        The address of a Dask scheduler, whose workers then fit the SVMs.
     json
         Print one JSON object and nothing else.
     ignore
@@ -72,11 +93,13 @@ def fit(
     numeric
         A column to read as numbers.
     """
-    stem = "model" if data == "-" else Path(data.removesuffix(".gz")).stem
-    out = out or Path(f"{stem}.surefit")
-    check_outputs([out], [data, unlabelled])
-    if kernel and model != "svm":
-        raise InputError("--kernel needs --model svm.")
+    report = report or (
+        out.with_suffix(".html") if out and out.name else default_output(data, ".html")
+    )
+    out = out or default_output(data, ".surefit")
+    check_outputs([out, report], [data, unlabelled])
+    if (kernel or method != "auto") and model != "svm":
+        raise InputError("--kernel and --method need --model svm.")
     if max_leaves is not None and model != "tree":
         raise InputError("--max-leaves needs --model tree.")
     if jobs == 0:
@@ -103,8 +126,10 @@ def fit(
         from surefit.certificate.certificate import extended
         from surefit.cli import results
         from surefit.report.summary import summarise
+        from surefit.tables.sparse import as_columns
         from surefit.workflow.from_tables import Recipe, fit_table
 
+        rows = replace(rows, table=as_columns(rows.table))
         start = time.perf_counter()
         encoder = TableEncoder(
             include=include or (),
@@ -112,19 +137,22 @@ def fit(
             numeric=numeric or (),
             **reading.for_encoder(),
         )
-        recipe = Recipe(encoder, model, kernel or "rbf", max_leaves, class_weight, jobs)
+        recipe = Recipe(encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs)
         certified = CertifiedClassifier(
-            recipe.estimator(),
+            recipe.estimator(sparse=rows.table.sparse is not None),
             holdout,
             certifying.confidence,
             seed,
             repeats=certifying.repeats,
             models_tried=certifying.models_tried,
         )
-        fit_table(rows, certified, certifying.costs(rows.labels), extra)
+        with on_cluster(scheduler):
+            fit_table(rows, certified, certifying.costs(rows.labels), extra)
         seconds = time.perf_counter() - start
-        summarise(certified)  # works out the diagnostics while progress is still shown
+        summary = summarise(certified)  # it works out the diagnostics, so progress is still shown
     certificate = certified.certificate_ = extended(certified.certificate_, warnings=notices)
-    save(certified, out)
-    results.present(summarise(certified), certificate, as_json=json, seconds=seconds, saved=(out,))
+    summary["certificate"] = certificate.to_dict()
+    with results.writing_report(report, summary, certificate, certified):
+        save(certified, out)
+    results.present(summary, certificate, as_json=json, seconds=seconds, saved=(out, report))
     return results.gate(certificate, certifying.require)

@@ -66,7 +66,7 @@ class Reading:
     dates: Literal["dmy", "mdy"] | None = None
     missing: Annotated[Names, Parameter(allow_leading_hyphen=True)] = field(default_factory=list)
 
-    def for_file(self, *expected: str) -> "ReadOptions":
+    def for_file(self, *expected: str | None) -> "ReadOptions":
         from surefit.tables.readers import ReadOptions
 
         separator = _SEPARATOR_NAMES.get(self.separator or "", self.separator)
@@ -76,7 +76,9 @@ class Reading:
             )
         if (self.header_line or 0) < 0:
             raise InputError("--header-line must be a line number, or 0 for no header.")
-        return ReadOptions(separator, self.encoding, self.header_line, self.sheet, expected)
+        return ReadOptions(
+            separator, self.encoding, self.header_line, self.sheet, tuple(filter(None, expected))
+        )
 
     def for_encoder(self) -> dict[str, Any]:
         decimal = self.decimal and {"point": ".", "comma": ","}[self.decimal]
@@ -140,6 +142,11 @@ class Certifying:
                     f"{listed(known)}."
                 ) from None
         return costs or None
+
+
+def default_output(data: str, suffix: str) -> Path:
+    """The data's name with another ending, in the current folder."""
+    return Path(("model" if data == "-" else Path(data.removesuffix(".gz")).stem) + suffix)
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:

@@ -1,12 +1,16 @@
 """Prints a model and its certificate, the same way for every command."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from surefit._words import exact_percent, percent_up
+from surefit._files import replacing
+from surefit._words import exact_percent, percent_up, printable
 from surefit.certificate import Certificate, wording
 from surefit.cli import console
-from surefit.report import terminal
+from surefit.report import page, terminal
 
 _SMALL_TREE = 8  # leaves; a larger tree waits for `surefit show`
 
@@ -36,9 +40,24 @@ def present(
             details or summary["model"]["leaves"] <= _SMALL_TREE
         ):
             console.say("\n" + summary["model"]["rules"].rstrip())
-        if files := [str(path) for path in saved if path]:
+        if files := [printable(path) for path in saved if path]:
             console.say(f"\nSaved {' and '.join(files)}")
     console.warn(certificate.warnings if certificate else ())
+
+
+@contextmanager
+def writing_report(
+    path: Path, summary: dict[str, Any], certificate: Certificate, model: Any
+) -> Iterator[None]:
+    """The report takes its place only if the block succeeds, so it never tells of another model."""
+    with replacing(path) as stream:
+        stream.write(
+            page.render(summary, certificate, model, console.command_line()).encode(
+                errors="replace"
+            )
+        )
+        stream.flush()
+        yield
 
 
 def gate(certificate: Certificate, required: float | None) -> int:

@@ -20,6 +20,10 @@ _STYLES = {
 }
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def data_line(data: Summary) -> str:
     parts = [counted(data["rows"], "row")] if data["rows"] else []
     if data["columns"]:
@@ -64,6 +68,8 @@ def model_line(model: Summary) -> str:
         values = {name: model[name] for name in ("C", "gamma", "degree") if model[name]}
         chosen = "".join(f", {name}={value:.3g}" for name, value in values.items())
         line = f"{_KERNEL_NAMES[model['kernel']]} SVM{chosen}"
+        if model["method"] == "cells":
+            line = f"local {_KERNEL_NAMES[model['kernel']]} SVMs on cells, as the table is large"
         tried = len(model["selection"])
         return line + (f", chosen from {tried} candidates" if tried > 1 else "")
     if model["kind"] == "tree":

@@ -41,7 +41,7 @@ def _data(model: Any) -> Summary:
     return {
         "rows": None,
         **getattr(model, "_origin", {}),
-        "columns": len(schema) or getattr(model, "n_features_in_", None),
+        "columns": len(schema) or getattr(Anatomy.of(model).learner, "n_features_in_", None),
         "classes": len(model.classes_),
         "labels": model.classes_,
         "schema": schema,
@@ -54,6 +54,7 @@ def _model(model: Any) -> Summary:
         return {
             "kind": "svm",
             "kernel": learner.kernel,
+            "method": learner.method_,
             "loss": learner.loss,
             "C": learner.C_,
             "gamma": learner.gamma_,

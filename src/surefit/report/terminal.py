@@ -34,9 +34,11 @@ def details(summary: Summary, certificate: Certificate | None) -> list[wording.B
     if certificate:
         if certificate.precision:
             blocks.append(wording.precision_grid(certificate))
-        kinds = {entry.kind for entry in certificate.bounds}
-        legend = " ".join(f"{k}: {text}." for k, text in wording.KINDS.items() if k in kinds)
-        blocks += [wording.bounds_grid(certificate.bounds), legend, wording.assumption(certificate)]
+        blocks += [
+            wording.bounds_grid(certificate.bounds),
+            wording.legend(certificate),
+            wording.assumption(certificate),
+        ]
     if "diagnostics" in summary["model"]:
         blocks.append(sentences.diagnostics_grid(summary["model"]))
     if summary["data"].get("schema"):

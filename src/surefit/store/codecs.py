@@ -20,6 +20,7 @@ from surefit.store import checks, encoder, parts, svm, tree
 from surefit.store.parts import State
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
+from surefit.tables.sparse import SparseEncoder
 from surefit.tree import SRMTreeClassifier
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
@@ -45,8 +46,15 @@ def _decode_pipeline(state: State) -> Pipeline:
     steps = [(checks.typed(name, str, "step"), decode(step)) for name, step in state["steps"]]
     checks.expect(all(hasattr(step, "transform") for _, step in steps[:-1]), "pipeline")
     for (_, first), (_, second) in pairwise(steps):
-        if isinstance(first, TableEncoder) and not isinstance(second, DummyClassifier):
-            checks.expect(len(first.get_feature_names_out()) == second.n_features_in_, "columns")
+        if isinstance(first, TableEncoder | SparseEncoder) and not isinstance(
+            second, DummyClassifier
+        ):
+            outputs = (
+                first.indices_
+                if isinstance(first, SparseEncoder)
+                else first.get_feature_names_out()
+            )
+            checks.expect(len(outputs) == second.n_features_in_, "columns")
     checks.expect(steps, "pipeline")
     return Pipeline(steps)
 
@@ -97,7 +105,7 @@ def _encode_auto(model: AutoClassifier) -> State:
 def _decode_auto(state: State) -> AutoClassifier:
     model = AutoClassifier(**state["parameters"])
     model.best_estimator_ = checks.typed(decode(state["estimator"]), Pipeline, "pipeline")
-    model.encoder = clone(model.best_estimator_[0]).set_params(output="scaled")
+    model.encoder = clone(model.best_estimator_[0])
     model.comparison_ = checks.records(state["comparison"], "comparison")
     return model
 
@@ -154,6 +162,7 @@ _KINDS: dict[str, tuple[type, Callable[[Any], State], Callable[[State], Any]]] =
     "auto": (AutoClassifier, _encode_auto, _decode_auto),
     "tree": (SRMTreeClassifier, tree.encode, tree.decode),
     "encoder": (TableEncoder, encoder.encode, encoder.decode),
+    "sparse_encoder": (SparseEncoder, encoder.encode_sparse, encoder.decode_sparse),
     "scaler": (StandardScaler, _encode_scaler, _decode_scaler),
     "constant": (DummyClassifier, _encode_constant, _decode_constant),
     "pipeline": (

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from surefit._records import freeze
 from surefit.store import checks
 from surefit.store.parts import State
 from surefit.tables.columns import Column
 from surefit.tables.encoder import Scale, TableEncoder
+from surefit.tables.sparse import SparseEncoder
 
 _STYLES = {
     "number": ("", ".", ",", ".,", ",."),
@@ -33,6 +36,18 @@ def decode(state: State) -> TableEncoder:
     scales = zip(encoder.used_columns, state["scales"], strict=True)
     encoder._scales = {column.name: _scale(scale) for column, scale in scales}
     checks.expect(0 < len(encoder._scales) == len(encoder.used_columns), "columns")
+    return encoder
+
+
+def encode_sparse(encoder: SparseEncoder) -> State:
+    return {"indices": encoder.indices_, "scales": encoder.scales_}
+
+
+def decode_sparse(state: State) -> SparseEncoder:
+    encoder = SparseEncoder()
+    encoder.indices_ = indices = checks.array(state["indices"], "i", (None,), "indices")
+    encoder.scales_ = checks.array(state["scales"], "f", indices.shape, "scales")
+    checks.expect(encoder.scales_.min() > 0 and np.all(np.diff(indices, prepend=-1) > 0), "indices")
     return encoder
 
 

@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from surefit import bounds
-from surefit._threads import workers
+from surefit._arrays import Floats
+from surefit._threads import single_threaded_blas
 from surefit.svm import scores
-from surefit.svm.gram import Gram
+from surefit.svm.gram import Gram, Memory
+from surefit.svm.probabilities import Calibration
 from surefit.svm.solver import Problem, Settings, Solution
 from surefit.svm.training_set import TrainingSet
 
@@ -99,6 +103,23 @@ class Diagnostics(Mapping[str, float]):
         return float(bounds.margin_vc_dim(self._radii, self._half_margins, dimension).max())
 
     @cached_property
+    def left_out_margins(self) -> list[tuple[Floats, Floats]]:
+        """For each pair, the margins that its rows would have if left out, and their weights."""
+        chance, margins = self._data.repeat_chance, []
+        for pair, solution, both in zip(
+            self._data.pairs, self._solutions, self._residuals, strict=True
+        ):
+            unseen = np.where(solution.beta != 0, 1 - both[:, 0], solution.margins)
+            margins.append((chance * solution.margins + (1 - chance) * unseen, pair.weights))
+        return margins
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        margins = self.left_out_margins
+        worst = -scores.worst_by_row(self._data, [-values for values, _ in margins])
+        return Calibration.of(margins, worst, self._data.weights)
+
+    @cached_property
     def _residuals(self) -> list[Any]:
         return self._measure(scores.span_residuals)
 
@@ -116,9 +137,7 @@ class Diagnostics(Mapping[str, float]):
         return criterion.combine(self._data, self._settings, self._measure(criterion.measure))
 
     def _measure(self, measure: Callable[[Problem, Solution], Any]) -> list[Any]:
-        with workers(1):
-            gram = Gram(self._data.X, self._settings.kernel.name, self._megabytes, searching=False)
-            return [
-                measure(Problem(gram, pair, self._settings), solution)
-                for pair, solution in zip(self._data.pairs, self._solutions, strict=True)
-            ]
+        with single_threaded_blas:
+            gram = Gram(self._data, self._settings.kernel.name, Memory(self._megabytes))
+            problems = (Problem(gram, i, self._settings) for i in range(len(self._solutions)))
+            return list(map(measure, problems, self._solutions))

@@ -3,43 +3,55 @@
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
-from joblib import effective_n_jobs
+from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices
+from surefit._arrays import Array, Floats, Indices, Matrix
 from surefit._errors import InputError
 from surefit._records import Record
 from surefit._rows import row_keys
-from surefit._threads import workers
+from surefit._threads import n_threads, workers
 from surefit._weights import weigh
 from surefit.bounds import stable_compression_upper
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint
 from surefit.certificate.training import TrainingTest
 from surefit.svm import stability, training
+from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
-from surefit.svm.kernels import KERNELS, MAX_DEGREE
+from surefit.svm.gram import Memory
+from surefit.svm.kernels import KERNELS, MAX_DEGREE, Kernel, squared_norms
 from surefit.svm.machine import Machine
+from surefit.svm.probabilities import Calibration
 from surefit.svm.scores import CRITERIA
 from surefit.svm.selection import SearchSpace
 from surefit.svm.solver import LOSSES
 from surefit.svm.training_set import TrainingSet
 
+LARGE = 20_000  # distinct rows in two classes, above which a tuned kernel SVM changes to cells
 _LARGEST_VALUE = 1e150  # its square must be finite
 
 
+def _tidied(X: Any) -> Matrix:
+    if not issparse(X):
+        return X
+    X = csr_array(X, copy=True)
+    X.sum_duplicates()
+    return X
+
+
 class _Fitted(NamedTuple):
-    X: Floats
+    X: Matrix
     codes: Indices  # places in classes_, or -1
     data: TrainingSet
-    fit: training.Fit
+    fit: training.Fit | None  # None for cells
     choices: int
 
 
@@ -66,6 +78,10 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         "hinge" gives the solution of `SVC`.
     criterion : {"span", "radius_margin", "soft_margin", "support_vectors"}
         The score that the search minimises.
+    method : {"auto", "exact", "cells"}
+        "cells" fits local SVMs, in time that grows in step with the rows. "auto" takes it when
+        there is a kernel to tune and two classes have over 20,000 rows. Sparse input stays sparse,
+        and is always solved exactly.
     class_weight : dict, "balanced" or None
         Multiplies C for each class.
     tol : float
@@ -73,12 +89,17 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
     cache_size : float
         Megabytes for kernel values, shared among the threads.
     n_jobs : int or None
-        Threads for candidates and pairs of classes; -1 uses every core. The model is the same.
+        Threads for candidates, pairs of classes and cells; -1 uses every core. Inside
+        `joblib.parallel_config(backend="dask")` the cluster takes them. The model is the same.
 
     Attributes
     ----------
     C_, gamma_, degree_, coef0_
         The parameters in use; None where the kernel has no such parameter.
+    method_ : str
+        "exact" or "cells". On cells, C and gamma follow each cell's own scale and those of one
+        cell are shown, the diagnostics are means over a few cells, and of the attributes of `SVC`
+        only `classes_` and `support_` exist.
     selection_ : list of dict
         Each candidate tried, in order: `C`, `gamma`, `degree`, `score`, `training_error`,
         `n_support` and `chosen`. The score is None if it was not needed or the fit failed.
@@ -89,7 +110,9 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         As in `SVC`. Equal rows of one class count as a single support vector, the first of them.
     """
 
-    _machine: Machine
+    _machine: Machine | CellMachine
+    _kernel: Kernel
+    _stored_calibration: Calibration | None
     _untuned: bool
     diagnostics_: Mapping[str, float]
 
@@ -103,6 +126,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         coef0: float | None = None,
         loss: str = "squared_hinge",
         criterion: str = "span",
+        method: str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
         tol: float = 1e-3,
         cache_size: float = 512,
@@ -115,6 +139,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         self.coef0 = coef0
         self.loss = loss
         self.criterion = criterion
+        self.method = method
         self.class_weight = class_weight
         self.tol = tol
         self.cache_size = cache_size
@@ -128,8 +153,10 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, design: Indices | None = None) -> _Fitted:
         """With `design` rows, the fit is precise, and every scale comes from those rows alone."""
         self._check_parameters()
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        X = _tidied(X)
+        if y.dtype.kind not in "iub":
+            check_classification_targets(y)
         if max(X.max(), -X.min()) > _LARGEST_VALUE:
             raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
         part = design if design is not None and len(design) else None
@@ -149,18 +176,29 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
                 )
             units = TrainingSet.merge(X[part], codes[part], copies[part], weights[part])
         space = self._search_space(units)
-        criterion, precise = CRITERIA[self.criterion], design is not None
-        megabytes = self.cache_size / effective_n_jobs(self.n_jobs)
+        memory = Memory(self.cache_size, n_threads(self.n_jobs))
+        effort = training.Effort(self.criterion, self.tol, memory, precise=design is not None)
+        self.method_ = self._method(data, space, effort)
         with workers(self.n_jobs) as run:
-            fit = training.train(data, space, criterion, self.tol, megabytes, run, precise)
-            self._machine, self.support_ = training.assemble(data, fit)
+            if self.method_ == "cells":
+                local = train_cells(data, space, effort, run)
+                self._machine, self.support_, self.C_ = local.machine, local.support, local.C
+                self.selection_, self.diagnostics_ = local.selection, local.diagnostics
+                self._stored_calibration, converged, fit = local.calibration, local.converged, None
+            else:
+                fit = training.train(data, space, effort, run)
+                self._machine, self.support_ = training.assemble(data, fit)
+                self.C_, self.selection_ = fit.settings.C, fit.selection
+                self.diagnostics_ = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
+                self._stored_calibration = None
+                converged = all(solution.converged for solution in fit.solutions)
         self.classes_ = classes[present]
-        self.C_ = fit.settings.C
-        self.selection_ = fit.selection
+        self._kernel = fit.settings.kernel if fit else local.kernel
         self._footprint = Footprint(row_keys(X))
-        self.diagnostics_ = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
-        self._untuned = space.size == 1 and self.gamma != "scale" and bool(np.all(weights == 1))
-        if not all(solution.converged for solution in fit.solutions):
+        self._untuned = bool(
+            fit and space.size == 1 and self.gamma != "scale" and np.all(weights == 1)
+        )
+        if not converged:
             warnings.warn(
                 "The solver stopped at its limit, short of the optimum. Scale the columns "
                 "(for instance with StandardScaler), or use a smaller C.",
@@ -180,7 +218,8 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         if math.inf == self.C:
             raise InputError("A guarantee with no hold-out needs a finite C.")
         X, codes, data, fit, choices = self._fit(X, y, sample_weight, design)
-        machine, radius = self._machine, stability.reach(self._machine.kernel, X)
+        assert fit is not None
+        machine, radius = self._exact, stability.reach(self._kernel, X)
         distances = stability.distance_to_exact(machine, data, fit.settings, fit.solutions, radius)
         longest_row = int(self.kernel != "rbf")  # it is kept too, to vouch for `radius`
         return TrainingTest(
@@ -192,23 +231,57 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         )
 
     def _refitted(self, X: Any, y: Any, sample_weight: Any) -> "SRMSVC":
+        if self.method_ == "cells":
+            return clone(self).fit(X, y, sample_weight)
         chosen = {"C": self.C_, "gamma": self.gamma_, "degree": self.degree_, "coef0": self.coef0_}
         again = clone(self).set_params(**chosen).fit(X, y, sample_weight)
         again.selection_, again._untuned = self.selection_, self._untuned
         return again.set_params(**self.get_params())
 
+    def _method(self, data: TrainingSet, space: SearchSpace, effort: training.Effort) -> str:
+        possible = not (issparse(data.X) or effort.precise or math.inf == self.C)
+        if self.method == "cells" and not possible:
+            raise InputError("method='cells' needs dense rows, a finite C and a hold-out.")
+        if self.method != "auto":
+            return self.method
+        largest_pair = np.sort(np.diff(data.class_starts))[-2:].sum()
+        tunes_kernel = self.kernel != "linear" and space.size > 1
+        return "cells" if possible and tunes_kernel and largest_pair > LARGE else "exact"
+
+    def _rows(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return _tidied(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+
     def decision_function(self, X: Any) -> Floats:
         """One score for each class; with two classes, one score that is positive for the second."""
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
-        if len(self.classes_) == 2:
-            return self._machine.pair_values(X)[:, 0]
-        return self._machine.class_scores(X, first_wins_ties=self.loss == "hinge")
+        X = self._rows(X)
+        scores = self._machine.scores(X, first_wins_ties=self.loss == "hinge")
+        return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
         """The class that wins the most duels."""
-        scores = self.decision_function(X)
-        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else 1 * (scores > 0)]
+        X = self._rows(X)
+        return self.classes_[self._machine.winners(X, first_wins_ties=self.loss == "hinge")]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Estimates, calibrated on the leave-one-out margins. The largest is `predict`'s class."""
+        X = self._rows(X)
+        return self._machine.probabilities(X, self.loss == "hinge", self._calibration.slopes)
+
+    @property
+    def _calibration(self) -> Calibration:
+        return self._stored_calibration or cast(Diagnostics, self.diagnostics_).calibration
+
+    @property
+    def _exact(self) -> Machine:
+        if not isinstance(self._machine, Machine):
+            raise AttributeError("A model on cells has no single set of coefficients.")
+        return self._machine
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """What the training rows say of the error, for a certificate."""
@@ -225,40 +298,40 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
 
     @property
     def gamma_(self) -> float | None:
-        kernel = self._machine.kernel
+        kernel = self._kernel
         return None if kernel.name == "linear" else kernel.gamma
 
     @property
     def degree_(self) -> int | None:
-        kernel = self._machine.kernel
+        kernel = self._kernel
         return kernel.degree if kernel.name == "poly" else None
 
     @property
     def coef0_(self) -> float | None:
-        kernel = self._machine.kernel
+        kernel = self._kernel
         return kernel.coef0 if kernel.name == "poly" else None
 
     @property
     def support_vectors_(self) -> Floats:
-        return self._machine.vectors
+        return self._exact.vectors
 
     @property
     def n_support_(self) -> Indices:
-        return self._machine.class_sizes
+        return self._exact.class_sizes
 
     @property
     def dual_coef_(self) -> Floats:
-        return self._as_in_svc(self._machine.coefficients)
+        return self._as_in_svc(self._exact.coefficients)
 
     @property
     def intercept_(self) -> Floats:
-        return self._as_in_svc(self._machine.biases)
+        return self._as_in_svc(self._exact.biases)
 
     @property
     def coef_(self) -> Floats:
-        if self._machine.normals is None:
+        if self._exact.normals is None:
             raise AttributeError("coef_ exists only for kernel='linear'.")
-        return self._as_in_svc(self._machine.normals)
+        return self._as_in_svc(self._exact.normals)
 
     def _as_in_svc(self, values: Floats) -> Floats:
         """With three classes or more, SVC counts the first class of a pair as positive."""
@@ -269,8 +342,12 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         if self.kernel == "linear":
             return SearchSpace("linear", self.loss, C, gamma=1.0, degree=1, coef0=0.0, units=data)
         if isinstance(self.gamma, str):
-            means = np.average(data.X, axis=0, weights=data.copies)
-            spread = np.average((data.X - means.mean()) ** 2, axis=0, weights=data.copies).sum()
+            shares = data.copies / data.copies.sum()
+            mean = float((shares @ data.X).mean())
+            if issparse(data.X):
+                spread = shares @ squared_norms(data.X) - data.X.shape[1] * mean**2
+            else:
+                spread = shares @ squared_norms(data.X - mean)
             gamma: float | None = 1 / float(spread or 1.0)
         else:
             gamma = None if self.gamma is None else float(self.gamma)
@@ -285,6 +362,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         parameters.require_choice("kernel", self.kernel, KERNELS)
         parameters.require_choice("loss", self.loss, LOSSES)
         parameters.require_choice("criterion", self.criterion, CRITERIA)
+        parameters.require_choice("method", self.method, ("auto", "exact", "cells"))
         parameters.require_positive("tol", self.tol)
         parameters.require_positive("cache_size", self.cache_size)
         if self.C not in (None, math.inf):

@@ -1,44 +1,76 @@
 """Hands the solver its kernel rows, within a memory budget."""
 
 import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from surefit._arrays import Array, Floats, Indices
+from surefit._arrays import Array, Floats, Indices, Matrix
 from surefit._compile import vectorised
 from surefit._errors import InputError
 from surefit._threads import stop_if_cancelled
 from surefit.svm import smo
-from surefit.svm.kernels import Kernel, squared_norms, typical_row
+from surefit.svm.kernels import Kernel, centred, squared_norms
+from surefit.svm.training_set import TrainingSet
 
 # From this many columns on, one BLAS product beats computing only the rows that are needed.
 _WIDE_FOR_ONE_FIT = 96
 _WIDE_FOR_A_SEARCH = 12
 _LARGEST_KERNEL_VALUE = 1e30
+_DENSE = smo.SparseRows(*(np.empty(0, kind) for kind in [np.intp, np.intp, float] * 2 + [float]))
+
+
+@dataclass(frozen=True)
+class Memory:
+    megabytes: float
+    threads: int = 1
 
 
 class Gram:
-    """What all kernels of one family share on one training set."""
+    """What all kernels of one family share on one training set. It is prepared on first use."""
 
-    def __init__(self, X: Floats, family: str, megabytes: float, searching: bool) -> None:
-        # The bias absorbs a shift, except in a polynomial kernel.
-        self.X = X if family == "poly" else X - typical_row(X)
-        norms = squared_norms(self.X)
+    def __init__(
+        self, data: TrainingSet, family: str, memory: Memory, searching: bool = False
+    ) -> None:
+        self.data, self._family, self._memory, self.searching = data, family, memory, searching
+        self._buffers, self._lock = threading.local(), threading.Lock()
+        self._features: Array | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Gram, (replace(self.data), self._family, self._memory, self.searching)
+
+    @cached_property
+    def X(self) -> Matrix:
+        """The bias absorbs a shift, except in a polynomial kernel."""
+        return self.data.X if self._family == "poly" else centred(self.data.X)
+
+    def _prepare(self) -> None:
+        (n, n_features), norms = self.X.shape, squared_norms(self.X)
         self._unit = float(norms.mean()) or 1.0
-        scaled = (self.X / np.sqrt(self._unit)).astype(np.float32)
         self._norms = norms / self._unit
-        self._features = np.ascontiguousarray(scaled.T)
-        self._room = int(megabytes * 2**20 / 4)
-        self._products = np.empty((0, 0), np.float32)
-        self._buffers = threading.local()
-
-        n, n_features = X.shape
-        wide = n_features >= (_WIDE_FOR_A_SEARCH if searching else _WIDE_FOR_ONE_FIT)
+        self._room = int(self._memory.megabytes * 2**20 / 4)
+        self._products, self._sparse = np.empty((0, 0), np.float32), _DENSE
+        if issparse(self.X):
+            by_row = self.X / np.sqrt(self._unit)
+            by_column = by_row.tocsc()
+            arrays = [
+                (m.indptr.astype(np.intp), m.indices.astype(np.intp), m.data)
+                for m in (by_row, by_column)
+            ]
+            self._sparse = smo.SparseRows(*arrays[0], *arrays[1], self._norms)
+            self._features = np.empty((0, 0), np.float32)
+            return
+        scaled = np.multiply(self.X, self._unit**-0.5, out=np.empty(self.X.shape, np.float32))
+        wide = n_features >= (_WIDE_FOR_A_SEARCH if self.searching else _WIDE_FOR_ONE_FIT)
         if wide and 2 * n * n <= self._room:
             self._room -= n * n
             self._products = scaled @ scaled.T
-            if family == "rbf":
+            if self._family == "rbf":
                 _dots_to_distances(self._products, scaled)
+        self._features = np.ascontiguousarray(scaled.T)
 
     def buffer(self, name: str, size: int, dtype: type) -> Array:
         """This thread's working memory. Fresh pages would cost more than filling them does."""
@@ -50,6 +82,10 @@ class Gram:
 
     def matrix(self, kernel: Kernel, spans: Indices, members: Indices) -> "KernelMatrix":
         """The kernel matrix of two runs of rows, valid until this thread asks for another."""
+        with self._lock:
+            if self._features is None:
+                self._prepare()
+        assert self._features is not None
         n, gamma = len(members), kernel.gamma * self._unit
         if kernel.name == "rbf":
             degree, diagonal, gamma = 0, np.zeros(n), min(gamma, _LARGEST_KERNEL_VALUE)
@@ -62,11 +98,13 @@ class Gram:
                     "The kernel's values are too large to compute with. "
                     "Scale the columns first, for instance with StandardScaler."
                 )
-        slots = min(max(self._room // n, 1), n)
+        slots = min(max(self._room // self._memory.threads // n, 1), n)
         cache = self.buffer("cache", slots * n, np.float32).reshape(slots, n)
         bookkeeping = np.full(n, -1, np.intp), np.zeros(slots + 1, np.intp)
         shape = gamma, float(kernel.coef0), degree, diagonal
-        rows = smo.KernelRows(self._features, self._products, spans, *shape, cache, *bookkeeping)
+        rows = smo.KernelRows(
+            self._features, self._sparse, self._products, spans, *shape, cache, *bookkeeping
+        )
         return KernelMatrix(self, rows)
 
 
@@ -87,7 +125,7 @@ class KernelMatrix:
     def subtract_product(self, beta: Floats, out: Floats) -> Floats:
         """out -= K beta, up to a constant that is zero where sum(beta) is."""
         indices = beta.nonzero()[0]
-        batch = 1 + 10**9 // (len(beta) * len(self.rows.features))
+        batch = 1 + 10**9 // (len(beta) * max(len(self.rows.features), 20))
         for start in range(0, len(indices), batch):
             stop_if_cancelled()
             part = indices[start : start + batch]
@@ -99,10 +137,11 @@ class KernelMatrix:
         smo.copy_block(self.rows, left, right, False, out)
         return out
 
-    def lower_triangle(self, indices: Indices) -> Floats:
+    def lower_triangle(self, indices: Indices, dtype: type) -> Array:
         """The lower triangle of K[indices][:, indices], valid until the next call."""
         size = len(indices)
-        out = self.gram.buffer("triangle", size * size, np.float64).reshape(size, size)
+        out: Array = self.gram.buffer("triangle", size * size, np.float64).view(dtype)
+        out = out[: size * size].reshape(size, size)
         smo.copy_block(self.rows, indices, indices, True, out)
         return out
 

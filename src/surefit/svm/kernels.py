@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import issparse
 
-from surefit._arrays import Floats
+from surefit._arrays import Floats, Matrix
 
 KERNELS = ("rbf", "linear", "poly")
 MAX_DEGREE = 63  # the compiled power function unrolls six bits
@@ -20,13 +21,14 @@ class Kernel:
     degree: int = 1
     coef0: float = 0.0
 
-    def matrix(self, X: Floats, Z: Floats) -> Floats:
+    def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         """Kernel values between the rows of X and of Z."""
         if self.name != "rbf":
-            return (self.gamma * (X @ Z.T) + self.coef0) ** self.degree
-        centre = typical_row(Z)  # so that a large offset does not cancel the distances
-        X, Z = X - centre, Z - centre
-        values = X @ (2 * self.gamma * Z.T)
+            return (self.gamma * dots(X, Z) + self.coef0) ** self.degree
+        if not issparse(Z):  # so that a large offset does not cancel the distances
+            centre = typical_row(Z)
+            X, Z = X - centre, Z - centre
+        values = dots(X, 2 * self.gamma * Z)
         values -= self.gamma * squared_norms(X)[:, None]
         values -= self.gamma * squared_norms(Z)
         return np.exp(np.minimum(values, 0.0, out=values), out=values)
@@ -40,13 +42,22 @@ class Kernel:
         return math.comb(n_features + self.degree, self.degree) - 1
 
 
-def squared_norms(X: Floats) -> Floats:
-    return np.einsum("ij,ij->i", X, X)
+def dots(X: Matrix, Z: Matrix) -> Floats:
+    products = X @ Z.T
+    return products.toarray() if issparse(products) else products
 
 
-def typical_row(X: Floats) -> Floats:
+def squared_norms(X: Matrix) -> Floats:
+    return X.multiply(X).sum(axis=1) if issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def typical_row(X: Matrix) -> Floats:
     """A cheap centre that outliers do not move: the column medians of a few rows."""
-    if len(X) == 0:
+    if issparse(X) or len(X) == 0:
         return np.zeros(X.shape[1])
     sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
     return sample[len(sample) // 2]
+
+
+def centred(X: Matrix) -> Matrix:
+    return X if issparse(X) else X - typical_row(X)

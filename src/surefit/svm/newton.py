@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices
+from surefit._arrays import Array, Floats, Indices
 from surefit._threads import stop_if_cancelled
 from surefit.svm import cholesky
 from surefit.svm.gram import KernelMatrix
@@ -31,7 +31,7 @@ class Regression(Protocol):
         """For each support row, sign minus prediction, had it been left out. Call it once."""
 
 
-def factor_with_jitter(build: Callable[[], Floats], extra: Floats) -> Floats:
+def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
     """The Cholesky factor of build() + diag(extra), nudged if rounding has made it indefinite."""
     for jitter in (0.0, 1e-6, 1e-4, 1e-2):
         stop_if_cancelled()
@@ -46,11 +46,19 @@ def factor_with_jitter(build: Callable[[], Floats], extra: Floats) -> Floats:
 class BorderedSystem:
     """The equations (K + ridge) beta + bias = targets and sum(beta) = 0, on some rows."""
 
-    def __init__(self, kernel: KernelMatrix, rows: Indices, ridge: Floats, targets: Floats) -> None:
-        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows), ridge)
-        solutions = np.ones((2, len(rows)))
+    def __init__(
+        self,
+        kernel: KernelMatrix,
+        rows: Indices,
+        ridge: Floats,
+        targets: Floats,
+        dtype: type = np.float64,
+    ) -> None:
+        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows, dtype), ridge)
+        solutions: Array = np.ones((2, len(rows)), dtype)
         solutions[0] = targets
         cholesky.solve_rows(self.lower, solutions)
+        solutions = solutions.astype(np.float64, copy=False)
         self.ones_solution = solutions[1]
         total, self.ones_total = solutions.sum(axis=1)
         self.bias = float(total / self.ones_total)

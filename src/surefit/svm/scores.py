@@ -20,10 +20,7 @@ from surefit.svm.training_set import TrainingSet
 def worst_by_row(data: TrainingSet, by_pair: Sequence[Floats]) -> Floats:
     if len(by_pair) == 1:
         return by_pair[0]
-    worst = np.full(len(data.X), -np.inf)
-    for pair, values in zip(data.pairs, by_pair, strict=True):
-        worst[pair.rows] = np.maximum(worst[pair.rows], values)
-    return worst
+    return np.concatenate(by_pair)[data.by_row].max(axis=1)
 
 
 def training_error(data: TrainingSet, solutions: Sequence[Solution]) -> float:

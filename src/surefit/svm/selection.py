@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from surefit._arrays import Floats
 from surefit._progress import announce
 from surefit._threads import Mapper
 from surefit.svm.gram import Gram, KernelOverflowError
 from surefit.svm.kernels import Kernel, squared_norms
-from surefit.svm.scores import Criterion, training_error, worst_by_row
+from surefit.svm.scores import CRITERIA, training_error, worst_by_row
 from surefit.svm.solver import NotSeparableError, Problem, Settings, Solution
 from surefit.svm.training_set import TrainingSet
 
@@ -80,39 +81,66 @@ def _spread(data: TrainingSet, kernel: Kernel) -> float:
         return min(float(np.median(diagonal)), 1e300)
 
 
+@dataclass(frozen=True)
+class Part:
+    """Rows that one SVM is fitted to: a whole training set, or one cell of a large one."""
+
+    gram: Gram
+    space: SearchSpace
+
+
 @dataclass
 class Trial:
-    settings: Settings
+    """One candidate, fitted to every part."""
+
+    point: Point
+    settings: list[Settings]
     score: float = math.inf
-    solutions: list[Solution] = field(default_factory=list)
+    solutions: list[list[Solution]] = field(default_factory=list)
     failure: Exception | None = None
 
-    def describe(self, data: TrainingSet, chosen: bool) -> dict[str, Any]:
-        """This trial as a row of `selection_`."""
-        kernel = self.settings.kernel
-        row: dict[str, Any] = {
-            "C": self.settings.C,
+    def describe(self, sets: list[TrainingSet], chosen: bool) -> dict[str, Any]:
+        """This trial as a row of `selection_`. The parameters are those of the first part."""
+        kernel = self.settings[0].kernel
+        fits = list(zip(sets, self.solutions, strict=False))
+        used = (worst_by_row(data, [s.beta != 0 for s in solutions]) for data, solutions in fits)
+        errors = [training_error(data, solutions) for data, solutions in fits]
+        return {
+            "C": self.settings[0].C,
             "gamma": None if kernel.name == "linear" else kernel.gamma,
             "degree": kernel.degree if kernel.name == "poly" else None,
             "score": self.score if self.score < math.inf else None,
-            "training_error": None,
-            "n_support": None,
+            "training_error": sum(errors) / len(errors) if errors else None,
+            "n_support": sum(map(int, map(np.count_nonzero, used))) if errors else None,
             "chosen": chosen,
         }
-        if self.solutions:
-            row["training_error"] = training_error(data, self.solutions)
-            used = worst_by_row(data, [np.abs(solution.beta) for solution in self.solutions])
-            row["n_support"] = int(np.count_nonzero(used))
-        return row
+
+
+Job = tuple[int, range, Settings, list[Floats | None]]  # a part, some pairs, and their warm starts
+
+
+def _fit_pairs(shared: tuple[list[Part], str], job: Job) -> list[tuple[Solution, Any]] | Exception:
+    (parts, criterion), (part, pairs, settings, starts) = shared, job
+    fits = []
+    try:
+        for index, start in zip(pairs, starts, strict=True):
+            problem = Problem(parts[part].gram, index, settings)
+            solution = problem.solve(_TOLERANCE, _MAX_STEPS, start)
+            fits.append((solution, CRITERIA[criterion].measure(problem, solution)))
+    except (NotSeparableError, KernelOverflowError) as failure:
+        return failure
+    return fits
 
 
 class Search:
-    def __init__(
-        self, data: TrainingSet, gram: Gram, space: SearchSpace, criterion: Criterion, run: Mapper
-    ) -> None:
-        self._data, self._gram, self._space = data, gram, space
-        self._criterion, self._run = criterion, run
+    def __init__(self, parts: list[Part], criterion: str, run: Mapper) -> None:
+        self._parts, self._criterion, self._run = parts, criterion, run
+        self._shared, self._space = (parts, criterion), parts[0].space
         self.trials: dict[Point, Trial] = {}
+
+    def table(self, best: Trial) -> list[dict[str, Any]]:
+        sets = [part.gram.data for part in self._parts]
+        return [trial.describe(sets, trial is best) for trial in self.trials.values()]
 
     def best(self) -> Trial:
         log_c, log_gamma, degrees = self._space.ranges
@@ -148,28 +176,39 @@ class Search:
         return moves
 
     def _try(self, points: Iterable[Point], warm: Trial | None) -> None:
-        data = self._data
-        fresh = {p: Trial(self._space.settings(p)) for p in points if p not in self.trials}
         announce(f"Choosing the SVM's capacity: {len(self.trials)} candidates tried")
-
-        def fit_pair(task: tuple[Trial, int]) -> tuple[Solution, Any] | None:
-            trial, index = task
-            if trial.failure:
-                return None
-            problem = Problem(self._gram, data.pairs[index], trial.settings)
-            start = warm.solutions[index].beta if warm else None
-            try:
-                solution = problem.solve(_TOLERANCE, _MAX_STEPS, start)
-            except (NotSeparableError, KernelOverflowError) as failure:
-                trial.failure = failure
-                return None
-            return solution, self._criterion.measure(problem, solution)
-
-        results = iter(self._run(fit_pair, product(fresh.values(), range(len(data.pairs)))))
-        for trial in fresh.values():
-            fits = [next(results) for _ in data.pairs]
+        fresh = [
+            Trial(p, [part.space.settings(p) for part in self._parts])
+            for p in points
+            if p not in self.trials
+        ]
+        batches = [
+            (k, pairs) for k, part in enumerate(self._parts) for pairs in part.gram.data.batches
+        ]
+        jobs = [
+            (
+                k,
+                pairs,
+                trial.settings[k],
+                [warm.solutions[k][i].beta if warm else None for i in pairs],
+            )
+            for trial in fresh
+            for k, pairs in batches
+        ]
+        results = iter(self._run(_fit_pairs, self._shared, jobs))
+        for trial in fresh:
+            self.trials[trial.point] = trial
+            fits: list[list[tuple[Solution, Any]]] = [[] for _ in self._parts]
+            for (k, _), result in zip(batches, results, strict=False):
+                if isinstance(result, Exception):
+                    trial.failure = result
+                else:
+                    fits[k] += result
             if not trial.failure:
-                trial.solutions = [solution for solution, _ in fits]
-                measured = [measurement for _, measurement in fits]
-                trial.score = self._criterion.combine(data, trial.settings, measured)
-        self.trials.update(fresh)
+                trial.solutions = [[solution for solution, _ in fit] for fit in fits]
+                combine = CRITERIA[self._criterion].combine
+                scores = [
+                    combine(part.gram.data, settings, [measured for _, measured in fit])
+                    for part, settings, fit in zip(self._parts, trial.settings, fits, strict=True)
+                ]
+                trial.score = sum(scores) / len(scores)

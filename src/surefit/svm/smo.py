@@ -36,6 +36,18 @@ _f32 = np.float32
 _BLOCKED = _f32(-1e30)
 
 
+class SparseRows(NamedTuple):
+    """Sparse data, by row and by column. Every array is empty if the data is dense."""
+
+    row_starts: Indices
+    columns: Indices
+    row_values: Floats
+    column_starts: Indices
+    rows: Indices
+    column_values: Floats
+    squared_norms: Floats
+
+
 class KernelRows(NamedTuple):
     """The kernel matrix of one problem, computed a row at a time and kept in a bounded cache.
 
@@ -44,6 +56,7 @@ class KernelRows(NamedTuple):
     """
 
     features: Array  # float32, one row for each feature and one column for each data row
+    sparse: SparseRows
     products: Array  # float32 squared distances (RBF) or dot products; empty if not precomputed
     spans: Indices  # the problem's rows are two runs of the data: start, stop, start, stop
     gamma: float
@@ -75,6 +88,19 @@ def _add_products(features: Array, row: int, start: int, distances: bool, out: A
         a, p = features[f, start:stop], features[f, row]
         for k in range(len(out)):
             out[k] += (a[k] - p) * (a[k] - p) if distances else a[k] * p
+
+
+@compiled
+def _sparse_products(data: SparseRows, row: int, distances: bool) -> Array:
+    dots, out = np.zeros(len(data.squared_norms)), np.empty(len(data.squared_norms), np.float32)
+    for entry in range(data.row_starts[row], data.row_starts[row + 1]):
+        column, value = data.columns[entry], data.row_values[entry]
+        for other in range(data.column_starts[column], data.column_starts[column + 1]):
+            dots[np.uintp(data.rows[other])] += value * data.column_values[other]
+    for k in range(len(out)):
+        distance = max(data.squared_norms[row] + data.squared_norms[k] - 2 * dots[k], 0.0)
+        out[k] = distance if distances else dots[k]
+    return out
 
 
 @compiled
@@ -112,11 +138,17 @@ def _compute_row(rows: KernelRows, i: int) -> None:
 
     split = rows.spans[1] - rows.spans[0]
     row = rows.spans[0] + i if i < split else rows.spans[2] + i - split
+    if len(rows.products):
+        whole = rows.products[row]
+    elif len(rows.sparse.row_starts):
+        whole = _sparse_products(rows.sparse, row, rows.degree == 0)
+    else:
+        whole = np.zeros(0, np.float32)
     for run in range(2):
         start, stop = rows.spans[2 * run], rows.spans[2 * run + 1]
         out = rows.cache[slot, run * split : run * split + stop - start]
-        if len(rows.products):
-            products = rows.products[row, start:stop]
+        if len(whole):
+            products = whole[start:stop]
         else:
             products = np.zeros(stop - start, np.float32)
             _add_products(rows.features, row, start, rows.degree == 0, products)
@@ -336,4 +368,4 @@ def descend(
         if taken == 0:
             return max_steps, top - bottom  # single precision can go no further
         steps += taken
-        work += taken * WORKING_SET + touched * len(beta) * len(rows.features)
+        work += taken * WORKING_SET + touched * len(beta) * max(len(rows.features), 20)

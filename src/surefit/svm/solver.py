@@ -6,23 +6,25 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.sparse import issparse
 
 from surefit._arrays import Floats, Indices
 from surefit._errors import InputError
-from surefit.svm import newton, smo
+from surefit.svm import coordinates, newton, smo
 from surefit.svm.gram import Gram, KernelMatrix
 from surefit.svm.kernels import Kernel
-from surefit.svm.training_set import Pair
 
 LOSSES = ("squared_hinge", "hinge")
 MAX_FACTORED_ROWS = 5000  # a Cholesky factor of this size takes 200 MB and about a second
+_MOST_PRIMAL_COLUMNS = 1000
+_MOST_ROWS_FOR_SMO = 20_000  # to finish what coordinate descent could not
 
 # A squared gap between the classes' hulls below this share of the kernel's scale is rounding.
 _TOUCHING = 1e-8
 
 
 class NotSeparableError(InputError):
-    def __init__(self) -> None:
+    def __init__(self, *_: object) -> None:  # pickle passes the message back in
         super().__init__(
             "C=inf asks for a hard margin, but the classes are not separable with this kernel "
             "(or only by a margin too thin to compute). Use a finite C, or leave C to be chosen."
@@ -47,15 +49,15 @@ class Solution:
     bias: float  # on the Gram's centred rows
     margins: Floats  # sign times decision value
     converged: bool
-    normal: Floats | None = None  # w itself, where Newton's method found it
+    normal: Floats | None = None  # w itself, where the solver worked on it directly
 
 
 class Problem:
     """One pair of classes under one setting. Use it on one thread, and one at a time."""
 
-    def __init__(self, gram: Gram, pair: Pair, settings: Settings) -> None:
-        self.gram, self.pair, self.settings = gram, pair, settings
-        costs = settings.C * pair.weights
+    def __init__(self, gram: Gram, index: int, settings: Settings) -> None:
+        self.gram, self.pair, self.settings = gram, gram.data.pairs[index], settings
+        costs = settings.C * self.pair.weights
         self.ridge = 1 / costs if settings.has_ridge else np.zeros(len(costs))
         self.caps = np.full(len(costs), np.inf) if settings.has_ridge else costs
         self.regression: newton.Regression | None = None
@@ -73,7 +75,8 @@ class Problem:
     @cached_property
     def is_primal(self) -> bool:
         """Whether it is quicker to solve for w than for the rows' coefficients."""
-        few_columns = self.gram.X.shape[1] < min(len(self.ridge), MAX_FACTORED_ROWS)
+        X = self.gram.data.X
+        few_columns = not issparse(X) and X.shape[1] < min(len(self.ridge), _MOST_PRIMAL_COLUMNS)
         return self.settings.kernel.name == "linear" and self.settings.has_ridge and few_columns
 
     @cached_property
@@ -88,6 +91,16 @@ class Problem:
         signs = self.pair.signs
         if self.is_primal:
             return self._solve_by_newton(signs if start is None or not start.any() else start)
+
+        if (
+            self.settings.kernel.name == "linear"
+            and math.inf > self.settings.C
+            and not self.gram.searching
+        ):
+            X = self.gram.X[self.pair.rows]
+            start, normal, bias, converged = coordinates.descend(X, signs, self.box, tolerance)
+            if converged or len(signs) > _MOST_ROWS_FOR_SMO:
+                return Solution(start, bias, signs * (X @ normal + bias), converged, normal)
 
         beta, gradient = self._starting_point(start)
         steps, converged = 0, False
@@ -113,7 +126,7 @@ class Problem:
         for tolerance in (1e-8, 1e-11):
             gradient = signs - self.ridge * beta
             support = beta.nonzero()[0]
-            for part in np.array_split(support, 1 + len(X) * len(support) // 2**22):
+            for part in np.array_split(support, 1 + len(signs) * len(support) // 2**22):
                 gradient -= self.settings.kernel.matrix(X, X[part]) @ beta[part]
             self.kernel.descend(self.box, beta, gradient, tolerance, 200_000)
         return self._solution(beta, gradient, solution.converged)

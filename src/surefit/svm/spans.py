@@ -8,16 +8,30 @@ import numpy as np
 
 from surefit._arrays import Floats, Indices
 from surefit.svm import cholesky
+from surefit.svm.kernels import dots, squared_norms
 from surefit.svm.newton import BorderedSystem
 from surefit.svm.solver import MAX_FACTORED_ROWS, Problem, Solution
+
+_CONDITION = 1e5
 
 
 def left_out_residuals(problem: Problem, solution: Solution) -> Floats:
     signs, support = problem.pair.signs, solution.beta.nonzero()[0]
     residuals = np.zeros(len(signs))
-    if problem.settings.has_ridge and (problem.is_primal or len(support) <= MAX_FACTORED_ROWS):
-        fit, problem.regression = problem.regression or problem.regress(support), None
+    if fit := problem.regression or (problem.is_primal and problem.regress(support)):
         residuals[fit.support] = signs[fit.support] * fit.left_out_residuals()
+        problem.regression = None
+    elif problem.settings.has_ridge and len(support) <= MAX_FACTORED_ROWS:
+        ridge = problem.ridge[support]
+        # Single precision is twice as fast, and enough to rank well-conditioned candidates.
+        rough = (
+            problem.gram.searching
+            and problem.kernel.diagonal[support].sum() < _CONDITION * ridge.min()
+        )
+        system = BorderedSystem(
+            problem.kernel, support, ridge, signs[support], np.float32 if rough else np.float64
+        )
+        residuals[support] = signs[support] * system.beta * system.squared_spans()
     else:
         for rows in _neighbourhoods(problem, support):
             alpha = np.abs(solution.beta[rows])
@@ -52,5 +66,6 @@ def _neighbourhoods(problem: Problem, rows: Indices) -> list[Indices]:
     if len(rows) <= MAX_FACTORED_ROWS:
         return [rows]
     X = problem.gram.X[problem.pair.rows[rows]]
-    halves = np.array_split(rows[np.argsort(X[:, X.var(axis=0).argmax()], kind="stable")], 2)
+    direction = X[[0]] - X[[int(np.argmax(squared_norms(X) - 2 * dots(X, X[[0]])[:, 0]))]]
+    halves = np.array_split(rows[np.argsort(dots(X, direction)[:, 0], kind="stable")], 2)
     return [block for half in halves for block in _neighbourhoods(problem, half)]

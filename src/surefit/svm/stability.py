@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices
+from surefit._arrays import Floats, Indices, Matrix
 from surefit.svm.kernels import Kernel, squared_norms
 from surefit.svm.machine import Machine
 from surefit.svm.solver import Settings, Solution, feasible
@@ -18,7 +18,7 @@ from surefit.svm.training_set import Pair, TrainingSet
 _ROUNDING = 1e-10  # for each unit of the dual variables; far above what double precision loses
 
 
-def reach(kernel: Kernel, X: Floats) -> float:
+def reach(kernel: Kernel, X: Matrix) -> float:
     """The greatest length of a row in the kernel's feature space."""
     if kernel.name == "rbf":
         return 1.0
@@ -66,10 +66,10 @@ def _distance_to_best_bias(pair: Pair, slack: Floats, squared: bool) -> float:
     return next((d for d in distances if loss_rises(d) and loss_rises(-d)), 1.0)
 
 
-def possible_supports(machine: Machine, X: Floats, codes: Indices, distances: Floats) -> Floats:
+def possible_supports(machine: Machine, X: Matrix, codes: Indices, distances: Floats) -> Floats:
     """Marks the rows that may be on or inside a margin of the exact SVM. A code of -1 always is."""
     if not distances.max() < 1:
-        return np.ones(len(X), bool)
+        return np.ones(len(codes), bool)
     first, second = np.triu_indices(len(machine.class_sizes), 1)
     signs = 1 * (codes[:, None] == second) - (codes[:, None] == first)
     close = (signs != 0) & (signs * machine.pair_values(X) <= 1 + distances)

@@ -1,21 +1,24 @@
 """From a training set to a fitted machine: search if need be, then solve each pair."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from surefit._arrays import Indices
+from surefit._arrays import Floats, Indices
 from surefit._progress import announce
 from surefit._threads import Mapper
-from surefit.svm.gram import Gram
+from surefit.svm.gram import Gram, Memory
 from surefit.svm.kernels import typical_row
 from surefit.svm.machine import Machine
-from surefit.svm.scores import Criterion
-from surefit.svm.selection import SEARCH_ROWS, Search, SearchSpace, Trial
+from surefit.svm.selection import SEARCH_ROWS, Part, Search, SearchSpace, Trial
 from surefit.svm.solver import Problem, Settings, Solution
 from surefit.svm.training_set import TrainingSet
 
+_NARROW = 200  # columns; up to here, a linear SVM's span is cheap on many rows
+_PRIMAL_SEARCH_ROWS = 50_000
 _MIN_STEP_LIMIT = 5_000_000
 _STEP_LIMIT_PER_ROW = 200
 
@@ -27,61 +30,67 @@ class Fit:
     selection: list[dict[str, Any]]
 
 
-def train(
-    data: TrainingSet,
-    space: SearchSpace,
-    criterion: Criterion,
-    tolerance: float,
-    megabytes: float,
-    run: Mapper,
-    precise: bool = False,
-) -> Fit:
-    gram, starts, selection = None, None, []
+@dataclass(frozen=True)
+class Effort:
+    criterion: str
+    tolerance: float
+    memory: Memory
+    precise: bool = False
+
+
+def train(data: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) -> Fit:
+    gram, selection = Gram(data, space.family, effort.memory), []
+    starts: list[Floats | None] = [None] * len(data.pairs)
     if space.size == 1:
         settings = space.settings()
     else:
-        sample = data.sample(SEARCH_ROWS)
-        shared = Gram(sample.X, space.family, megabytes, searching=True)
-        search = Search(sample, shared, space, criterion, run)
+        by_rows = space.family != "linear" or space.loss == "hinge" or issparse(data.X)
+        by_rows |= data.X.shape[1] > _NARROW
+        sample = data.sample(SEARCH_ROWS if by_rows else _PRIMAL_SEARCH_ROWS)
+        part = Part(Gram(sample, space.family, effort.memory, searching=True), space)
+        search = Search([part], effort.criterion, run)
         best = search.best()
-        settings = best.settings
-        selection = [trial.describe(sample, trial is best) for trial in search.trials.values()]
+        settings, selection = best.settings[0], search.table(best)
         if sample is data:
-            gram, starts = shared, best.solutions
-        del search, shared
+            gram, starts = part.gram, [solution.beta for solution in best.solutions[0]]
+        del search, part
 
     announce("Fitting the SVM")
-    gram = gram or Gram(data.X, space.family, megabytes, searching=False)
+    jobs = [(pairs, settings, effort, starts[pairs.start : pairs.stop]) for pairs in data.batches]
+    solutions = [solution for batch in run(solve_pairs, gram, jobs) for solution in batch]
+    only = Trial((0, 0, 0), [settings], solutions=[solutions])
+    return Fit(settings, solutions, selection or [only.describe([data], True)])
 
-    def solve(index: int) -> Solution:
-        pair = data.pairs[index]
-        limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(pair.rows))
-        start = starts[index].beta if starts else None
-        problem = Problem(gram, pair, settings)
-        solution = problem.solve(tolerance, limit, start)
-        return problem.refine(solution) if precise else solution
 
-    solutions = run(solve, range(len(data.pairs)))
-    only = Trial(settings, solutions=solutions)
-    return Fit(settings, solutions, selection or [only.describe(data, True)])
+def solve_pairs(
+    gram: Gram, job: tuple[range, Settings, Effort, Sequence[Floats | None]]
+) -> list[Solution]:
+    pairs, settings, effort, starts = job
+    solutions = []
+    for index, start in zip(pairs, starts, strict=True):
+        problem = Problem(gram, index, settings)
+        limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(problem.ridge))
+        solution = problem.solve(effort.tolerance, limit, start)
+        solutions.append(problem.refine(solution) if effort.precise else solution)
+    return solutions
 
 
 def assemble(data: TrainingSet, fit: Fit) -> tuple[Machine, Indices]:
     """The fitted machine, and where its support vectors stood in the user's data."""
     n_classes = len(data.class_starts) - 1
-    coefficients = np.zeros((n_classes - 1, len(data.X)))
-    duels = zip(*np.triu_indices(n_classes, 1), data.pairs, fit.solutions, strict=True)
-    for first, second, pair, solution in duels:
-        coefficients[np.where(pair.signs > 0, first, second - 1), pair.rows] = solution.beta
+    # Each row's places in the pairs come in the order of the other classes.
+    coefficients = np.concatenate([solution.beta for solution in fit.solutions])[data.by_row].T
     support = np.flatnonzero(coefficients.any(axis=0))
     support = support[np.lexsort((data.origin[support], data.codes[support]))]
 
     biases, normals = np.array([solution.bias for solution in fit.solutions]), None
     if fit.settings.kernel.name == "linear":
-        centre = typical_row(data.X)
+        centre, rows = typical_row(data.X), data.X
         normals = np.array(
             [
-                s.beta @ (data.X[pair.rows] - centre) if s.normal is None else s.normal
+                s.beta @ (rows[pair.rows] if issparse(rows) else rows[pair.rows] - centre)
+                if s.normal is None
+                else s.normal
                 for pair, s in zip(data.pairs, fit.solutions, strict=True)
             ]
         )

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
+from scipy.sparse import issparse
 
-from surefit._arrays import Array, Floats, Indices
+from surefit._arrays import Array, Floats, Indices, Matrix
 from surefit._rows import merge_rows, repeat_chance
+
+_BATCH_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,14 @@ class Pair:
 class TrainingSet:
     """The rows as `merge_rows` leaves them. Any run within a class is a random sample of it."""
 
-    X: Floats
+    X: Matrix
     codes: Indices  # each row's class, numbered from 0 without gaps
     copies: Floats  # summed sample weights
     weights: Floats  # copies times the class weight
     origin: Indices  # where each row first stood in the user's data
 
     @classmethod
-    def merge(cls, X: Floats, codes: Indices, copies: Floats, weights: Floats) -> "TrainingSet":
+    def merge(cls, X: Matrix, codes: Indices, copies: Floats, weights: Floats) -> "TrainingSet":
         return cls(*merge_rows(X, codes, copies, weights))
 
     @cached_property
@@ -40,17 +43,33 @@ class TrainingSet:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        starts, pairs = self.class_starts, []
-        for a, b in combinations(range(len(starts) - 1), 2):
-            spans = starts[[a, a + 1, b, b + 1]]
-            rows = np.concatenate([np.arange(*spans[:2]), np.arange(*spans[2:])])
-            signs = np.where(self.codes[rows] == b, 1.0, -1.0)
-            pairs.append(Pair(spans, rows, signs, self.weights[rows]))
+        members = np.split(np.arange(len(self.codes)), self.class_starts[1:-1])
+        spans = list(pairwise(self.class_starts.tolist()))
+        pairs = []
+        for a, b in combinations(range(len(members)), 2):
+            rows = np.concatenate([members[a], members[b]])
+            signs = np.ones(len(rows))
+            signs[: len(members[a])] = -1
+            pairs.append(Pair(np.array(spans[a] + spans[b]), rows, signs, self.weights[rows]))
         return pairs
+
+    @cached_property
+    def batches(self) -> list[range]:
+        """The pairs in runs, each with enough rows to be worth a task of its own."""
+        step = max(_BATCH_ROWS * (len(self.class_starts) - 1) // (2 * len(self.codes)), 1)
+        return [range(len(self.pairs))[i : i + step] for i in range(0, len(self.pairs), step)]
+
+    @cached_property
+    def by_row(self) -> Indices:
+        """For each row, its places among all pairs' rows laid end to end."""
+        rows = np.concatenate([pair.rows for pair in self.pairs])
+        return np.argsort(rows, kind="stable").reshape(len(self.codes), -1)
 
     @cached_property
     def column_variances(self) -> Floats:
         shares = self.weights / self.weights.sum()
+        if issparse(self.X):
+            return np.maximum(shares @ self.X.multiply(self.X) - (shares @ self.X) ** 2, 0.0)
         return shares @ (self.X - shares @ self.X) ** 2
 
     @cached_property
@@ -61,6 +80,13 @@ class TrainingSet:
         """The weighted mean of one value for each row."""
         return float(self.weights @ values / self.weights.sum())
 
+    def subset(self, rows: Indices) -> "TrainingSet":
+        """These rows, given in rising order, with their classes numbered anew."""
+        codes = np.unique(self.codes[rows], return_inverse=True)[1]
+        return TrainingSet(
+            self.X[rows], codes, self.copies[rows], self.weights[rows], self.origin[rows]
+        )
+
     def sample(self, pair_rows: int) -> "TrainingSet":
         """At most `pair_rows` for any two classes. Rare classes keep their rows and their share."""
         sizes = np.diff(self.class_starts)
@@ -68,7 +94,7 @@ class TrainingSet:
         if first + second <= pair_rows:
             return self
         limit = max(pair_rows // 2, pair_rows - second)
-        kept = np.arange(len(self.X)) - self.class_starts[self.codes] < limit
+        kept = np.arange(len(self.codes)) - self.class_starts[self.codes] < limit
         codes, weights = self.codes[kept], self.weights[kept]
         shares = np.bincount(self.codes, self.weights) / self.weights.sum()
         weights = weights * (shares * weights.sum() / np.bincount(codes, weights))[codes]

@@ -163,14 +163,14 @@ def _read_categories(column: Column, cells: pa.Array, missing: Sequence[str]) ->
     spellings, codes = spelling.distinct(cells)
     key = spelling.tidy if column.style == "exact" else spelling.fold_code
     known = {key(level): code for code, level in enumerate(column.levels)}
-    blank = spelling.MISSING | set(map(spelling.fold, missing))
-    values = np.array(
-        [
-            known.get(key(text), np.nan if spelling.fold(text) in blank else UNSEEN)
-            for text in spellings
-        ],
-        dtype=np.float64,
-    )
+    declared = set(map(spelling.fold, missing))
+
+    def code_of(text: str) -> float:
+        if (folded := spelling.fold(text)) in declared:
+            return np.nan
+        return known.get(key(text), np.nan if folded in spelling.MISSING else UNSEEN)
+
+    values = np.array([code_of(text) for text in spellings], dtype=np.float64)
     if (unseen := np.flatnonzero(values == UNSEEN)).size and not column.has_rare_levels:
         counts = np.bincount(codes)
         found = Counter({spellings[index].strip(): int(counts[index]) for index in unseen})

@@ -13,12 +13,13 @@ from surefit import _parameters as parameters
 from surefit._arrays import Array, Floats, Indices
 from surefit._coded import CodedTable, Feature
 from surefit._errors import InputError
-from surefit._limits import MAX_ENCODED_VALUES
+from surefit._limits import MAX_CELLS
 from surefit._records import Record
 from surefit._words import listed
 from surefit.tables.columns import Column, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
+from surefit.tables.sparse import as_columns
 from surefit.tables.table import Table, as_table
 
 # A column can be read in eight ways: as numbers with either decimal mark, as dates in either order,
@@ -105,8 +106,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = as_table(X)
         self._learn(table)
         named = {c.name: c for c in self.columns_ if c.note not in ("", "constant", "empty")}
-        warnings = self.warnings_
+        whole, warnings = self.columns_, self.warnings_
         self._learn(table.take(rows), settled=named)
+        for ours, theirs in zip(self.columns_, whole, strict=True):
+            if ours.kind == theirs.kind != "category" and ours.style[:1] != theirs.style[:1]:
+                raise InputError(
+                    f"With no hold-out, a few rows must show how to read {listed([ours.name])}, "
+                    "and they do not. Pass --decimal or --dates."
+                )
         self.warnings_ = warnings
         return len(named)
 
@@ -119,7 +126,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def read(self, X: Any) -> CodedTable:
         """The used columns in the "coded" form, whatever `output` is."""
         check_is_fitted(self)
-        table = as_table(X)
+        table = as_columns(as_table(X), [column.name for column in self.columns_])
         names = [table.match(column.name) for column in self.used_columns]
         if absent := [c.name for c, n in zip(self.used_columns, names, strict=True) if n is None]:
             raise InputError(
@@ -210,10 +217,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return table
 
         width = sum(1 for _ in self.scaled_outputs())
-        if width * len(values) > MAX_ENCODED_VALUES:
+        if width * len(values) > MAX_CELLS:
             raise InputError(
                 f"Encoded, the table would hold {len(values):,} rows of {width:,} values, over the "
-                f"limit of {MAX_ENCODED_VALUES:,}. Use --model tree, or --ignore some columns."
+                f"limit of {MAX_CELLS:,}. Use --model tree, or --ignore some columns."
             )
         encoded, start = np.empty((len(values), width)), 0
         for column, cells in zip(columns, values.T, strict=True):

@@ -15,7 +15,7 @@ from surefit._records import Record, notice
 from surefit._words import counted, listed, quoted
 from surefit.tables import spelling
 from surefit.tables.numbers import WrittenNumbers
-from surefit.tables.table import Table
+from surefit.tables.table import SPARSE_LABEL, Table
 
 _MANY_CLASSES = 20
 
@@ -42,12 +42,16 @@ class Labelled:
 
 def labelled_rows(
     table: Table,
-    target: str,
+    target: str | None,
     missing: Sequence[str] = (),
     group: str | None = None,
     by: str | None = None,
     ignore: Sequence[str] = (),
 ) -> Labelled:
+    if table.sparse is not None:
+        target = SPARSE_LABEL
+    elif target is None:
+        raise InputError(f"Name the column to predict with --target. {table.list_columns()}")
     target = table.find(target)
     group = group and table.find(group)
     if group == target:

@@ -8,11 +8,15 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import vstack
 
 from surefit._arrays import Indices
 from surefit._errors import InputError
 from surefit._words import listed, quoted
 from surefit.tables.spelling import fold
+
+SPARSE_LABEL = "label"
+SPARSE_WIDTH = 10**9
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Table:
     source: str = "the table"
     place: str = "row"  # what `lines` counts
     separator: str | None = None
+    sparse: Any = None  # a LIBSVM file's values; then its only column is SPARSE_LABEL
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,7 +39,8 @@ class Table:
 
     def take(self, rows: Indices) -> "Table":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows])
+        matrix = None if self.sparse is None else self.sparse[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], sparse=matrix)
 
     def without(self, names: Iterable[str]) -> "Table":
         gone = set(names)
@@ -67,7 +73,10 @@ def concatenate(parts: Sequence[Table]) -> Table:
         name: pa.chunked_array([part.columns[name] for part in parts]).combine_chunks()
         for name in parts[0].columns
     }
-    return replace(parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]))
+    matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
+    return replace(
+        parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]), sparse=matrix
+    )
 
 
 def as_table(data: Any) -> Table:

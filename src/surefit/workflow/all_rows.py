@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from surefit._arrays import Array, Indices
 from surefit._errors import InputError
 from surefit.certificate.training import TrainingTest
+from surefit.certificate.views import Anatomy
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tree import SRMTreeClassifier
-from surefit.workflow.splitting import Blank, last_step, set_aside, take_rows
+from surefit.workflow.splitting import Blank, set_aside, take_rows
 
 _DESIGN_SHARE = 0.15
 _LEAST_DESIGN_ROWS = 50
@@ -41,14 +41,17 @@ def fit_all_rows(
     estimator: Any, X: Any, y: Array, weights: Array | None, design: Indices
 ) -> FullFit:
     model = clone(estimator)
-    steps, learner = _transformers(model), last_step(model)[1]
+    anatomy = Anatomy.of(model)
+    steps, learner = anatomy.steps, anatomy.learner
+    if anatomy.resampled:
+        raise InputError("No theorem covers a pipeline that resamples rows. Keep a hold-out.")
     if hasattr(learner, "_fit_all_rows") and not steps:
         return learner._fit_all_rows(X, y, weights, design)
     if not isinstance(learner, SRMSVC | SRMTreeClassifier):
         raise InputError(
             "holdout=0 needs a theorem for the learner, and there is none for "
             f"{type(learner).__name__}. "
-            "Use SRMSVC, SRMTreeClassifier or SRMSearch, or keep a hold-out."
+            "Use SRMSVC or SRMTreeClassifier, or keep a hold-out."
         )
     pays_itself = isinstance(learner, SRMTreeClassifier) and all(
         getattr(step, "choices_are_counted", False) for step in steps
@@ -56,7 +59,9 @@ def fit_all_rows(
     if pays_itself or (not steps and not learner._needs_design_rows):
         design = design[:0]
 
-    share = 1.0
+    # Even where none was found, identifiers were looked for, and that choice has its price.
+    finders = (TableEncoder, Blank)
+    share = 1.0 if pays_itself or any(isinstance(step, finders) for step in steps) else 0.5
     for step in steps:
         if not len(design):
             X = step.fit_transform(X, y)
@@ -71,13 +76,6 @@ def fit_all_rows(
     counted = np.ones(len(y), bool)
     counted[design] = False
     return FullFit(model, learner._fit_for_guarantee(X, y, weights, design), counted, share)
-
-
-def _transformers(model: Any) -> list[Any]:
-    if not isinstance(model, Pipeline):
-        return []
-    *before, last = (step for _, step in model.steps)
-    return [step for step in before if hasattr(step, "transform")] + _transformers(last)
 
 
 def _subset_weight(left_out: int, columns: int) -> float:

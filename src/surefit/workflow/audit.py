@@ -54,7 +54,7 @@ class Audit(Record):
         skipped = f" {self.refused:,} samples were refused, such as for having one class." * bool(
             self.refused
         )
-        allowed = exact_percent(round(1 - self.confidence, 12))
+        allowed = exact_percent(round(1 - self.confidence, 15))
         samples = f"{self.trials:,} samples of {self.n:,} {self.unit}"
         text = f"{lead}, on {samples}. Each may fail in {allowed} of samples.{skipped}"
         return wording.as_text([text, grid])

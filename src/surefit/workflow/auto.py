@@ -18,6 +18,7 @@ from surefit.certificate.outcomes import as_labels
 from surefit.certificate.repeats import chance_explains
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
+from surefit.tables.sparse import SparseEncoder
 from surefit.tables.table import as_table
 from surefit.tree import SRMTreeClassifier
 from surefit.workflow.all_rows import FullFit, fit_all_rows
@@ -66,12 +67,14 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         y = as_labels(y, "y", len(table))
         copies = sample_weights(sample_weight, len(y))
         models = self._candidates(y[copies > 0])
-        coder = models["tree"][0]
-        coded, scaler = coder.fit_transform(table), coder.with_output("scaled")
-        scaled = scaler.encode(coded) if len(models) > 1 else None
+        encoder = next(iter(models.values()))[0]
+        coded = scaled = encoder.fit_transform(table)
         for name, model in models.items():
-            model[-1].fit(coded if name == "tree" else scaled, y, copies)
-            model.steps[0] = "encoder", coder if name == "tree" else scaler
+            if name != "tree" and isinstance(scaled, CodedTable):  # the table is read only once
+                encoder = encoder.with_output("scaled")
+                scaled = encoder.encode(coded)
+            model.steps[0] = "encoder", encoder
+            model[-1].fit(scaled, y, copies)
         self._choose(models, coded, y, copies)
         return self
 
@@ -82,7 +85,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             name: fit_all_rows(model, table, y, weights, design) for name, model in models.items()
         }
         fitted = {name: fit.model for name, fit in fits.items()}
-        best = fits[self._choose(fitted, fitted["tree"][0].read(table), y, copies)]
+        coded = fitted["tree"][0].read(table) if "tree" in fitted else None
+        best = fits[self._choose(fitted, coded, y, copies)]
         return replace(best, model=self, share=best.share / 3)
 
     def _candidates(self, labels: Array) -> dict[str, Pipeline]:
@@ -93,17 +97,17 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         if len(set(labels.tolist())) > 1:
             learners["linear SVM"] = SRMSVC(kernel="linear", n_jobs=self.n_jobs, **shared)
             learners["RBF SVM"] = SRMSVC(n_jobs=self.n_jobs, **shared)
-        outputs = {name: "coded" if name == "tree" else "scaled" for name in learners}
-        return {
-            name: Pipeline(
-                [("encoder", clone(encoder).set_params(output=outputs[name])), ("model", learner)]
-            )
-            for name, learner in learners.items()
+        if isinstance(encoder, SparseEncoder) and len(learners) > 1:
+            del learners["tree"]
+        pipelines = {
+            n: Pipeline([("encoder", clone(encoder)), ("model", m)]) for n, m in learners.items()
         }
+        for name, pipeline in pipelines.items():
+            if isinstance(encoder, TableEncoder):
+                pipeline[0].set_params(output="coded" if name == "tree" else "scaled")
+        return pipelines
 
-    def _choose(
-        self, models: dict[str, Pipeline], coded: CodedTable, y: Array, copies: Floats
-    ) -> str:
+    def _choose(self, models: dict[str, Pipeline], coded: Any, y: Array, copies: Floats) -> str:
         _, codes, _, factors = weigh(y, copies, self.class_weight)
         weights = copies * factors[codes]
         errors = {

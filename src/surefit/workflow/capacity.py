@@ -120,6 +120,8 @@ def _degree(learner: Any) -> int | None:
         return 1
     if type(learner) not in (SVC, NuSVC, SRMSVC) or getattr(learner, "break_ties", False):
         return None
+    if getattr(learner, "method_", "") == "cells":
+        return None
     # With more classes, SRMSVC breaks tied votes by summed values, which no sign determines.
     if isinstance(learner, SRMSVC) and len(learner.classes_) > 2 and learner.loss != "hinge":
         return None

@@ -32,6 +32,7 @@ from surefit.certificate.repeats import REPEATS, Footprint, allow_for_repeats, c
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
 from surefit.certificate.training import certify_training
 from surefit.certificate.views import Anatomy, as_coded, text_codes
+from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.auto import AutoClassifier
@@ -39,6 +40,10 @@ from surefit.workflow.refit import certify_refit, refitted
 from surefit.workflow.splitting import Blank, fit_clone, n_rows, set_aside, take_rows
 
 MIN_ROWS = 10
+_OWN_WEIGHTS = (
+    "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
+    "were balanced or normalised over the table, use class_weight='balanced' instead."
+)
 
 
 def _inner_has(method: str) -> Any:
@@ -140,6 +145,8 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         else:
             full = fit_all_rows(estimator, X, y, weights, design_rows(len(y), random))
             fitted = full.model
+            if weights is not None and isinstance(Anatomy.of(fitted).learner, SRMSVC):
+                found.append(notice("dependent_weights", _OWN_WEIGHTS))
 
         announce("Certifying")
         seen = Anatomy.of(fitted).seen(X)
@@ -268,6 +275,7 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _without_identifiers(self, X: Any) -> tuple[Any, list[Record]]:
         hide = self.identifiers == "hide" and _leading_encoder(self.estimator) is None
+        hide &= not hasattr(X, "tocsr")
         table = as_coded(X) if hide else None
         if table is None or not (hidden := identifiers(table)):
             return self.estimator, []
@@ -308,7 +316,7 @@ def _leading_encoder(estimator: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
         return _leading_encoder(estimator.steps[0][1])
     if isinstance(estimator, AutoClassifier):
-        return estimator.encoder or TableEncoder()
+        return _leading_encoder(estimator.encoder or TableEncoder())
     return estimator if isinstance(estimator, TableEncoder) else None
 
 

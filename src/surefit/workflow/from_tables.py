@@ -1,7 +1,7 @@
 """The command line's jobs on a raw table: fit a certified model, or certify a saved one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from surefit.svm import SRMSVC
 from surefit.tables.columns import Column, read_column
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.labels import Labelled, require_classes
+from surefit.tables.sparse import SparseEncoder
 from surefit.tables.spelling import as_text
 from surefit.tables.table import Table
 from surefit.tree import SRMTreeClassifier
@@ -30,20 +31,30 @@ from surefit.workflow.certified import CertifiedClassifier, DriftWatch
 class Recipe:
     """The model to fit."""
 
-    encoder: TableEncoder = field(default_factory=TableEncoder)
+    encoder: Any = field(default_factory=TableEncoder)
     model: str = "auto"
     kernel: str = "rbf"
+    method: str = "auto"
     max_leaves: int | None = None
     class_weight: str | None = None
     n_jobs: int | None = None
 
-    def estimator(self) -> Any:
+    def estimator(self, sparse: bool = False) -> Any:
+        if sparse:
+            if self.model == "tree":
+                raise InputError("A tree cannot be fitted to a wide sparse file. Use --model svm.")
+            return replace(self, encoder=SparseEncoder()).estimator()
         if self.model == "auto":
             return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
         if self.model == "tree":
             learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
             return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
-        svm = SRMSVC(kernel=self.kernel, class_weight=self.class_weight, n_jobs=self.n_jobs)
+        svm = SRMSVC(
+            kernel=self.kernel,
+            method=self.method,
+            class_weight=self.class_weight,
+            n_jobs=self.n_jobs,
+        )
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
 
@@ -51,7 +62,7 @@ def fit_table(
     data: Labelled, model: CertifiedClassifier, costs: Any = None, unlabelled: Table | None = None
 ) -> CertifiedClassifier:
     require_classes(data.labels, data.target)
-    if not data.table.columns:
+    if not data.table.columns and data.table.sparse is None:
         raise InputError(
             f"{data.table.source} has no column to learn from, besides {quoted(data.target)}."
         )
@@ -85,6 +96,8 @@ def needed_columns(model: Any) -> list[Feature]:
     anatomy = Anatomy.of(model)
     if anatomy.encoder is not None:
         return anatomy.encoder.used_columns
+    if anatomy.steps and isinstance(anatomy.steps[0], SparseEncoder):
+        return []
     if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
         return list(anatomy.learner._rules.features)
     first = next(
@@ -97,7 +110,7 @@ def needed_columns(model: Any) -> list[Feature]:
 def model_input(model: Any, table: Table) -> Any:
     """The table as the model takes it. A model fitted in Python may have no encoder."""
     anatomy = Anatomy.of(model)
-    if anatomy.encoder is not None:
+    if anatomy.encoder is not None or not needed_columns(model):
         return table
     features = needed_columns(model)
     by_place = features[0].name == "x0" and len(features) == len(table.columns)

@@ -63,8 +63,10 @@ def certify_refit(
     limit = min(halved.error_bound + disagreement(terms.delta / 2), 1.0)
     # A class's rows may hold all the disagreement, so divide it by a floor on the class's share.
     extra, per_class = disagreement(terms.delta / 4), {}
+    has_copies = any(warning.code == "repeated_rows" for warning in halved.warnings)
     for label, entry in halved.per_class.items():
-        floor = bounds.binomial_lower(entry.n, halved.n, terms.delta / 4 / len(halved.per_class))
+        rows = 0 if has_copies else entry.n
+        floor = bounds.binomial_lower(rows, halved.n, terms.delta / 4 / len(halved.per_class))
         per_class[label] = {
             **entry,
             "error_bound": min(entry.error_bound + extra / floor, 1.0) if floor else 1.0,

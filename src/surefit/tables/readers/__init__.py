@@ -1,22 +1,65 @@
-"""Reads a file of any known format as a Table, whole or in parts."""
+"""Reads a file of any known format as a Table, whole or in parts. Content decides the format."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 
+from surefit._errors import InputError
+from surefit._limits import MAX_CELLS
 from surefit._words import printable
+from surefit.tables.readers.arff import is_arff, read_arff
+from surefit.tables.readers.binary import read_parquet, read_workbook
 from surefit.tables.readers.delimited import read_delimited
+from surefit.tables.readers.libsvm import is_libsvm, read_libsvm
 from surefit.tables.readers.options import ReadOptions
-from surefit.tables.readers.streams import open_bytes, text_lines
+from surefit.tables.readers.streams import open_bytes, peek, text_lines
 from surefit.tables.table import Table, concatenate
 
 __all__ = ["ReadOptions", "read_parts", "read_table"]
+
+_LONGEST_PREAMBLE = 5000  # lines of comments before a format shows itself
 
 
 def read_parts(path: str, options: ReadOptions) -> Iterator[Table]:
     """Yield the file's rows a part at a time, so that memory stays flat."""
     source = "standard input" if path == "-" else printable(path)
     with open_bytes(path, source) as stream:
-        yield from read_delimited(text_lines(stream, source, options.encoding), source, options)
+        start = peek(stream, 5)
+        if start.startswith(b"PK\x03\x04"):
+            yield from read_workbook(stream, source, options)
+        elif options.sheet is not None:
+            raise InputError(
+                f"{source} is no xlsx workbook, so it has no sheets. Leave out --sheet."
+            )
+        elif start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{source} is an old or locked Excel file. Save it as xlsx or CSV.")
+        elif start == b"PAR1\x15":
+            yield from read_parquet(stream, source)
+        else:
+            yield from _read_text(text_lines(stream, source, options.encoding), source, options)
+
+
+def _read_text(lines: Iterator[str], source: str, options: ReadOptions) -> Iterator[Table]:
+    head, content = [], 0
+    for line in islice(lines, _LONGEST_PREAMBLE):
+        head.append(line)
+        content += line.strip()[:1] not in "%#"
+        if content == 20:
+            break
+    lines = chain(head, lines)
+    if is_arff(head):
+        return read_arff(lines, source)
+    if is_libsvm(head) and options.separator is None:
+        return read_libsvm(lines, source)
+    return read_delimited(lines, source, options)
 
 
 def read_table(path: str, options: ReadOptions) -> Table:
-    return concatenate(list(read_parts(path, options)))
+    parts, cells = [], 0
+    for part in read_parts(path, options):
+        parts.append(part)
+        cells += len(part) * len(part.columns)
+        if cells > MAX_CELLS:
+            raise InputError(
+                f"{part.source} has more than the limit of {MAX_CELLS:,} cells. Use fewer rows."
+            )
+    return concatenate(parts)
