@@ -1,4 +1,5 @@
 import math
+import re
 from fractions import Fraction
 from itertools import product
 
@@ -132,6 +133,13 @@ def test_worked_examples():
     assert lab.traces(lab.PrimeMultiples(), [2, 3, 4]) == lab.SetSystem([[], [1], [0, 2]])
     found = lab.shatter(lab.PrimeMultiples(), [12155, 4641, 2618]).concepts.values()
     assert [int(str(concept).split()[0]) for concept in found] == [19, 2, 3, 7, 5, 11, 13, 17]
+
+
+def test_a_printed_polynomial_is_the_concept():
+    for labels, concept in lab.shatter(lab.Polynomials(1, 2), [0, 1, 2]).concepts.items():
+        python = str(concept).replace("^", "**")
+        python = re.sub(r"(\d) x", r"\1 * x", python)
+        assert tuple(eval(python, {"x": x}) for x in (0, 1, 2)) == labels
 
 
 def test_rounding_does_not_decide():

@@ -18,7 +18,7 @@ SMALLER = {
 }
 # None where the verdict depends on the amount of data.
 VERDICTS = {
-    "tree-size": [True, True],
+    "tree-size": [True, None],
     "poly-degree": [None, None, None],
     "rbf-cost": [False],
     "spirals": [True],
@@ -52,6 +52,8 @@ def test_an_experiment_writes_its_figure_its_numbers_and_its_verdicts(cli, monke
     if name == "working-set":
         assert outcome["tables"]["optima"]["half_margin"] == [2, 1, 1, 1]
         assert outcome["tables"]["optima"]["optima"] == [1, 1, 2, 2]
+    if name == "tree-size":
+        assert outcome["tables"]["sizes"]["test_error"][7] == pytest.approx(0.05, abs=0.015)
     if name == "poly-degree":
         line, curve, _ = outcome["tables"]["degrees"]["test_error"]
         assert curve < 0.03 < line

@@ -68,7 +68,7 @@ class Parities(KnownClass):
 class Sines(KnownClass):
     """sin(a x) > 0 on the line: one parameter, and no limit to what it shatters."""
 
-    reason = "each decimal digit of a / pi sets the label of one of the points 1/10, 1/100, ..."
+    reason = "each decimal digit of a / pi sets the label of one negative power of ten"
 
     @property
     def known_dimension(self) -> float:

@@ -166,4 +166,5 @@ def inequality(weights: Sequence[Fraction], monomials: Sequence[Monomial], dim: 
         factor = [] if abs(weight) == 1 and powers else [written(abs(weight))]
         if weight:
             terms.append(("- " if weight < 0 else "+ ") + " ".join(factor + powers))
-    return (" ".join(terms).removeprefix("+ ") or "0") + " > 0"
+    total = " ".join(terms) or "+ 0"
+    return f"{total[0].strip('+')}{total[2:]} > 0"

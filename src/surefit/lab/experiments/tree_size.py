@@ -78,7 +78,8 @@ def run(rng: np.random.Generator) -> Measurements:
                 f"It is {percent(errors[_TRUE_SIZE])} at size 7 and {percent(errors[-1])} at size "
                 f"{sizes[-1]}. The least is {percent(min(errors))}.",
                 rise < _FLAT and errors[_TRUE_SIZE] < min(errors) + _FLAT / 10,
-                "Small leaves follow the flipped labels.",
+                "In the odd run, greedy growth needs more than 7 splits to express the true "
+                "function, and that lifts the mean at 7.",
             ),
         ],
         {"sizes": means},
