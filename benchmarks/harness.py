@@ -102,3 +102,15 @@ def print_error_gap(gaps):
     gaps = np.asarray(gaps)
     spread = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else np.nan
     print(f"Error against the peer: {gaps.mean():+.2f} ± {spread:.2f}, worst {gaps.max():+.2f}")
+
+
+def is_small(frame):
+    """Most users' tables: under 40 columns and 5,000 training rows."""
+    return frame.shape[1] - 1 < 40 and 0.7 * len(frame) < 5000
+
+
+def print_speedups(title, ratios):
+    """`ratios` holds (ratio, whether its table is small)."""
+    small = [ratio for ratio, is_small in ratios if is_small]
+    line = f"{title}: {geometric_mean(ratio for ratio, _ in ratios):.3g}"
+    print(line + (f", on small tables {geometric_mean(small):.3g}" if small else ""))

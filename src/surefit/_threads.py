@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
@@ -58,8 +59,18 @@ def _on_a_cluster(task: Task, shared: Any, item: Any) -> Any:
         return task(shared, item)
 
 
-def _itself(shared: Any) -> Any:
-    return shared
+@dataclass
+class _Box:
+    """Hides its content from Dask, which takes lists and tuples apart in search of tasks."""
+
+    content: Any
+    task: Any = None
+
+    def open(self) -> Any:
+        return self.content
+
+    def run(self, shared: Any) -> Any:
+        return _on_a_cluster(self.task, shared, self.content)
 
 
 class _Cluster:
@@ -70,12 +81,16 @@ class _Cluster:
         self._sent: dict[int, tuple[Any, Any]] = {}
 
     def __call__(self, task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
-        if self._client is not None:
-            # Sent once, as a task's result: unlike scattered data, Dask restores it if workers die.
-            if id(shared) not in self._sent:
-                self._sent[id(shared)] = shared, self._client.submit(_itself, shared, pure=False)
-            shared = self._sent[id(shared)][1]
-        return Parallel(n_jobs=-1)(delayed(_on_a_cluster)(task, shared, item) for item in items)
+        if self._client is None:
+            return Parallel(n_jobs=-1)(delayed(_on_a_cluster)(task, shared, item) for item in items)
+        # joblib would send the data anew for each batch, so Dask's client is used directly. The
+        # data goes once, as a task's result, which Dask restores if the workers that hold it die.
+        if id(shared) not in self._sent:
+            self._sent[id(shared)] = shared, self._client.submit(_Box(shared).open, pure=False)
+        sent, submit = self._sent[id(shared)][1], self._client.submit
+        return self._client.gather(
+            [submit(_Box(item, task).run, sent, pure=False) for item in items]
+        )
 
 
 @contextmanager

@@ -22,7 +22,11 @@ from surefit.cli.predict import predict
 from surefit.cli.show import show
 
 app = App(
-    name="surefit", help=surefit.__doc__, version=surefit.__version__, result_action="return_value"
+    name="surefit",
+    help=surefit.__doc__,
+    version=surefit.__version__,
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 _COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show, plan, bound, audit)
 for _order, _command in enumerate(_COMMANDS):

@@ -86,5 +86,7 @@ def _copy_to_stdout(stream: IO[bytes]) -> None:
     if sys.stdout.isatty():
         for line in stream:
             print(printable(line.decode().rstrip("\n")))
-    else:
+    elif hasattr(sys.stdout, "buffer"):
         shutil.copyfileobj(stream, sys.stdout.buffer)
+    else:  # a notebook's output takes only text
+        sys.stdout.writelines(line.decode() for line in stream)

@@ -43,3 +43,8 @@ def records(values: Any, what: str) -> list[dict[str, Any]]:
     expect(rows and all(row.keys() == rows[0].keys() for row in rows), what)
     expect(all(isinstance(v, str | int | float | None) for row in rows for v in row.values()), what)
     return rows
+
+
+def fields(record: Any, what: str, **kinds: Any) -> None:
+    for name, kind in kinds.items():
+        typed(record[name], kind, what)

@@ -12,11 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from surefit._errors import InputError
-from surefit._records import freeze
-from surefit.certificate import Certificate
 from surefit.certificate.drift import Profile
 from surefit.certificate.views import Anatomy
-from surefit.store import checks, encoder, parts, svm, tree
+from surefit.store import certificate, checks, encoder, parts, svm, tree
 from surefit.store.parts import State
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
@@ -107,6 +105,9 @@ def _decode_auto(state: State) -> AutoClassifier:
     model.best_estimator_ = checks.typed(decode(state["estimator"]), Pipeline, "pipeline")
     model.encoder = clone(model.best_estimator_[0])
     model.comparison_ = checks.records(state["comparison"], "comparison")
+    for row in model.comparison_:
+        checks.fields(row, "comparison", model=str, estimated_error=float, chosen=bool)
+        checks.number(row["estimated_error"], "comparison", 0, 2)
     return model
 
 
@@ -130,11 +131,8 @@ def _decode_certified(state: State) -> CertifiedClassifier:
     model = CertifiedClassifier(clone(fitted[1] if hides else fitted), **state["parameters"])
     model.estimator_, model.classes_ = fitted, parts.decode_labels(state["classes"])
     checks.expect(set(fitted.classes_) <= set(model.classes_), "labels")
-    model.certificate_ = Certificate(**state["certificate"])
-    checks.number(model.certificate_.error_bound, "certificate", 0, 1)
-    checks.number(model.certificate_.confidence, "certificate", 0, 1)
-    checks.expect(repr(model.certificate_), "certificate")
-    model._origin = freeze(checks.typed(state["origin"], dict, "origin"))
+    model.certificate_ = certificate.decode(state["certificate"])
+    model._origin = certificate.decode_origin(state["origin"])
     model._footprint = parts.decode_footprint(state["footprint"])
     model._profile = state["profile"] and _decode_profile(state["profile"], Anatomy.of(fitted))
     return model

@@ -59,6 +59,8 @@ def decode(state: State) -> SRMSVC:
     model.C_ = checks.typed(state["C"], float, "C")
     model._untuned = checks.typed(state["untuned"], bool, "flag")
     model.selection_ = checks.records(state["selection"], "selection")
+    for row in model.selection_:
+        checks.fields(row, "selection", C=float, score=float | None, chosen=bool)
     figures = state["diagnostics"]
     model.diagnostics_ = Record({k: checks.typed(figures[k], float, k) for k in Diagnostics.NAMES})
     return model

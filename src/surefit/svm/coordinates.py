@@ -13,7 +13,7 @@ from surefit._threads import stop_if_cancelled
 from surefit.svm.kernels import squared_norms
 
 _MAX_PASSES = 500  # over all rows; passes over the rows still in play count for less
-_PENALTY = 0.1  # on sum(beta), in mean squared row lengths
+_PENALTY = 0.1  # on sum(beta), in mean squared row lengths, or in 1/C if that is larger
 
 
 def descend(
@@ -23,7 +23,8 @@ def descend(
     X, n = csr_array(X), len(signs)
     rows = X.indptr.astype(np.intp), X.indices.astype(np.uint32), np.array(X.data)
     norms = squared_norms(X)
-    penalty = _PENALTY * float(norms.mean()) or 1.0
+    ridge, lower, upper = box
+    penalty = _PENALTY * max(float(norms.mean()), float(np.mean(ridge + 1 / (upper - lower))))
     beta, normal, order = np.zeros(n), np.zeros(X.shape[1]), np.arange(n)
     bias, in_play, slack, visits = 0.0, n, np.inf, 0
     while visits < _MAX_PASSES * n:

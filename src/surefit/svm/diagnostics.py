@@ -64,7 +64,7 @@ class Diagnostics(Mapping[str, float]):
     @cached_property
     def leave_one_out_error(self) -> float:
         """The span's estimate of the leave-one-out error."""
-        return scores.mean_left_out_loss(self._data, self._residuals, lambda r: r >= 1)
+        return scores.mean_left_out_loss(self._data, self._residuals, lambda r: r.max(axis=1) >= 1)
 
     @cached_property
     def span(self) -> float:
@@ -109,7 +109,7 @@ class Diagnostics(Mapping[str, float]):
         for pair, solution, both in zip(
             self._data.pairs, self._solutions, self._residuals, strict=True
         ):
-            unseen = np.where(solution.beta != 0, 1 - both[:, 0], solution.margins)
+            unseen = np.where(solution.beta != 0, 1 - both[0], solution.margins)
             margins.append((chance * solution.margins + (1 - chance) * unseen, pair.weights))
         return margins
 

@@ -10,7 +10,7 @@ from surefit._arrays import Floats, Indices
 
 _MARGIN_EDGES = (-0.5, 0.0, 0.5, 1.0)
 _FARTHEST_MARGIN = 3.0  # on the wrong side; a span can overshoot where few rows hold the margin
-_STEEPEST = 30.0
+_STEEPEST = 1000.0
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What VC theory says of a fitted SVM. The search and the diagnostics both score fits here.
 
-With several classes, a score that judges rows takes each row's worst pair, and one that
-judges a whole pair is summed over the pairs.
+With several classes, a score that judges a whole pair of classes is summed over the pairs.
 """
 
 from collections.abc import Callable, Sequence
@@ -45,32 +44,31 @@ def plain_squared_radius(problem: Problem) -> float:
 
 def span_residuals(problem: Problem, solution: Solution) -> Floats:
     """Each row's residual with all its copies left out, and its slack with none left out."""
-    return np.column_stack([left_out_residuals(problem, solution), slacks(solution)])
+    return np.array([left_out_residuals(problem, solution), slacks(solution)])
 
 
 def mean_left_out_loss(
     data: TrainingSet, by_pair: Sequence[Floats], loss: Callable[[Floats], Any]
 ) -> float:
-    """The mean loss on a new row, which may or may not repeat a training row."""
-    unseen = data.mean(loss(worst_by_row(data, [both[:, 0] for both in by_pair])))
+    """The mean loss on a new row, which may or may not repeat a training row.
+
+    `loss` takes each row's residuals in all its duels, and gives one value for the row.
+    """
+    unseen, slack = (values[data.by_row] for values in np.concatenate(by_pair, axis=1))
     if data.repeat_chance == 0:
-        return unseen
-    one_copy_out = []
-    for pair, (residuals, slack) in zip(data.pairs, (both.T for both in by_pair), strict=True):
-        leverage = 1 - np.minimum(slack / np.maximum(residuals, 1e-12), 1.0)
-        copies = data.copies[pair.rows]
-        one_copy_out.append(
-            np.where(copies > 1, slack / np.maximum(1 - leverage / copies, 1e-12), residuals)
-        )
-    seen = data.mean(loss(worst_by_row(data, one_copy_out)))
-    return data.repeat_chance * seen + (1 - data.repeat_chance) * unseen
+        return data.mean(loss(unseen))
+    leverage, copies = 1 - np.minimum(slack / np.maximum(unseen, 1e-12), 1.0), data.copies[:, None]
+    one_copy_out = np.where(copies > 1, slack / np.maximum(1 - leverage / copies, 1e-12), unseen)
+    chance = data.repeat_chance
+    return data.mean(chance * loss(one_copy_out) + (1 - chance) * loss(unseen))
 
 
 def _span_score(data: TrainingSet, settings: Settings, by_pair: Sequence[Floats]) -> float:
+    """A row's duels are averaged: on noisy classes, its worst duel favours learning nothing."""
     if settings.has_ridge:
-        return mean_left_out_loss(data, by_pair, np.square)
+        return mean_left_out_loss(data, by_pair, lambda r: np.square(r).mean(axis=1))
     # Hinge residuals have heavy tails, so they are counted, with a soft edge to guide the search.
-    return mean_left_out_loss(data, by_pair, lambda residual: (1 + np.tanh(2 * (residual - 1))) / 2)
+    return mean_left_out_loss(data, by_pair, lambda r: (1 + np.tanh(2 * r - 2)).mean(axis=1) / 2)
 
 
 def _radius_margin(problem: Problem, solution: Solution) -> float:

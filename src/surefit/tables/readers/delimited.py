@@ -56,4 +56,6 @@ def _guess_separator(head: list[str]) -> str:
         return rows, max((width for width in widths if widths[width] == rows), default=0)
 
     best = max(_SEPARATORS, key=evidence)
-    return best if evidence(best)[0] else " " if evidence(" ")[0] > 2 else ","
+    if evidence(" ")[0] > max(evidence(best)[0], 2):
+        return " "
+    return best if evidence(best)[0] else ","

@@ -1,0 +1,77 @@
+"""A real Dask cluster on loopback gives the model that one machine gives."""
+
+import os
+import signal
+import socket
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from made_up import blobs, loans, rings, saved
+
+from surefit import SRMSVC
+from surefit._progress import listening
+from surefit.svm.gram import Gram
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def on_cluster(client, model, data):
+    with client.as_current(), parallel_config(backend="dask", client=client):
+        return model.fit(*data)
+
+
+@pytest.mark.parametrize(("method", "data"), [("exact", blobs(300, 4)), ("cells", rings(2500))])
+def test_the_same_model(client, method, data):
+    before = len(client.get_task_stream())
+    remote = on_cluster(client, SRMSVC(method=method), data)
+    assert len(client.get_task_stream()) > before
+    assert np.array_equal(
+        remote.decision_function(data[0]),
+        SRMSVC(method=method).fit(*data).decision_function(data[0]),
+    )
+
+
+def test_the_data_is_not_sent_with_each_task(client, monkeypatch):
+    sent, reduce = [], Gram.__reduce__
+    monkeypatch.setattr(Gram, "__reduce__", lambda gram: sent.append(1) or reduce(gram))
+    model = on_cluster(client, SRMSVC(), blobs(300, 4))
+    assert len(sent) <= 4 < len(model.selection_)  # Dask pickles it twice, for search and for fit
+
+
+def test_the_command_line(cli, client):
+    fit = f"fit {saved(loans())} --target outcome --json"
+    assert cli(fit, "--scheduler", client.scheduler.address).json == cli(fit).json
+
+
+def test_a_scheduler_that_does_not_answer(cli, monkeypatch):
+    monkeypatch.setattr("surefit.cli.cluster._PATIENCE", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        cli(f"fit {saved(loans())} --target outcome --scheduler {address}").assert_refused(address)
+
+
+def test_a_worker_killed_halfway(client):
+    data, polls, victim = blobs(600, 3, spread=2), [], min(client.run(os.getpid).values())
+
+    def kill_at_the_third_poll(_):
+        polls.append(1)
+        if len(polls) == 3:
+            os.kill(victim, signal.SIGKILL)
+
+    with listening(kill_at_the_third_poll):
+        remote = on_cluster(client, SRMSVC(), data)
+    assert len(polls) > 3
+    assert np.array_equal(
+        remote.decision_function(data[0]), SRMSVC().fit(*data).decision_function(data[0])
+    )
