@@ -1,10 +1,13 @@
 """The decorator for all compiled code.
 
-numba's cache misses a change in another file, so compiled functions call only their own file's.
+numba's cache misses a change in another file, so a call into one needs `compiled_with`.
 """
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
@@ -32,6 +35,22 @@ def compiled(function: Function) -> Function:
 def vectorised(function: Function) -> Function:
     """Like `compiled`, but free to reorder floating-point arithmetic."""
     return _jit(function, fastmath=_VECTOR_MATH)
+
+
+def fused(function: Function) -> Function:
+    """Like `compiled`, but free to fuse a multiplication with an addition."""
+    return _jit(function, fastmath={"contract"})
+
+
+def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
+    """Like `compiled`, for a caller of these modules. Their text names its cache entry."""
+    digest = zlib.crc32(b"".join(Path(module.__file__ or "").read_bytes() for module in modules))
+
+    def decorate(function: Function) -> Function:
+        function.__qualname__ += f"_{digest:x}"
+        return _jit(function)
+
+    return decorate
 
 
 @contextmanager

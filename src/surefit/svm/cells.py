@@ -21,7 +21,7 @@ from surefit.svm.machine import Machine
 from surefit.svm.neighbours import nearest, telling_columns
 from surefit.svm.probabilities import Calibration
 from surefit.svm.selection import Part, Point, Search, SearchSpace
-from surefit.svm.training import Effort, Fit, assemble, solve_pairs
+from surefit.svm.training import Effort, Fit, assemble, fit_pairs
 from surefit.svm.training_set import TrainingSet
 
 ROWS_PER_CENTRE = 700
@@ -178,7 +178,7 @@ def _fit_cell(
     data = whole.subset(rows)
     settings, pairs = replace(space, units=data).settings(point), range(len(data.pairs))
     gram = Gram(data, space.family, effort.memory)
-    solutions = solve_pairs(gram, (pairs, settings, effort, [None] * len(pairs)))
+    solutions = fit_pairs(gram, (pairs, settings, effort, []))
     machine, support = assemble(data, Fit(settings, solutions, []))
     return Cell(classes, machine), support, all(solution.converged for solution in solutions)
 

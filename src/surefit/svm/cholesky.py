@@ -26,7 +26,7 @@ def _routines(library: str, name: str, n_arguments: int) -> tuple[Any, Any]:
 
 
 _spotrf, _dpotrf = _routines("lapack", "potrf", 5)
-_spotrs, _dpotrs = _routines("lapack", "potrs", 8)
+_, _dpotrs = _routines("lapack", "potrs", 8)
 _strmm, _dtrmm = _routines("blas", "trmm", 11)
 _U, _N, _L, _R = b"UNLR"  # our lower triangle is Fortran's upper one
 _SMALL_BLOCK = 16
@@ -45,15 +45,12 @@ def factor(matrix: Array) -> bool:
 
 
 @compiled
-def solve_rows(lower: Array, rows: Array) -> None:
-    """Overwrite each row r with the solution x of L L' x = r. Both arrays have one type."""
+def solve_rows(lower: Floats, rows: Floats) -> None:
+    """Overwrite each row r with the solution x of L L' x = r."""
     upper, size = np.full(1, _U, np.uint8), np.full(1, len(lower), np.int32)
     count, status = np.full(1, len(rows), np.int32), np.zeros(1, np.int32)
     n = size.ctypes
-    if lower.itemsize == 4:
-        _spotrs(upper.ctypes, n, count.ctypes, lower.ctypes, n, rows.ctypes, n, status.ctypes)
-    else:
-        _dpotrs(upper.ctypes, n, count.ctypes, lower.ctypes, n, rows.ctypes, n, status.ctypes)
+    _dpotrs(upper.ctypes, n, count.ctypes, lower.ctypes, n, rows.ctypes, n, status.ctypes)
 
 
 @vectorised
@@ -124,3 +121,46 @@ def inverse_diagonal(lower: Array) -> Floats:
             diagonal[k] += lower[i, k] * lower[i, k]
     # The pointers above do not keep their arrays alive; this use does.
     return diagonal if sizes[2] == n and letters[1] == _U else diagonal[:0]
+
+
+@compiled
+def solve_bordered(lower: Array, targets: Floats) -> tuple[Floats, float, Floats]:
+    """Solve L L' beta + bias = targets with sum(beta) = 0. Also returns the x of L L' x = 1."""
+    n = len(targets)
+    solutions, beta, ones_solution = np.ones((2, n), lower.dtype), np.empty(n), np.empty(n)
+    for k in range(n):
+        solutions[0, k] = targets[k]
+    _substitute(lower, solutions)
+    for k in range(n):
+        beta[k], ones_solution[k] = solutions[0, k], solutions[1, k]
+    bias = beta.sum() / ones_solution.sum()
+    for k in range(n):
+        beta[k] -= bias * ones_solution[k]
+    return beta, bias, ones_solution
+
+
+@compiled
+def squared_spans(lower: Array, ones_solution: Floats) -> Floats:
+    """Each row's squared distance to the affine hull of the others. Overwrites L."""
+    spans, total = inverse_diagonal(lower), ones_solution.sum()
+    for k in range(len(spans)):
+        spans[k] = 1 / max(spans[k] - ones_solution[k] ** 2 / total, 1e-12 * spans[k])
+    return spans
+
+
+@vectorised
+def _substitute(lower: Array, rows: Array) -> None:
+    """`solve_rows` for two rows, where LAPACK would spend longer packing L than solving."""
+    a, b = rows[0], rows[1]
+    for i in range(len(a)):
+        p, q = a[i], b[i]
+        for k in range(i):
+            p -= lower[i, k] * a[k]
+            q -= lower[i, k] * b[k]
+        a[i], b[i] = p / lower[i, i], q / lower[i, i]
+    for i in range(len(a) - 1, -1, -1):
+        p, q = a[i] / lower[i, i], b[i] / lower[i, i]
+        a[i], b[i], row = p, q, lower[i]
+        for k in range(i):
+            a[k] -= p * row[k]
+            b[k] -= q * row[k]

@@ -121,7 +121,7 @@ class Diagnostics(Mapping[str, float]):
 
     @cached_property
     def _residuals(self) -> list[Any]:
-        return self._measure(scores.span_residuals)
+        return self._measure(scores.measure_spans)
 
     @cached_property
     def _half_margins(self) -> list[float]:

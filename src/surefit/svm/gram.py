@@ -14,11 +14,13 @@ from surefit._errors import InputError
 from surefit._threads import stop_if_cancelled
 from surefit.svm import smo
 from surefit.svm.kernels import Kernel, centred, squared_norms
-from surefit.svm.training_set import TrainingSet
+from surefit.svm.training_set import Pair, TrainingSet
 
 # From this many columns on, one BLAS product beats computing only the rows that are needed.
 _WIDE_FOR_ONE_FIT = 96
-_WIDE_FOR_A_SEARCH = 12
+_WIDE_FOR_A_SEARCH = 16  # or for a short table whose rows each serve several pairs
+_SHORT = 1500
+_STRIP = 256
 _LARGEST_KERNEL_VALUE = 1e30
 _DENSE = smo.SparseRows(*(np.empty(0, kind) for kind in [np.intp, np.intp, float] * 2 + [float]))
 
@@ -50,7 +52,7 @@ class Gram:
     def _prepare(self) -> None:
         (n, n_features), norms = self.X.shape, squared_norms(self.X)
         self._unit = float(norms.mean()) or 1.0
-        self._norms = norms / self._unit
+        self._norms, self._zeros = norms / self._unit, np.zeros(n)
         self._room = int(self._memory.megabytes * 2**20 / 4)
         self._products, self._sparse = np.empty((0, 0), np.float32), _DENSE
         if issparse(self.X):
@@ -64,12 +66,17 @@ class Gram:
             self._features = np.empty((0, 0), np.float32)
             return
         scaled = np.multiply(self.X, self._unit**-0.5, out=np.empty(self.X.shape, np.float32))
-        wide = n_features >= (_WIDE_FOR_A_SEARCH if self.searching else _WIDE_FOR_ONE_FIT)
+        reused = self.searching or (n < _SHORT and self.data.codes[-1] > 1)
+        wide = n_features >= (_WIDE_FOR_A_SEARCH if reused else _WIDE_FOR_ONE_FIT)
         if wide and 2 * n * n <= self._room:
             self._room -= n * n
-            self._products = scaled @ scaled.T
+            self._products = np.empty((n, n), np.float32)
+            for start in range(0, n, _STRIP):  # the lower half only
+                rows, stop = slice(start, start + _STRIP), start + _STRIP
+                np.matmul(scaled[rows], scaled[:stop].T, out=self._products[rows, :stop])
             if self._family == "rbf":
                 _dots_to_distances(self._products, scaled)
+            _mirror(self._products)
         self._features = np.ascontiguousarray(scaled.T)
 
     def buffer(self, name: str, size: int, dtype: type) -> Array:
@@ -80,32 +87,37 @@ class Gram:
             buffers[name] = np.empty(size + size // 8, dtype)
         return buffers[name][:size]
 
-    def matrix(self, kernel: Kernel, spans: Indices, members: Indices) -> "KernelMatrix":
-        """The kernel matrix of two runs of rows, valid until this thread asks for another."""
+    def scratch(self, n: int) -> Array:
+        """Room for SMO's working set, in a problem of n rows."""
+        return self.buffer("working set", min(n + 32, smo.WORKING_SET) ** 2, np.float32)
+
+    def rows(self, kernel: Kernel, n: int) -> smo.KernelRows:
+        """What `smo.restrict` needs for problems of up to n rows. One at a time on each thread."""
         with self._lock:
             if self._features is None:
                 self._prepare()
         assert self._features is not None
-        n, gamma = len(members), kernel.gamma * self._unit
+        gamma = kernel.gamma * self._unit
         if kernel.name == "rbf":
-            degree, diagonal, gamma = 0, np.zeros(n), min(gamma, _LARGEST_KERNEL_VALUE)
+            degree, diagonal, gamma = 0, self._zeros, min(gamma, _LARGEST_KERNEL_VALUE)
         else:
             with np.errstate(over="ignore"):
-                diagonal = (gamma * self._norms[members] + kernel.coef0) ** kernel.degree
-            degree = kernel.degree
+                degree, diagonal = (
+                    kernel.degree,
+                    (gamma * self._norms + kernel.coef0) ** kernel.degree,
+                )
             if not diagonal.max() < _LARGEST_KERNEL_VALUE:
                 raise KernelOverflowError(
                     "The kernel's values are too large to compute with. "
                     "Scale the columns first, for instance with StandardScaler."
                 )
         slots = min(max(self._room // self._memory.threads // n, 1), n)
-        cache = self.buffer("cache", slots * n, np.float32).reshape(slots, n)
-        bookkeeping = np.full(n, -1, np.intp), np.zeros(slots + 1, np.intp)
+        cache = self.buffer("cache", slots * n, np.float32).reshape(1, -1)
         shape = gamma, float(kernel.coef0), degree, diagonal
-        rows = smo.KernelRows(
-            self._features, self._sparse, self._products, spans, *shape, cache, *bookkeeping
+        spare, none = self.buffer("spare", len(diagonal), np.float32), _DENSE.rows
+        return smo.KernelRows(
+            self._features, self._sparse, self._products, none, *shape, cache, none, none, spare
         )
-        return KernelMatrix(self, rows)
 
 
 class KernelOverflowError(InputError):
@@ -115,8 +127,8 @@ class KernelOverflowError(InputError):
 class KernelMatrix:
     """One problem's kernel matrix."""
 
-    def __init__(self, gram: Gram, rows: smo.KernelRows) -> None:
-        self.gram, self.rows = gram, rows
+    def __init__(self, gram: Gram, kernel: Kernel, pair: Pair) -> None:
+        self.gram, self.rows = gram, smo.restrict(gram.rows(kernel, len(pair.rows)), pair.spans)
 
     @property
     def diagonal(self) -> Floats:
@@ -137,11 +149,10 @@ class KernelMatrix:
         smo.copy_block(self.rows, left, right, False, out)
         return out
 
-    def lower_triangle(self, indices: Indices, dtype: type) -> Array:
+    def lower_triangle(self, indices: Indices) -> Floats:
         """The lower triangle of K[indices][:, indices], valid until the next call."""
         size = len(indices)
-        out: Array = self.gram.buffer("triangle", size * size, np.float64).view(dtype)
-        out = out[: size * size].reshape(size, size)
+        out = self.gram.buffer("triangle", size * size, np.float64).reshape(size, size)
         smo.copy_block(self.rows, indices, indices, True, out)
         return out
 
@@ -154,9 +165,7 @@ class KernelMatrix:
         max_steps: int,
     ) -> tuple[int, bool]:
         """Run SMO on (ridge, lower, upper). Returns the steps taken, and whether it converged."""
-        size = min(len(beta) + 32, smo.WORKING_SET)
-        scratch = self.gram.buffer("working set", size * size, np.float32)
-        steps = 0
+        steps, scratch = 0, self.gram.scratch(len(beta))
         while True:
             stop_if_cancelled()
             taken, violation = smo.descend(
@@ -173,13 +182,26 @@ def _dots_to_distances(products: Array, X: Array) -> None:
     for i in range(len(X)):
         norms[i] = products[i, i]
     for i in range(len(X)):
-        row = products[i]
-        for k in range(len(X)):
-            row[k] = norms[i] + norms[k] - np.float32(2.0) * row[k]
-        close = norms[i] / 16  # nearer than this, the subtraction has cancelled too many digits
-        for k in range(len(X)):
+        # Nearer than `close`, the subtraction has cancelled too many digits.
+        row, own, close, n_close = products[i], norms[i], norms[i] / np.float32(16.0), 0
+        for k in range(i):
+            row[k] = own + norms[k] - np.float32(2.0) * row[k]
+            n_close += row[k] <= close
+        row[i] = 0.0
+        for k in range(i if n_close else 0):
             if row[k] <= close:
                 distance = np.float32(0.0)
                 for f in range(X.shape[1]):
                     distance += (X[i, f] - X[k, f]) * (X[i, f] - X[k, f])
                 row[k] = distance
+
+
+@vectorised
+def _mirror(matrix: Array) -> None:
+    """Copy the lower triangle to the upper, in tiles that stay in the processor's cache."""
+    n, tile = len(matrix), 64
+    for top in range(0, n, tile):
+        for left in range(top, n, tile):
+            for i in range(top, min(top + tile, n)):
+                for k in range(max(left, i + 1), min(left + tile, n)):
+                    matrix[np.uintp(i), np.uintp(k)] = matrix[np.uintp(k), np.uintp(i)]

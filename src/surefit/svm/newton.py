@@ -46,28 +46,13 @@ def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
 class BorderedSystem:
     """The equations (K + ridge) beta + bias = targets and sum(beta) = 0, on some rows."""
 
-    def __init__(
-        self,
-        kernel: KernelMatrix,
-        rows: Indices,
-        ridge: Floats,
-        targets: Floats,
-        dtype: type = np.float64,
-    ) -> None:
-        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows, dtype), ridge)
-        solutions: Array = np.ones((2, len(rows)), dtype)
-        solutions[0] = targets
-        cholesky.solve_rows(self.lower, solutions)
-        solutions = solutions.astype(np.float64, copy=False)
-        self.ones_solution = solutions[1]
-        total, self.ones_total = solutions.sum(axis=1)
-        self.bias = float(total / self.ones_total)
-        self.beta = solutions[0] - self.bias * self.ones_solution
+    def __init__(self, kernel: KernelMatrix, rows: Indices, ridge: Floats, targets: Floats) -> None:
+        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows), ridge)
+        self.beta, self.bias, self.ones_solution = cholesky.solve_bordered(self.lower, targets)
 
     def squared_spans(self) -> Floats:
         """Each row's squared distance to the affine hull of the others. Call it last."""
-        inverse = cholesky.inverse_diagonal(self.lower)
-        return 1 / np.maximum(inverse - self.ones_solution**2 / self.ones_total, 1e-12 * inverse)
+        return cholesky.squared_spans(self.lower, self.ones_solution)
 
 
 class KernelRegression:

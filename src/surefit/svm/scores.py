@@ -42,28 +42,29 @@ def plain_squared_radius(problem: Problem) -> float:
     return squared_radius(problem.kernel, np.zeros(len(problem.ridge)))
 
 
-def span_residuals(problem: Problem, solution: Solution) -> Floats:
-    """Each row's residual with all its copies left out, and its slack with none left out."""
-    return np.array([left_out_residuals(problem, solution), slacks(solution)])
+def measure_spans(problem: Problem, solution: Solution) -> tuple[Floats, Floats]:
+    """Each row's residual with all its copies left out, and its margin with none left out."""
+    return left_out_residuals(problem, solution), solution.margins
 
 
 def mean_left_out_loss(
-    data: TrainingSet, by_pair: Sequence[Floats], loss: Callable[[Floats], Any]
+    data: TrainingSet, by_pair: Sequence[Any], loss: Callable[[Floats], Any]
 ) -> float:
     """The mean loss on a new row, which may or may not repeat a training row.
 
     `loss` takes each row's residuals in all its duels, and gives one value for the row.
     """
-    unseen, slack = (values[data.by_row] for values in np.concatenate(by_pair, axis=1))
+    unseen = np.concatenate([residuals for residuals, _ in by_pair])[data.by_row]
     if data.repeat_chance == 0:
         return data.mean(loss(unseen))
+    slack = np.maximum(1 - np.concatenate([margins for _, margins in by_pair])[data.by_row], 0.0)
     leverage, copies = 1 - np.minimum(slack / np.maximum(unseen, 1e-12), 1.0), data.copies[:, None]
     one_copy_out = np.where(copies > 1, slack / np.maximum(1 - leverage / copies, 1e-12), unseen)
     chance = data.repeat_chance
     return data.mean(chance * loss(one_copy_out) + (1 - chance) * loss(unseen))
 
 
-def _span_score(data: TrainingSet, settings: Settings, by_pair: Sequence[Floats]) -> float:
+def _span_score(data: TrainingSet, settings: Settings, by_pair: Sequence[Any]) -> float:
     """A row's duels are averaged: on noisy classes, its worst duel favours learning nothing."""
     if settings.has_ridge:
         return mean_left_out_loss(data, by_pair, lambda r: np.square(r).mean(axis=1))
@@ -102,7 +103,7 @@ class Criterion:
 
 
 CRITERIA = {
-    "span": Criterion(span_residuals, _span_score),
+    "span": Criterion(measure_spans, _span_score),
     "radius_margin": Criterion(_radius_margin, _per_row),
     "soft_margin": Criterion(_soft_margin, _per_row),
     "support_vectors": Criterion(lambda _, solution: 1.0 * (solution.beta != 0), _share_of_rows),

@@ -11,6 +11,7 @@ import numpy as np
 from surefit._arrays import Floats
 from surefit._progress import announce
 from surefit._threads import Mapper
+from surefit.svm.duels import solve_pairs
 from surefit.svm.gram import Gram, KernelOverflowError
 from surefit.svm.kernels import Kernel, squared_norms
 from surefit.svm.scores import CRITERIA, training_error, worst_by_row
@@ -116,17 +117,22 @@ class Trial:
         }
 
 
-Job = tuple[int, range, Settings, list[Floats | None]]  # a part, some pairs, and their warm starts
+Job = tuple[int, range, Settings, list[Floats]]  # a part, some pairs, and their warm starts
 
 
 def _fit_pairs(shared: tuple[list[Part], str], job: Job) -> list[tuple[Solution, Any]] | Exception:
     (parts, criterion), (part, pairs, settings, starts) = shared, job
-    fits = []
+    gram, fits = parts[part].gram, list[tuple[Solution, Any]]()
     try:
-        for index, start in zip(pairs, starts, strict=True):
-            problem = Problem(parts[part].gram, index, settings)
-            solution = problem.solve(_TOLERANCE, _MAX_STEPS, start)
-            fits.append((solution, CRITERIA[criterion].measure(problem, solution)))
+        solved = solve_pairs(
+            gram, pairs, settings, _TOLERANCE, _MAX_STEPS, starts, criterion == "span"
+        )
+        for index, (solution, residuals, problem) in zip(pairs, solved, strict=True):
+            if residuals is not None:
+                fits.append((solution, (residuals, solution.margins)))
+            else:
+                problem = problem or Problem(gram, index, settings)
+                fits.append((solution, CRITERIA[criterion].measure(problem, solution)))
     except (NotSeparableError, KernelOverflowError) as failure:
         return failure
     return fits
@@ -190,7 +196,7 @@ class Search:
                 k,
                 pairs,
                 trial.settings[k],
-                [warm.solutions[k][i].beta if warm else None for i in pairs],
+                [warm.solutions[k][i].beta for i in pairs] if warm else [],
             )
             for trial in fresh
             for k, pairs in batches

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled, vectorised
+from surefit._compile import compiled, fused, vectorised
 
 # The inner loops find an argmax as one integer maximum, which vectorises: positive floats order
 # as their bits do, and the lowest bits carry the index.
@@ -66,28 +66,57 @@ class KernelRows(NamedTuple):
     cache: Array  # float32, one kernel row in each slot
     slot_of_row: Indices  # -1 where not cached
     row_in_slot: Indices  # the extra last entry counts the rows computed so far
+    spare: Array  # float32, one entry for each data row
+
+
+@compiled
+def restrict(whole: KernelRows, spans: Indices) -> KernelRows:
+    """The matrix of two runs of the rows. It takes over the memory of `whole`'s cache."""
+    split = spans[1] - spans[0]
+    n = split + spans[3] - spans[2]
+    diagonal, slots = np.empty(n), min(whole.cache.size // n, n)
+    for k in range(n):
+        diagonal[k] = whole.diagonal[spans[0] + k if k < split else spans[2] + k - split]
+    return KernelRows(
+        whole.features,
+        whole.sparse,
+        whole.products,
+        spans,
+        whole.gamma,
+        whole.coef0,
+        whole.degree,
+        diagonal,
+        whole.cache[0, : slots * n].reshape(slots, n),
+        np.full(n, -1, np.intp),
+        np.zeros(slots + 1, np.intp),
+        whole.spare,
+    )
 
 
 @vectorised
-def _add_products(features: Array, row: int, start: int, distances: bool, out: Array) -> None:
-    n_features, stop = features.shape[0], start + len(out)
+def _products(features: Array, row: int, start: int, distances: bool, out: Array) -> None:
+    n_features = len(features)
     whole = n_features - n_features % 4
+    for k in range(len(out)):
+        out[k] = 0.0
+    first = np.uintp(start)  # unsigned, so that numba adds no test for negative indices
     for f in range(0, whole, 4):  # four at a time, to load and store `out` less often
-        a, b = features[f, start:stop], features[f + 1, start:stop]
-        c, d = features[f + 2, start:stop], features[f + 3, start:stop]
         p, q = features[f, row], features[f + 1, row]
         r, s = features[f + 2, row], features[f + 3, row]
-        if distances:
-            for k in range(len(out)):
-                w, x, y, z = a[k] - p, b[k] - q, c[k] - r, d[k] - s
-                out[k] += w * w + x * x + y * y + z * z
-        else:
-            for k in range(len(out)):
-                out[k] += a[k] * p + b[k] * q + c[k] * r + d[k] * s
-    for f in range(whole, n_features):
-        a, p = features[f, start:stop], features[f, row]
         for k in range(len(out)):
-            out[k] += (a[k] - p) * (a[k] - p) if distances else a[k] * p
+            at = first + np.uintp(k)
+            a, b = features[f, at], features[f + 1, at]
+            c, d = features[f + 2, at], features[f + 3, at]
+            if distances:
+                a, b, c, d = a - p, b - q, c - r, d - s
+                out[k] += a * a + b * b + c * c + d * d
+            else:
+                out[k] += a * p + b * q + c * r + d * s
+    for f in range(whole, n_features):
+        p = features[f, row]
+        for k in range(len(out)):
+            a = features[f, first + np.uintp(k)]
+            out[k] += (a - p) * (a - p) if distances else a * p
 
 
 @compiled
@@ -103,18 +132,18 @@ def _sparse_products(data: SparseRows, row: int, distances: bool) -> Array:
     return out
 
 
-@compiled
+@fused
 def _rbf_minus_one(distances: Array, gamma: float, out: Array) -> None:
     """expm1(-gamma d), by a polynomial: unlike the library's exp, it vectorises."""
     scale = _f32(-gamma / np.log(2.0))
     for k in range(len(out)):
         exponent = max(distances[k] * scale, _f32(-40.0))
-        whole = np.int32(exponent - _f32(0.5))
-        r = (exponent - _f32(whole)) * _f32(np.log(2.0))
+        whole = np.rint(exponent)
+        r = (exponent - whole) * _f32(np.log(2.0))
         square = r * r
         tail = (_f32(1 / 24) + r * _f32(1 / 120)) + square * (_f32(1 / 720) + r * _f32(1 / 5040))
         series = r + square * ((_f32(1 / 2) + r * _f32(1 / 6)) + square * tail)
-        power = np.int32((whole + 127) << 23).view(np.float32)
+        power = np.int32(np.int32(whole + _f32(127.0)) << 23).view(np.float32)
         out[k] = power * series + (power - _f32(1.0))
 
 
@@ -143,15 +172,15 @@ def _compute_row(rows: KernelRows, i: int) -> None:
     elif len(rows.sparse.row_starts):
         whole = _sparse_products(rows.sparse, row, rows.degree == 0)
     else:
-        whole = np.zeros(0, np.float32)
+        whole = rows.spare[:0]
     for run in range(2):
         start, stop = rows.spans[2 * run], rows.spans[2 * run + 1]
         out = rows.cache[slot, run * split : run * split + stop - start]
         if len(whole):
             products = whole[start:stop]
         else:
-            products = np.zeros(stop - start, np.float32)
-            _add_products(rows.features, row, start, rows.degree == 0, products)
+            products = rows.spare[: stop - start]
+            _products(rows.features, row, start, rows.degree == 0, products)
         if rows.degree == 0:
             _rbf_minus_one(products, rows.gamma, out)
         else:
@@ -186,13 +215,68 @@ def copy_block(rows: KernelRows, left: Indices, right: Indices, lower: bool, out
 
 
 @compiled
-def extremes(lower: Floats, upper: Floats, beta: Floats, gradient: Floats) -> tuple[float, float]:
+def _extremes(lower: Floats, upper: Floats, beta: Floats, gradient: Floats) -> tuple[float, float]:
     """The largest gradient that can rise and the least that can fall; they meet at the optimum."""
     top, bottom = -np.inf, np.inf
     for k in range(len(beta)):
         top = max(top, gradient[k] if beta[k] < upper[k] else -np.inf)
         bottom = min(bottom, gradient[k] if beta[k] > lower[k] else np.inf)
     return top, bottom
+
+
+@compiled
+def make_feasible(signs: Floats, lower: Floats, upper: Floats, beta: Floats) -> None:
+    """Move an SVM's beta to a nearby point that keeps to the box and sums to zero."""
+    excess, up, down = 1.0, 0.0, 0.0
+    for k in range(len(beta)):
+        excess = max(excess, signs[k] * beta[k] / (upper[k] - lower[k]))
+    for k in range(len(beta)):
+        beta[k] = min(max(beta[k] / excess, lower[k]), upper[k])
+        up, down = up + max(beta[k], 0.0), down + max(-beta[k], 0.0)
+    if abs(up - down) > 1e-12 * up:
+        for k in range(len(beta)):
+            if (beta[k] > 0) == (up > down):
+                beta[k] *= min(up, down) / max(up, down)
+
+
+@compiled
+def warm_start(
+    rows: KernelRows, signs: Floats, ridge: Floats, lower: Floats, upper: Floats, beta: Floats
+) -> Floats:
+    """Adapt the beta of a similar SVM to this one, in place. Returns the gradient there."""
+    make_feasible(signs, lower, upper, beta)
+    gradient, gain, curvature = np.zeros(len(beta)), 0.0, 0.0
+    subtract_product(rows, np.arange(len(beta)), beta, gradient)
+    for k in range(len(beta)):
+        gradient[k] -= ridge[k] * beta[k]
+        gain, curvature = gain + signs[k] * beta[k], curvature - beta[k] * gradient[k]
+    # With no caps to keep to, take the best multiple of it.
+    scale = gain / curvature if upper[0] - lower[0] == np.inf and curvature > 0 else 1.0
+    for k in range(len(beta)):
+        beta[k], gradient[k] = scale * beta[k], signs[k] + scale * gradient[k]
+    return gradient
+
+
+@compiled
+def finish(
+    signs: Floats,
+    ridge: Floats,
+    lower: Floats,
+    upper: Floats,
+    beta: Floats,
+    gradient: Floats,
+    margins: Floats,
+) -> float:
+    """Fill in an SVM's margins, and return its bias."""
+    total, free = 0.0, 0
+    for k in range(len(beta)):
+        if lower[k] < beta[k] < upper[k]:
+            total, free = total + gradient[k], free + 1
+    top, bottom = _extremes(lower, upper, beta, gradient)
+    bias = total / free if free else (top + bottom) / 2
+    for k in range(len(beta)):
+        margins[k] = 1 - signs[k] * (gradient[k] + ridge[k] * beta[k] - bias)
+    return bias
 
 
 @compiled
@@ -359,7 +443,7 @@ def descend(
     """
     steps, work = 0, 0.0
     while True:
-        top, bottom = extremes(lower, upper, beta, gradient)
+        top, bottom = _extremes(lower, upper, beta, gradient)
         if not tolerance < top - bottom < np.inf or steps >= max_steps or work > _BATCH_WORK:
             return steps, top - bottom
         taken, touched = _run_round(

@@ -64,7 +64,7 @@ class Problem:
 
     @cached_property
     def kernel(self) -> KernelMatrix:
-        return self.gram.matrix(self.settings.kernel, self.pair.spans, self.pair.rows)
+        return KernelMatrix(self.gram, self.settings.kernel, self.pair)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats, Floats]:
@@ -86,8 +86,10 @@ class Problem:
             return partial(newton.LinearRegression, self.gram.X[self.pair.rows], signs, self.ridge)
         return partial(newton.KernelRegression, self.kernel, signs, self.ridge)
 
-    def solve(self, tolerance: float, max_steps: int, start: Floats | None = None) -> Solution:
-        """`start` is the beta of a similar problem on the same rows."""
+    def solve(
+        self, tolerance: float, max_steps: int, start: Floats | None = None, steps: int = 0
+    ) -> Solution:
+        """`start` is the beta of a similar problem or, after `steps` of SMO, of this one."""
         signs = self.pair.signs
         if self.is_primal:
             return self._solve_by_newton(signs if start is None or not start.any() else start)
@@ -102,17 +104,20 @@ class Problem:
             if converged or len(signs) > _MOST_ROWS_FOR_SMO:
                 return Solution(start, bias, signs * (X @ normal + bias), converged, normal)
 
-        beta, gradient = self._starting_point(start)
-        steps, converged = 0, False
+        beta = np.zeros(len(signs)) if start is None else start.copy()
+        if self._newton_pays(beta, steps):
+            return self._solve_by_newton(beta)
+        gradient = smo.warm_start(self.kernel.rows, signs, *self.box, beta)
+        converged = False
         while steps < max_steps and not converged:
-            patience = min(max_steps - steps, self._patience(beta))
-            taken, converged = self.kernel.descend(self.box, beta, gradient, tolerance, patience)
+            batch = min(max_steps - steps, patience(int(np.count_nonzero(beta)), self.settings))
+            taken, converged = self.kernel.descend(self.box, beta, gradient, tolerance, batch)
             steps += taken
             if not converged:
                 tolerance = max(tolerance, self._rounding(beta))
             if math.inf == self.settings.C:
                 self._refuse_touching_hulls(beta, gradient)
-            elif self.settings.has_ridge and not converged and self._newton_pays(beta, steps):
+            elif not converged and self._newton_pays(beta, steps):
                 return self._solve_by_newton(beta)
 
         return self._solution(beta, gradient, converged)
@@ -122,7 +127,8 @@ class Problem:
         if self.is_primal:
             return solution
         X, signs = self.gram.X[self.pair.rows], self.pair.signs
-        beta = feasible(solution.beta, signs, self.caps)
+        beta = solution.beta.copy()
+        smo.make_feasible(signs, *self.box[1:], beta)
         for tolerance in (1e-8, 1e-11):
             gradient = signs - self.ridge * beta
             support = beta.nonzero()[0]
@@ -132,33 +138,11 @@ class Problem:
         return self._solution(beta, gradient, solution.converged)
 
     def _solution(self, beta: Floats, gradient: Floats, converged: bool) -> Solution:
-        signs, (_, lower, upper) = self.pair.signs, self.box
-        free = (lower < beta) & (beta < upper)
-        if free.any():
-            bias = float(gradient[free].mean())
-        else:
-            bias = sum(smo.extremes(lower, upper, beta, gradient)) / 2
-        margins = 1 - signs * (gradient + self.ridge * beta - bias)
+        margins = np.empty(len(beta))
+        bias = smo.finish(self.pair.signs, *self.box, beta, gradient, margins)
         if math.inf == self.settings.C and not margins.min() > 0:
             raise NotSeparableError
         return Solution(beta, bias, margins, converged)
-
-    def _starting_point(self, start: Floats | None) -> tuple[Floats, Floats]:
-        signs = self.pair.signs
-        if start is None or not start.any():
-            return np.zeros(len(signs)), signs.copy()
-        beta = feasible(start, signs, self.caps)
-        pull = self.kernel.subtract_product(beta, -self.ridge * beta)
-        if self.caps[0] == np.inf and beta @ pull < 0:  # the best multiple of the old solution
-            scale = -(signs @ beta) / (beta @ pull)
-            return scale * beta, signs + scale * pull
-        return beta, signs + pull
-
-    def _patience(self, beta: Floats) -> int:
-        """The steps between looks at whether SMO is getting anywhere."""
-        if self.settings.has_ridge:
-            return _steps_per_factor(max(int(np.count_nonzero(beta)), min(len(beta), 500) // 2))
-        return 50_000
 
     def _rounding(self, beta: Floats) -> float:
         """The violation that a single-precision kernel may cause by itself, while that is small."""
@@ -166,7 +150,8 @@ class Problem:
 
     def _newton_pays(self, beta: Floats, steps: int) -> bool:
         size = int(np.count_nonzero(beta))
-        return size > 0 and steps >= _steps_per_factor(size) and size <= MAX_FACTORED_ROWS
+        fits = self.settings.has_ridge and 0 < size <= MAX_FACTORED_ROWS
+        return fits and steps >= patience(size, self.settings)
 
     def _solve_by_newton(self, guess: Floats) -> Solution:
         signs = self.pair.signs
@@ -182,19 +167,6 @@ class Problem:
             raise NotSeparableError
 
 
-def _steps_per_factor(size: int) -> int:
-    """About as many SMO steps as take the time of three Newton steps on `size` rows."""
-    return 1000 + int(size) ** 3 // 10_000
-
-
-def feasible(beta: Floats, signs: Floats, caps: Floats) -> Floats:
-    """A point near beta that keeps to the box and sums to zero."""
-    alpha = np.maximum(signs * beta, 0.0)
-    excess = (alpha / caps).max()
-    if excess > 1:
-        alpha = np.minimum(alpha / excess, caps)
-    positive = signs > 0
-    up, down = alpha @ positive, alpha @ ~positive
-    if abs(up - down) > 1e-12 * up:
-        alpha[positive if up > down else ~positive] *= min(up, down) / max(up, down)
-    return signs * alpha
+def patience(rows: int, settings: Settings) -> int:
+    """The SMO steps between looks at its progress: about the time of three Newton steps."""
+    return 1000 + rows**3 // 10_000 if settings.has_ridge else 50_000

@@ -12,26 +12,13 @@ from surefit.svm.kernels import dots, squared_norms
 from surefit.svm.newton import BorderedSystem
 from surefit.svm.solver import MAX_FACTORED_ROWS, Problem, Solution
 
-_CONDITION = 1e5
-
 
 def left_out_residuals(problem: Problem, solution: Solution) -> Floats:
     signs, support = problem.pair.signs, solution.beta.nonzero()[0]
     residuals = np.zeros(len(signs))
-    if fit := problem.regression or (problem.is_primal and problem.regress(support)):
+    if problem.settings.has_ridge and (problem.is_primal or len(support) <= MAX_FACTORED_ROWS):
+        fit, problem.regression = problem.regression or problem.regress(support), None
         residuals[fit.support] = signs[fit.support] * fit.left_out_residuals()
-        problem.regression = None
-    elif problem.settings.has_ridge and len(support) <= MAX_FACTORED_ROWS:
-        ridge = problem.ridge[support]
-        # Single precision is twice as fast, and enough to rank well-conditioned candidates.
-        rough = (
-            problem.gram.searching
-            and problem.kernel.diagonal[support].sum() < _CONDITION * ridge.min()
-        )
-        system = BorderedSystem(
-            problem.kernel, support, ridge, signs[support], np.float32 if rough else np.float64
-        )
-        residuals[support] = signs[support] * system.beta * system.squared_spans()
     else:
         for rows in _neighbourhoods(problem, support):
             alpha = np.abs(solution.beta[rows])
@@ -56,7 +43,9 @@ def _squared_spans(problem: Problem, rows: Indices, alpha: Floats) -> Floats:
         solved = cross.copy()
         cholesky.solve_rows(system.lower, solved)
         to_subspace = kernel.diagonal[capped] - np.einsum("ij,ij->i", cross, solved)
-        spans[~is_free] = to_subspace + (1 - cross @ system.ones_solution) ** 2 / system.ones_total
+        spans[~is_free] = (
+            to_subspace + (1 - cross @ system.ones_solution) ** 2 / system.ones_solution.sum()
+        )
     spans[is_free] = system.squared_spans()
     return np.maximum(spans, 0.0)
 

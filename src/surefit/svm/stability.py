@@ -12,7 +12,8 @@ import numpy as np
 from surefit._arrays import Floats, Indices, Matrix
 from surefit.svm.kernels import Kernel, squared_norms
 from surefit.svm.machine import Machine
-from surefit.svm.solver import Settings, Solution, feasible
+from surefit.svm.smo import make_feasible
+from surefit.svm.solver import Settings, Solution
 from surefit.svm.training_set import Pair, TrainingSet
 
 _ROUNDING = 1e-10  # for each unit of the dual variables; far above what double precision loses
@@ -37,7 +38,8 @@ def distance_to_exact(
     distances = []
     for index, (pair, solution) in enumerate(zip(data.pairs, solutions, strict=True)):
         costs, slack = settings.C * pair.weights, 1 - pair.signs * values[pair.rows, index]
-        beta = feasible(solution.beta, pair.signs, costs + (math.inf if settings.has_ridge else 0))
+        beta, ends = solution.beta.copy(), pair.signs * (math.inf if settings.has_ridge else costs)
+        make_feasible(pair.signs, np.minimum(ends, 0), np.maximum(ends, 0), beta)
         alpha, inside = np.abs(beta), np.maximum(slack, 0)
         if machine.normals is None:
             moved = radius * float(np.abs(beta - solution.beta).sum())

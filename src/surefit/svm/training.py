@@ -1,6 +1,5 @@
 """From a training set to a fitted machine: search if need be, then solve each pair."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from scipy.sparse import issparse
 from surefit._arrays import Floats, Indices
 from surefit._progress import announce
 from surefit._threads import Mapper
+from surefit.svm.duels import solve_pairs
 from surefit.svm.gram import Gram, Memory
 from surefit.svm.kernels import typical_row
 from surefit.svm.machine import Machine
@@ -40,7 +40,7 @@ class Effort:
 
 def train(data: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) -> Fit:
     gram, selection = Gram(data, space.family, effort.memory), []
-    starts: list[Floats | None] = [None] * len(data.pairs)
+    starts: list[Floats] = []
     if space.size == 1:
         settings = space.settings()
     else:
@@ -57,22 +57,19 @@ def train(data: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) ->
 
     announce("Fitting the SVM")
     jobs = [(pairs, settings, effort, starts[pairs.start : pairs.stop]) for pairs in data.batches]
-    solutions = [solution for batch in run(solve_pairs, gram, jobs) for solution in batch]
+    solutions = [solution for batch in run(fit_pairs, gram, jobs) for solution in batch]
     only = Trial((0, 0, 0), [settings], solutions=[solutions])
     return Fit(settings, solutions, selection or [only.describe([data], True)])
 
 
-def solve_pairs(
-    gram: Gram, job: tuple[range, Settings, Effort, Sequence[Floats | None]]
-) -> list[Solution]:
+def fit_pairs(gram: Gram, job: tuple[range, Settings, Effort, list[Floats]]) -> list[Solution]:
     pairs, settings, effort, starts = job
-    solutions = []
-    for index, start in zip(pairs, starts, strict=True):
-        problem = Problem(gram, index, settings)
-        limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(problem.ridge))
-        solution = problem.solve(effort.tolerance, limit, start)
-        solutions.append(problem.refine(solution) if effort.precise else solution)
-    return solutions
+    limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(gram.data.codes))
+    solved = solve_pairs(gram, pairs, settings, effort.tolerance, limit, starts)
+    return [
+        (problem or Problem(gram, index, settings)).refine(solution) if effort.precise else solution
+        for index, (solution, _, problem) in zip(pairs, solved, strict=True)
+    ]
 
 
 def assemble(data: TrainingSet, fit: Fit) -> tuple[Machine, Indices]:

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from surefit._arrays import Array, Floats, Indices, Matrix
 from surefit._rows import merge_rows, repeat_chance
 
-_BATCH_ROWS = 2000
+_BATCH_ROWS = 4000
 
 
 @dataclass(frozen=True)
