@@ -19,7 +19,7 @@ DRAWS = 20
 
 
 def certified(model, X, y, holdout=0.2, **extra):
-    estimator = Recipe(model=model).estimator()
+    estimator = Recipe(model=model, all_rows=not holdout).estimator()
     return CertifiedClassifier(estimator, holdout).fit(X, y, **extra)
 
 

@@ -288,10 +288,10 @@ def with_findings(certificate: Certificate) -> Certificate:
             )
             found.append(notice("few_rows_in_class", message))
         if missed := [
-            k for k, e in c.per_class.items() if e.n >= _FEW_ROWS and 2 * e.errors >= e.n
+            k for k, e in c.per_class.items() if e.n >= _FEW_ROWS and e.errors > 0.4 * e.n
         ]:
             message = (
-                f"Half or more of the {listed(missed)} rows are missed. "
+                f"Over 40% of the {listed(missed)} rows are missed. "
                 "Balanced class weights (--class-weight balanced) may help."
             )
             found.append(notice("class_mostly_missed", message))

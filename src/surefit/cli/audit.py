@@ -77,7 +77,7 @@ def audit(
         result = run_audit(
             X,
             y,
-            Recipe(encoder, model).estimator(),
+            Recipe(encoder, model, all_rows=not holdout).estimator(),
             groups=groups,
             n=n,
             trials=trials,

@@ -137,7 +137,9 @@ def fit(
             numeric=numeric or (),
             **reading.for_encoder(),
         )
-        recipe = Recipe(encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs)
+        recipe = Recipe(
+            encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, not holdout
+        )
         certified = CertifiedClassifier(
             recipe.estimator(sparse=rows.table.sparse is not None),
             holdout,

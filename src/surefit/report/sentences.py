@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from surefit._words import counted, listed, percent, printable
+from surefit._words import counted, percent, printable
 from surefit.certificate.wording import Grid
 
 Summary = dict[str, Any]
@@ -50,11 +50,12 @@ def column_lines(data: Summary) -> list[str]:
 
 
 def column_grid(data: Summary) -> Grid:
-    grid = [["column", "read as", "missing in training", "notes"]]
+    grid = [["column", "read as", "gaps in training"]]
     for column in data["schema"]:
-        notes = "; ".join(filter(None, [listed(column["levels"], 4), _remark(column)]))
-        kind = _KIND_NAMES[column["kind"]]
-        grid.append([printable(column["name"]), kind, f"{column['missing']:,}", f" {notes}"])
+        levels = len(column["levels"])
+        kind = f"categories ({levels})" if levels else _KIND_NAMES[column["kind"]]
+        read_as = ", ".join(filter(None, [kind, _remark(column)]))
+        grid.append([printable(column["name"]), read_as, f"{column['missing']:,}"])
     return grid
 
 

@@ -4,6 +4,7 @@ Each row is predicted by the SVM of its nearest centre. It trains that SVM and t
 too, so that no SVM is blind at its cell's edge.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,6 +26,7 @@ from surefit.svm.training import Effort, Fit, assemble, fit_pairs
 from surefit.svm.training_set import TrainingSet
 
 ROWS_PER_CENTRE = 700
+_FEW_CLASSES = 4
 _CELLS_PER_ROW = 2
 _TUNING_CELLS = 5
 _LLOYD_STEPS, _LLOYD_ROWS_PER_CENTRE = 3, 50
@@ -100,7 +102,10 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     if len(columns) < whole.X.shape[1]:
         data = TrainingSet.merge(whole.X[:, columns], whole.codes, whole.copies, whole.weights)
         data = replace(data, origin=whole.origin[data.origin])
-    centres = _centres(data.X)
+    # The work lies in pairs of classes, so many classes can have larger cells at the same cost.
+    shares = np.bincount(data.codes) / len(data.codes)
+    growth = max(1 / float(shares @ shares) / _FEW_CLASSES, 1.0)
+    centres = _centres(data.X, math.ceil(len(data.codes) / (growth * ROWS_PER_CENTRE)))
     homes = nearest(data.X, centres, min(_CELLS_PER_ROW, len(centres)))
     members = _members(homes, len(centres))
     centres = centres[[len(rows) > 0 for rows in members]]
@@ -111,7 +116,8 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     minorities = np.array(
         [total.sum() - total.max() if np.count_nonzero(total) > 1 else 0 for total in totals]
     )
-    marks = (np.arange(_TUNING_CELLS) + 0.5) / _TUNING_CELLS * minorities.sum()
+    n_picks = math.ceil(_TUNING_CELLS / growth)
+    marks = (np.arange(n_picks) + 0.5) / n_picks * minorities.sum()
     picks = np.unique(np.searchsorted(np.cumsum(minorities), marks))
     probes = (
         [data.subset(members[k]) for k in picks]
@@ -119,7 +125,7 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
         else [data.sample(ROWS_PER_CENTRE)]
     )
     probes = [probe.sample(4 * ROWS_PER_CENTRE) for probe in probes]
-    memory = replace(effort.memory, megabytes=effort.memory.megabytes / _TUNING_CELLS)
+    memory = replace(effort.memory, megabytes=effort.memory.megabytes / n_picks)
     parts = [
         Part(Gram(probe, space.family, memory, searching=True), replace(space, units=probe))
         for probe in probes
@@ -150,9 +156,8 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     )
 
 
-def _centres(X: Floats) -> Floats:
+def _centres(X: Floats, count: int) -> Floats:
     """A few of Lloyd's steps from random rows: more would chase outliers."""
-    count = -(-len(X) // ROWS_PER_CENTRE)
     sample = X[np.random.default_rng(0).permutation(len(X))[: count * _LLOYD_ROWS_PER_CENTRE]]
     centres = sample[:count].copy()
     for _ in range(_LLOYD_STEPS):

@@ -80,7 +80,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
 
     def _fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit:
         table, copies = as_table(X), sample_weights(weights, len(y))
-        models = self._candidates(y[copies > 0])
+        # The bound follows the number of support vectors, and the hinge loss needs far fewer.
+        models = self._candidates(y[copies > 0], "hinge")
         fits = {
             name: fit_all_rows(model, table, y, weights, design) for name, model in models.items()
         }
@@ -89,14 +90,16 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         best = fits[self._choose(fitted, coded, y, copies)]
         return replace(best, model=self, share=best.share / 3)
 
-    def _candidates(self, labels: Array) -> dict[str, Pipeline]:
+    def _candidates(self, labels: Array, loss: str = "squared_hinge") -> dict[str, Pipeline]:
         """Unfitted, and the simplest first."""
         encoder = self.encoder or TableEncoder()
         shared: dict[str, Any] = {"class_weight": self.class_weight}
         learners: dict[str, Any] = {"tree": SRMTreeClassifier(**shared)}
         if len(set(labels.tolist())) > 1:
-            learners["linear SVM"] = SRMSVC(kernel="linear", n_jobs=self.n_jobs, **shared)
-            learners["RBF SVM"] = SRMSVC(n_jobs=self.n_jobs, **shared)
+            learners["linear SVM"] = SRMSVC(
+                kernel="linear", loss=loss, n_jobs=self.n_jobs, **shared
+            )
+            learners["RBF SVM"] = SRMSVC(loss=loss, n_jobs=self.n_jobs, **shared)
         if isinstance(encoder, SparseEncoder) and len(learners) > 1:
             del learners["tree"]
         pipelines = {

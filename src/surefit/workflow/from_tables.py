@@ -38,6 +38,7 @@ class Recipe:
     max_leaves: int | None = None
     class_weight: str | None = None
     n_jobs: int | None = None
+    all_rows: bool = False  # then the bound follows the support vectors, of which hinge has fewer
 
     def estimator(self, sparse: bool = False) -> Any:
         if sparse:
@@ -52,6 +53,7 @@ class Recipe:
         svm = SRMSVC(
             kernel=self.kernel,
             method=self.method,
+            loss="hinge" if self.all_rows else "squared_hinge",
             class_weight=self.class_weight,
             n_jobs=self.n_jobs,
         )
