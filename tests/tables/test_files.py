@@ -15,7 +15,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from surefit import TableEncoder, _limits
 from surefit.tables.labels import labelled_rows
-from surefit.tables.readers import ReadOptions, grid, read_table
+from surefit.tables.readers import ReadOptions, delimited, grid, read_table
 
 FIT = "fit data.csv --target outcome --json --model tree"
 
@@ -115,6 +115,36 @@ def test_each_form_reads_as_the_clean_file(form, tmp_path, monkeypatch):
         values, TableEncoder(output="coded").fit_transform(book().drop(columns="outcome"))
     )
     assert labels == book()["outcome"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::surefit._errors.DataWarning")
+@pytest.mark.parametrize("form", ["semicolons", "all quoted", "pipes and old line ends"])
+def test_the_fast_path_reads_as_the_slow_one(form, tmp_path, monkeypatch):
+    monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
+    content = FORMS[form](pd.concat([book()] * 12))
+    content = content if isinstance(content, bytes) else content.encode()
+    lines, random = content.splitlines(keepends=True), np.random.default_rng(0)
+    blocks, fast = [], delimited._Cursor.block
+
+    def outcome(path, block):
+        monkeypatch.setattr(delimited._Cursor, "block", block)
+        try:
+            table = read_table(path, ReadOptions())
+        except ValueError as refusal:
+            return str(refusal)
+        return table.lines.tolist(), [cells.to_pylist() for cells in table.columns.values()]
+
+    for _ in range(60):
+        odd = [mutated(lines[9], random), lines[0], b"\n", b";;;;;\n", b'"a\nb"' + lines[9][5:]]
+        place = random.integers(300, len(lines))
+        path = write(
+            b"".join([*lines[:place], odd[random.choice([0, 0, 0, 1, 2, 3, 4])], *lines[place:]]),
+            str(tmp_path / "data"),
+        )
+        assert outcome(path, lambda *a: blocks.append(fast(*a)) or blocks[-1]) == outcome(
+            path, lambda *_: None
+        )
+    assert any(blocks) == (form != "pipes and old line ends")
 
 
 @pytest.mark.parametrize(

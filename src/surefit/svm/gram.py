@@ -84,7 +84,7 @@ class Gram:
         buffers = vars(self._buffers)
         if name not in buffers or len(buffers[name]) < size:
             buffers.pop(name, None)
-            buffers[name] = np.empty(size + size // 8, dtype)
+            buffers[name] = np.empty(size, dtype)
         return buffers[name][:size]
 
     def scratch(self, n: int) -> Array:

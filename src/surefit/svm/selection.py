@@ -151,7 +151,9 @@ class Search:
     def best(self) -> Trial:
         log_c, log_gamma, degrees = self._space.ranges
         # Degrees are not alike as neighbouring widths are: parity needs its own and no lower one.
-        self._try([(*_START[:2], degree) for degree in degrees[:5]], None)
+        first = [(*_START[:2], degree) for degree in degrees[:5]]
+        # A lone start would leave the other threads idle, so its neighbours start cold beside it.
+        self._try(first + (self._moves(first[0], 2) if len(first) == 1 else []), None)
         if self._score(self._lowest()) == math.inf:  # nothing separates the classes here
             self._try(product(log_c[::6], log_gamma[::-3], degrees[::3]), None)
         here = self._lowest()
@@ -183,6 +185,8 @@ class Search:
 
     def _try(self, points: Iterable[Point], warm: Trial | None) -> None:
         announce(f"Choosing the SVM's capacity: {len(self.trials)} candidates tried")
+        # A small C has the most support vectors: its long fits go first, so threads end together.
+        points = sorted(points, key=lambda point: point[0])
         fresh = [
             Trial(p, [part.space.settings(p) for part in self._parts])
             for p in points

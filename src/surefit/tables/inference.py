@@ -43,12 +43,15 @@ class Inference:
     decimal: str | None
     dates: str | None
     notices: list[Record] = field(default_factory=list)
+    _parsed: dict[str, Floats] = field(default_factory=dict)  # so that no cell is parsed twice
 
     def column(self, name: str) -> tuple[Column, Floats]:
         """The column's type, and its values."""
         column = self._typed(name)
         style = self.dates if column.kind == "date" else self.decimal
-        values = read_column(column, self.table, name, self.missing, style)
+        values = self._parsed.pop(name, None)
+        if values is None or np.isinf(values).any():
+            values = read_column(column, self.table, name, self.missing, style)
         known = values[~np.isnan(values)]
         if len(known) == 0:
             return Column(name, "unused", note="empty"), values
@@ -84,10 +87,13 @@ class Inference:
             return Column(name, "date")
 
         text = cells
-        if self.missing or not spelling.is_text(cells) or plain_numbers(cells) is None:
+        if self.missing or not spelling.is_text(cells) or (plain := plain_numbers(cells)) is None:
             text = spelling.blank_out(cells, self.missing)
-        if self.decimal != "," and plain_numbers(text) is not None:
+            plain = plain_numbers(text)
+        if self.decimal != "," and plain is not None:
             certain = self.decimal or self.table.separator != ";" or not may_be_thousands(text)
+            if certain:
+                self._parsed[name] = plain
             return Column(
                 name, style="." if certain else self._marks(name, WrittenNumbers.of(text))
             )

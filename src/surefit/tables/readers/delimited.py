@@ -2,10 +2,14 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
 from surefit._errors import InputError
 from surefit._limits import MAX_CELL_CHARACTERS
@@ -23,23 +27,87 @@ def read_delimited(lines: Iterator[str], source: str, options: ReadOptions) -> I
     if declared:
         head[0] = "\n"
     separator = options.separator or (declared[1] if declared else _guess_separator(head))
-    rows = _rows(chain(head, lines), separator, source)
-    return tables_from_rows(rows, source, options, separator=separator)
+    cursor = _Cursor(chain(head, lines), separator, source)
+    return tables_from_rows(
+        cursor.rows(), source, options, separator=separator, shortcut=cursor.block
+    )
 
 
-def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if "field limit" in str(error):
-            problem = f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters. Shorten it"
-        else:
-            problem = 'a quote is out of place. Inside quoted text, write each " as ""'
-        raise InputError(f"In {source}, line {line}, {problem}, or close the quote.") from None
+class _Cursor:
+    """Reads on a row at a time or, where the lines are plain, a block at a time."""
+
+    def __init__(self, lines: Iterator[str], separator: str, source: str) -> None:
+        self._lines, self._separator, self._source = lines, separator, source
+        self._put_back: deque[str] = deque()
+        self._last_row, self._lines_read = 0, 0
+        mark = f"\\x{{{ord(separator):x}}}"
+        cell = rf'(?:"[^"\r\n]*"|(?:[^ "\r\n{mark}][^"\r\n{mark}]*)?)'
+        self._plain = rf"\A(?:{cell}(?:{mark}{cell})*(?:\r?\n|\z))*\z"
+
+    def _next_line(self) -> str | None:
+        self._lines_read += 1
+        return self._put_back.popleft() if self._put_back else next(self._lines, None)
+
+    def rows(self) -> Iterator[Row]:
+        lines = iter(self._next_line, None)
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+        try:
+            while True:
+                self._last_row = self._lines_read + 1
+                if (cells := next(reader, None)) is None:
+                    return
+                yield self._last_row, cells
+        except csv.Error as error:
+            if "field limit" in str(error):
+                problem = (
+                    f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters. Shorten it"
+                )
+            else:
+                problem = 'a quote is out of place. Inside quoted text, write each " as ""'
+            where = f"In {self._source}, line {self._last_row}"
+            raise InputError(f"{where}, {problem}, or close the quote.") from None
+
+    def block(
+        self, after_line: int, size: int, header: list[str]
+    ) -> tuple[int, list[pa.Array]] | None:
+        """The next lines' first number and columns, by Arrow's parser, if none needs clean-up."""
+        if after_line != self._last_row or self._put_back or not self._separator.isascii():
+            return None
+        lines = list(islice(self._lines, size))
+        columns = self._parse(lines, header) if lines else None
+        if columns is None:
+            self._put_back.extend(lines)
+            return None
+        self._lines_read = self._last_row = self._lines_read + len(lines)
+        return self._lines_read - len(lines) + 1, columns
+
+    def _parse(self, lines: list[str], header: list[str]) -> list[pa.Array] | None:
+        text = pa.array(["".join(lines)], pa.large_string())
+        if (
+            max(map(len, lines)) > MAX_CELL_CHARACTERS
+            or not pc.match_substring_regex(text, self._plain)[0].as_py()
+        ):
+            return None
+        names = list(map(str, range(len(header))))
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(text[0].as_buffer()),
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
+                arrow_csv.ParseOptions(delimiter=self._separator),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = [column.combine_chunks() for column in table.columns]
+        # A blank row, or the header again, shows in both the first and the last column.
+        odd = [
+            pc.is_in(
+                pc.utf8_trim_whitespace(columns[i]),
+                pa.array(["", header[i].strip()], pa.large_string()),
+            )
+            for i in (0, -1)
+        ]
+        return None if len(table) != len(lines) or pc.any(pc.and_(*odd)).as_py() else columns
 
 
 def _guess_separator(head: list[str]) -> str:

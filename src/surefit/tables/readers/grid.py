@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -16,6 +16,8 @@ from surefit.tables.spelling import fold, tidy
 from surefit.tables.table import Table
 
 Row = tuple[int, list[str]]  # a line number and that line's cells
+# Given the last line handed over, a number of rows and the header: the next block, if it is plain.
+Shortcut = Callable[[int, int, list[str]], tuple[int, list[pa.Array]] | None]
 
 HEAD_ROWS = 100
 
@@ -26,6 +28,7 @@ def tables_from_rows(
     options: ReadOptions,
     place: str = "line",
     separator: str | None = None,
+    shortcut: Shortcut | None = None,
 ) -> Iterator[Table]:
     """Yield the table in parts. There is at least one, though it may have no rows."""
     rows = iter(rows)
@@ -43,18 +46,25 @@ def tables_from_rows(
 
     body = _regular_rows(chain(below, rows), header[:width], f"In {source}, {place}")
     size = max(CHUNK_CELLS // width, 50)
+    wanted = min(size, 3 * HEAD_ROWS)  # just past the rows that were read ahead
     while True:
         lines: list[int] = []
         cells: list[str] = []
-        for line, row in islice(body, size):
+        for line, row in islice(body, wanted):
             lines.append(line)
             cells += row
         flat = pa.array(cells, pa.large_string())
         starts = np.arange(0, len(cells), width)
         columns = {name: flat.take(starts + index) for index, name in enumerate(names)}
         yield Table(columns, np.array(lines, dtype=np.intp), source, place, separator)
-        if len(lines) < size:
+        if len(lines) < wanted:
             return
+        wanted, last = size, lines[-1]
+        while shortcut and (block := shortcut(last, size, header[:width])):
+            first, arrays = block
+            numbers = np.arange(first, first + len(arrays[0]))
+            yield Table(dict(zip(names, arrays, strict=True)), numbers, source, place, separator)
+            last = int(numbers[-1])
 
 
 def column_names(header: Sequence[str], source: str) -> list[str]:

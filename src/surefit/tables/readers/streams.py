@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from typing import IO
 
 from surefit import _limits as limits
@@ -77,6 +78,10 @@ def _gunzip(packed: IO[bytes], unpacked: IO[bytes], source: str) -> None:
 
 
 def text_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[str]:
+    return chain.from_iterable(_blocks_of_lines(stream, source, encoding))
+
+
+def _blocks_of_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[list[str]]:
     encoding = encoding or _guess_encoding(stream, source)
     stream.seek(0)
     try:
@@ -84,15 +89,18 @@ def text_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator
     except LookupError:
         raise InputError(f"{encoding!r} is no text encoding. Try utf-8 or cp1252.") from None
     try:
-        for number, line in enumerate(iter(partial(text.readline, limits.MAX_LINE_CHARACTERS), "")):
-            if len(line) == limits.MAX_LINE_CHARACTERS:
+        count = 0
+        while block := text.read(_BLOCK // 16) + text.readline(limits.MAX_LINE_CHARACTERS):
+            if "\0" in block:
+                raise InputError(f"{source} has a NUL byte, so it is not text. Save it as CSV.")
+            lines = io.StringIO(block if count else block.lstrip("\ufeff"), newline="").readlines()
+            count += len(lines)
+            if lines and len(lines[-1]) >= limits.MAX_LINE_CHARACTERS:
                 raise InputError(
-                    f"In {source}, line {number + 1} is over the limit of "
+                    f"In {source}, line {count} is over the limit of "
                     f"{limits.MAX_LINE_CHARACTERS:,} characters. Put each row on its own line."
                 )
-            if "\0" in line:
-                raise InputError(f"{source} is not a text file. Save the table as CSV.")
-            yield line if number else line.lstrip("\ufeff")
+            yield lines
     except UnicodeError:
         raise InputError(
             f"{source} is not valid {encoding} text. Save it as UTF-8, or pass --encoding."
