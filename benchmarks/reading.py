@@ -53,19 +53,18 @@ def main():
     run("-m", "surefit", "fit", "1000.csv", "--target", "target", "--model", "svm")
     for rows in (10**5, 3 * 10**5, 10**6):
         run("-c", WRITE.format(rows=rows))
-        peer, (ours, _, memory) = (
-            run("-c", PANDAS.format(rows=rows))[0],
-            run("-c", SUREFIT.format(rows=rows)),
-        )
+        runs = [[run("-c", code.format(rows=rows)) for code in (PANDAS, SUREFIT)] for _ in range(3)]
+        peer, ours = (statistics.median(float(pair[k][0]) for pair in runs) for k in (0, 1))
+        memory = runs[0][1][2]
         streaming = run(
             "-m", "surefit", "predict", "1000.surefit", f"{rows}.csv", "--out", "out.csv"
         )[2]
-        times = f"{float(peer):.2f}", f"{float(ours):.2f}", f"{float(ours) / float(peer):.1f}"
+        times = f"{peer:.2f}", f"{ours:.2f}", f"{ours / peer:.1f}"
         size = os.path.getsize(f"{rows}.csv") / 2**20
         harness.print_row(f"{rows:,}", f"{size:.0f}", *times, f"{memory:.0f}", f"{streaming:.0f}")
 
     commands = ("-m", "surefit", "fit", EXAMPLE, "--target", "target"), ("-c", "import sklearn")
-    times = [[run(*command)[1] for command in commands] for _ in range(6)][1:]
+    times = [[run(*command)[1] for command in commands] for _ in range(4)][1:]
     fit, importing = map(statistics.median, zip(*times, strict=True))
     print(
         f"\nsurefit fit: {fit:.2f} s, {fit / importing:.2f} times `import sklearn` "

@@ -32,7 +32,7 @@ def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> li
     if not isinstance(anatomy.learner, Learner):
         return []
     independent_rows &= not anatomy.resampled
-    paid_for = all(getattr(step, "choices_are_counted", False) for step in anatomy.steps)
+    paid_for = all(getattr(step, "_choices_are_counted", False) for step in anatomy.steps)
     sound = {
         "guarantee": independent_rows and paid_for,
         "expectation": independent_rows and not anatomy.steps and not anatomy.chosen,

@@ -43,14 +43,14 @@ class Anatomy:
     @property
     def encoder(self) -> Any:
         """The TableEncoder in front, if there is one."""
-        return self.steps[0] if self.steps and hasattr(self.steps[0], "used_columns") else None
+        return self.steps[0] if self.steps and hasattr(self.steps[0], "_used_columns") else None
 
     def columns(self, X: Any) -> CodedTable | None:
         """The user's own columns, as numbers."""
         if self.encoder is None:
             return None if hasattr(X, "tocsr") else as_coded(X)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return self.encoder.read(X)
+            return self.encoder._read(X)
 
     def transform(self, X: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DataWarning):

@@ -29,12 +29,12 @@ def _shuffling_effects(svm: SRMSVC, encoder: Any) -> dict[str, float]:
     """How far the decision values move when a column is shuffled among some support vectors."""
     if svm.method_ == "cells":
         return {}
-    columns, vectors = encoder.used_columns, svm.support_vectors_
+    columns, vectors = encoder._used_columns, svm.support_vectors_
     if len(columns) > _MOST_COLUMNS or not len(vectors):
         return {}
     size = int(np.clip(_WORK / (len(columns) * vectors.size), 20, 150))
     rows = vectors[np.random.default_rng(0).permutation(len(vectors))[:size]]
-    sources = np.array([source for source, _ in encoder.scaled_outputs()])
+    sources = np.array([source for source, _ in encoder._scaled_outputs()])
     shuffled = [np.where(sources == c, np.roll(rows, 1, axis=0), rows) for c in range(len(columns))]
     scores = svm.decision_function(np.vstack([rows, *shuffled])).reshape(len(columns) + 1, -1)
     changes = np.abs(scores[1:] - scores[0]).mean(axis=1)

@@ -34,7 +34,7 @@ def _data(model: Any) -> Summary:
             "unit": column.unit,
             "style": column.style,
             "note": column.note,
-            "missing": encoder.missing_in_training(column.name),
+            "missing": encoder._missing_in_training(column.name),
         }
         for column in (encoder.columns_ if encoder else ())
     ]

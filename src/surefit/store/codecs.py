@@ -140,7 +140,7 @@ def _decode_certified(state: State) -> CertifiedClassifier:
 
 def _decode_profile(state: State, anatomy: Anatomy) -> Profile:
     profile = Profile(**state)
-    size = len(anatomy.encoder.used_columns) + 1 if anatomy.encoder else None
+    size = len(anatomy.encoder._used_columns) + 1 if anatomy.encoder else None
     marks = checks.array(profile.landmarks, "f", (None,), "profile", finite=False)
     starts = checks.array(profile.starts, "i", (size,), "profile")
     checks.expect(

@@ -23,19 +23,19 @@ def encode(encoder: TableEncoder) -> State:
     return {
         "parameters": encoder.get_params(),
         "columns": [vars(column) for column in encoder.columns_],
-        "scales": [vars(encoder._scales[column.name]) for column in encoder.used_columns],
+        "scales": [vars(encoder._scales[column.name]) for column in encoder._used_columns],
         "warnings": encoder.warnings_,
     }
 
 
 def decode(state: State) -> TableEncoder:
     encoder = TableEncoder(**state["parameters"])
-    encoder.check_parameters()
+    encoder._check_parameters()
     encoder.columns_ = tuple(map(_column, state["columns"]))
     encoder.warnings_ = freeze(state["warnings"])
-    scales = zip(encoder.used_columns, state["scales"], strict=True)
+    scales = zip(encoder._used_columns, state["scales"], strict=True)
     encoder._scales = {column.name: _scale(scale) for column, scale in scales}
-    checks.expect(0 < len(encoder._scales) == len(encoder.used_columns), "columns")
+    checks.expect(0 < len(encoder._scales) == len(encoder._used_columns), "columns")
     return encoder
 
 

@@ -101,7 +101,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._learn(as_table(X))
         return self
 
-    def fit_on_part(self, X: Any, rows: Indices) -> int:
+    def _fit_on_part(self, X: Any, rows: Indices) -> int:
         """Fit on some rows, but find identifiers on all. Returns how many there are."""
         table = as_table(X)
         self._learn(table)
@@ -118,59 +118,59 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.encode(self._coded(self._learn(as_table(X))))
+        return self._encode(self._coded(self._learn(as_table(X))))
 
     def transform(self, X: Any) -> Any:
-        return self.encode(self.read(X))
+        return self._encode(self._read(X))
 
-    def read(self, X: Any) -> CodedTable:
+    def _read(self, X: Any) -> CodedTable:
         """The used columns in the "coded" form, whatever `output` is."""
         check_is_fitted(self)
         table = as_columns(as_table(X), [column.name for column in self.columns_])
-        names = [table.match(column.name) for column in self.used_columns]
-        if absent := [c.name for c, n in zip(self.used_columns, names, strict=True) if n is None]:
+        names = [table.match(column.name) for column in self._used_columns]
+        if absent := [c.name for c, n in zip(self._used_columns, names, strict=True) if n is None]:
             raise InputError(
                 f"The model needs {listed(absent)}, which {table.source} does not have. "
                 + table.list_columns()
             )
         values = np.empty((len(table), len(names)), order="F")
-        for index, (column, name) in enumerate(zip(self.used_columns, names, strict=True)):
+        for index, (column, name) in enumerate(zip(self._used_columns, names, strict=True)):
             style = self.dates if column.kind == "date" else self.decimal
             values[:, index] = read_column(column, table, str(name), self.missing, style)
         return self._coded(values)
 
     @property
-    def choices_are_counted(self) -> bool:
+    def _choices_are_counted(self) -> bool:
         """Whether the output tells a tree's guarantee how much was chosen from the data."""
         return self.output == "coded"
 
     @property
-    def used_columns(self) -> list[Column]:
+    def _used_columns(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "unused"]
 
-    def with_output(self, output: str) -> Self:
+    def _with_output(self, output: str) -> Self:
         """A copy that keeps what was learnt."""
         return copy.copy(self).set_params(output=output)
 
-    def missing_in_training(self, name: str) -> int:
+    def _missing_in_training(self, name: str) -> int:
         return self._scales[name].missing if name in self._scales else 0
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         if self.output == "coded":
-            return np.array([column.name for column in self.used_columns], dtype=object)
-        return np.array([name for _, name in self.scaled_outputs()], dtype=object)
+            return np.array([column.name for column in self._used_columns], dtype=object)
+        return np.array([name for _, name in self._scaled_outputs()], dtype=object)
 
-    def scaled_outputs(self) -> Iterator[tuple[int, str]]:
+    def _scaled_outputs(self) -> Iterator[tuple[int, str]]:
         """For each scaled output, the used column that it comes from, and its own name."""
-        for index, column in enumerate(self.used_columns):
+        for index, column in enumerate(self._used_columns):
             if column.kind != "category":
                 yield index, column.name
             yield from ((index, f"{column.name} = {level}") for level in column.levels)
             if self._scales[column.name].missing:
                 yield index, f"{column.name} is missing"
 
-    def check_parameters(self) -> None:
+    def _check_parameters(self) -> None:
         parameters.require_choice("output", self.output, ("scaled", "coded"))
         parameters.require(self.decimal in (None, ".", ","), "decimal", self.decimal, "'.' or ','")
         parameters.require(self.dates in (None, *ORDERS), "dates", self.dates, "'dmy' or 'mdy'")
@@ -180,7 +180,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parameters.require(valid, name, given, "a list of text")
 
     def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Floats:
-        self.check_parameters()
+        self._check_parameters()
         categorical, numeric, include = (
             {table.find(name) for name in names}
             for names in (self.categorical, self.numeric, self.include)
@@ -207,16 +207,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.array(list(used.values())).T
 
     def _coded(self, values: Floats) -> CodedTable:
-        features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in self.used_columns)
+        features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in self._used_columns)
         return CodedTable(values, features, len(self.columns_) * _READINGS)
 
-    def encode(self, table: CodedTable) -> Floats | CodedTable:
-        """The output for rows that `read` has read."""
-        columns, values = self.used_columns, table.values
+    def _encode(self, table: CodedTable) -> Floats | CodedTable:
+        """The output for rows that `_read` has read."""
+        columns, values = self._used_columns, table.values
         if self.output == "coded":
             return table
 
-        width = sum(1 for _ in self.scaled_outputs())
+        width = sum(1 for _ in self._scaled_outputs())
         if width * len(values) > MAX_CELLS:
             raise InputError(
                 f"Encoded, the table would hold {len(values):,} rows of {width:,} values, over the "

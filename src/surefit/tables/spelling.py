@@ -45,6 +45,8 @@ def is_text(cells: pa.Array) -> bool:
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Any column as text, with missing cells empty."""
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         return as_text(cells.dictionary).take(cells.indices).fill_null("")
     if pa.types.is_floating(cells.type):

@@ -23,7 +23,7 @@ SPARSE_WIDTH = 10**9
 class Table:
     """Named columns of cells as they were written, and where each row came from."""
 
-    columns: dict[str, pa.Array]
+    columns: dict[str, pa.Array]  # or chunked arrays
     lines: Indices
     source: str = "the table"
     place: str = "row"  # what `lines` counts
@@ -70,8 +70,7 @@ class Table:
 
 def concatenate(parts: Sequence[Table]) -> Table:
     columns = {
-        name: pa.chunked_array([part.columns[name] for part in parts]).combine_chunks()
-        for name in parts[0].columns
+        name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
     }
     matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
     return replace(
@@ -109,7 +108,6 @@ def cells_of(values: Any) -> pa.Array:
 
 def _cells(series: Any) -> pa.Array:
     try:
-        cells = series.to_arrow()
+        return series.to_arrow()
     except (pa.ArrowException, OverflowError):
         return cells_of(series.to_list())
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells

@@ -54,7 +54,7 @@ def fit_all_rows(
             "Use SRMSVC or SRMTreeClassifier, or keep a hold-out."
         )
     pays_itself = isinstance(learner, SRMTreeClassifier) and all(
-        getattr(step, "choices_are_counted", False) for step in steps
+        getattr(step, "_choices_are_counted", False) for step in steps
     )
     if pays_itself or (not steps and not learner._needs_design_rows):
         design = design[:0]
@@ -67,7 +67,7 @@ def fit_all_rows(
             X = step.fit_transform(X, y)
             continue
         if isinstance(step, TableEncoder):
-            share *= _subset_weight(step.fit_on_part(X, design), len(step.columns_))
+            share *= _subset_weight(step._fit_on_part(X, design), len(step.columns_))
         elif isinstance(step, Blank):
             share *= _subset_weight(len(step.columns), np.shape(X)[1])
         else:

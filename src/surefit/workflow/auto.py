@@ -71,8 +71,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         coded = scaled = encoder.fit_transform(table)
         for name, model in models.items():
             if name != "tree" and isinstance(scaled, CodedTable):  # the table is read only once
-                encoder = encoder.with_output("scaled")
-                scaled = encoder.encode(coded)
+                encoder = encoder._with_output("scaled")
+                scaled = encoder._encode(coded)
             model.steps[0] = "encoder", encoder
             model[-1].fit(scaled, y, copies)
         self._choose(models, coded, y, copies)
@@ -86,7 +86,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             name: fit_all_rows(model, table, y, weights, design) for name, model in models.items()
         }
         fitted = {name: fit.model for name, fit in fits.items()}
-        coded = fitted["tree"][0].read(table) if "tree" in fitted else None
+        coded = fitted["tree"][0]._read(table) if "tree" in fitted else None
         best = fits[self._choose(fitted, coded, y, copies)]
         return replace(best, model=self, share=best.share / 3)
 

@@ -49,7 +49,7 @@ class Recipe:
             return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
         if self.model == "tree":
             learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
-            return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
+            return Pipeline([("encoder", self.encoder._with_output("coded")), ("model", learner)])
         svm = SRMSVC(
             kernel=self.kernel,
             method=self.method,
@@ -90,14 +90,14 @@ def fit_table(
 def as_population(data: Labelled, encoder: TableEncoder) -> Table:
     """The table without its identifiers, which would repeat in a sample and pass for features."""
     require_classes(data.labels, data.target)
-    columns = encoder.with_output("coded").fit(data.table).columns_
+    columns = encoder._with_output("coded").fit(data.table).columns_
     return data.table.without(column.name for column in columns if column.kind == "unused")
 
 
 def needed_columns(model: Any) -> list[Feature]:
     anatomy = Anatomy.of(model)
     if anatomy.encoder is not None:
-        return anatomy.encoder.used_columns
+        return anatomy.encoder._used_columns
     if anatomy.steps and isinstance(anatomy.steps[0], SparseEncoder):
         return []
     if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:

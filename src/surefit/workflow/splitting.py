@@ -62,7 +62,7 @@ def fit_clone(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
 class Blank(TransformerMixin, BaseEstimator):
     """Hides some columns from a model by zeroing them, so that the table keeps its shape."""
 
-    choices_are_counted = True  # a tree behind it is still a tree on the raw columns
+    _choices_are_counted = True  # a tree behind it is still a tree on the raw columns
 
     def __init__(self, columns: tuple[int, ...] = ()) -> None:
         self.columns = columns

@@ -82,10 +82,11 @@ class _Cursor:
         return self._lines_read - len(lines) + 1, columns
 
     def _parse(self, lines: list[str], header: list[str]) -> list[pa.Array] | None:
-        text = pa.array(["".join(lines)], pa.large_string())
-        if (
-            max(map(len, lines)) > MAX_CELL_CHARACTERS
-            or not pc.match_substring_regex(text, self._plain)[0].as_py()
+        joined = "".join(lines)
+        text = pa.array([joined], pa.large_string())
+        needs_a_look = any(character in joined for character in '" \r')
+        if max(map(len, lines)) > MAX_CELL_CHARACTERS or (
+            needs_a_look and not pc.match_substring_regex(text, self._plain)[0].as_py()
         ):
             return None
         names = list(map(str, range(len(header))))
@@ -98,7 +99,10 @@ class _Cursor:
             )
         except pa.ArrowInvalid:
             return None
-        columns = [column.combine_chunks() for column in table.columns]
+        columns = [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            for column in table.columns
+        ]
         # A blank row, or the header again, shows in both the first and the last column.
         odd = [
             pc.is_in(

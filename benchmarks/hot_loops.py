@@ -1,0 +1,75 @@
+"""The solver's hot loops beside what this machine can do, and whether they are vectorised.
+
+uv run python benchmarks/hot_loops.py
+
+The arithmetic limit is a large single-precision matrix product, and the memory limit is a sum over
+an array larger than the caches.
+"""
+
+import re
+from functools import partial
+
+import harness
+import numba
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from surefit.svm import cholesky, screening, smo
+
+
+def floats(*shape):
+    return np.random.default_rng(0).random(shape, dtype=np.float32)
+
+
+def loop(function, arguments, repeats=20_000):
+    """Seconds for one call from compiled code, and how many wide instructions it has."""
+    options = {k: v for k, v in function.targetoptions.items() if k in ("fastmath", "error_model")}
+    fresh = numba.njit(function.py_func, **options)  # cached code cannot be inspected
+
+    @numba.njit
+    def repeat(*arguments):
+        result = fresh(*arguments)
+        for _ in range(repeats - 1):
+            result = fresh(*arguments)
+        return result
+
+    repeat(*arguments)
+    wide = len(re.findall(r"\bv\w+\s.*%[yz]mm", "".join(fresh.inspect_asm().values())))
+    return harness.cpu_seconds(partial(repeat, *arguments)) / repeats, wide
+
+
+def main():
+    square, long = floats(1500, 1500), np.ones(2**26, np.int64)
+    peak = 2 * 1500**3 / harness.cpu_seconds(lambda: square @ square.T.copy())
+    bandwidth = long.nbytes / harness.cpu_seconds(long.sum)
+    print(f"Arithmetic: {peak / 1e9:.0f} GFLOP/s. Memory: {bandwidth / 1e9:.0f} GB/s.")
+
+    n, d = 1024, 32
+    a, b, c, out = floats(4, n)
+    cases = {  # the arguments, and the arithmetic operations and bytes read for each value
+        "distances, 32 columns": (smo._products, (floats(d, n), 0, 0, True, out), 3 * d, 4 * d),
+        "kernel from distance": (smo._rbf_minus_one, (a, 0.5, out), 22, 4),
+        "SMO update and first choice": (smo._move, (out, a, b, c, 1e-9, 1), 8, 16),
+        "exponential in predict": (screening._exp2, (out,), 19, 4),
+    }
+    harness.print_header("loop", "ns a value", "share of arithmetic", "GB/s", "AVX instructions")
+    for name, (function, arguments, operations, traffic) in cases.items():
+        seconds, wide = loop(function, arguments)
+        rates = f"{operations * n / seconds / peak:.0%}", f"{traffic * n / seconds / 1e9:.0f}"
+        harness.print_row(name, f"{1e9 * seconds / n:.2f}", *rates, wide)
+
+    matrix = square @ square.T + 1500 * np.eye(1500, dtype=np.float32)
+
+    def span():
+        lower = matrix.copy()
+        cholesky.factor(lower)
+        cholesky.inverse_diagonal(lower)
+
+    span()
+    share = 2 * 1500**3 / 3 / harness.cpu_seconds(span) / peak
+    harness.print_row("the span's factor and inverse, 1,500 rows", "", f"{share:.0%}", "", "BLAS")
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
