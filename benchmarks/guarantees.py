@@ -6,6 +6,7 @@ Half of each table is labelled and gives the certificates. The other half gives 
 stands in as the unlabelled rows. Splits ignore the labels.
 """
 
+import warnings
 from collections import Counter
 
 import harness
@@ -16,6 +17,7 @@ from surefit.workflow.from_tables import Recipe
 
 BATCHES = (10, 30, 100, 300, 1000)
 DRAWS = 20
+SCORES = ("span_estimate", "support_vector_bound", "radius_margin_score", "soft_margin_score")
 
 
 def certified(model, X, y, holdout=0.2, **extra):
@@ -39,9 +41,8 @@ def main():
                 certified(model, X[:n], y[:n], holdout=0),
             ]
             pairs = [(1 - fit.score(X[n:], y[n:]), fit.certificate_.error_bound) for fit in fits]
-            scores = [
-                entry.value for entry in fits[2].certificate_.bounds if entry.kind != "guarantee"
-            ]
+            figures = {entry.name: entry.value for entry in fits[2].certificate_.bounds}
+            scores = [figures[name] for name in SCORES if name in figures]
             rows.append((name, n, np.append(pairs, scores)))
         for size in (size for size in BATCHES if size <= len(y) - n):
             for _ in range(DRAWS):
@@ -68,4 +69,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        main()

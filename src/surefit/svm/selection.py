@@ -154,6 +154,8 @@ class Search:
         first = [(*_START[:2], degree) for degree in degrees[:5]]
         # A lone start would leave the other threads idle, so its neighbours start cold beside it.
         self._try(first + (self._moves(first[0], 2) if len(first) == 1 else []), None)
+        if self._space.loss == "hinge":  # its counts can be flat around a small C, so look further
+            self._try([(a, *first[0][1:]) for a in (7, 11) if a in log_c], None)
         if self._score(self._lowest()) == math.inf:  # nothing separates the classes here
             self._try(product(log_c[::6], log_gamma[::-3], degrees[::3]), None)
         here = self._lowest()
