@@ -60,7 +60,7 @@ def warn(entries: Iterable[Any]) -> None:
 
 @cache
 def _say_compiling() -> None:
-    print("Compiling for this machine. It takes up to half a minute, once.", file=sys.stderr)
+    print("Compiling for this machine. It can take a minute, and happens once.", file=sys.stderr)
 
 
 @contextmanager
