@@ -172,3 +172,26 @@ def test_drift(cli):
     for column, changed in {"income": new["income"] * 1.5, "home": "Rent", "months": None}.items():
         result = cli("predict data.surefit", saved(new.assign(**{column: changed}), "new.csv"))
         assert f'unlike the certified ones in "{column}"' in result.err
+
+
+def test_copies_do_not_settle_a_comparison():
+    X, y = features_and_labels(pd.concat([coin_flips(60)] * 20))
+    model = KNeighborsClassifier(1).fit(*features_and_labels(coin_flips(seed=1)))
+    rival = np.where(np.arange(1200) % 60 < 4, y, model.predict(X))
+    assert certify(model, X, y, rival=rival, repeats="natural").comparison.verdict == "worse"
+    assert certify(model, X, y, rival=rival).comparison.verdict == "undecided"
+
+
+def test_a_step_that_resamples_voids_the_trees_own_guarantee():
+    class Cleaner:
+        def fit_resample(self, X, y):
+            return X, y
+
+    class Resampling:
+        def __init__(self, tree):
+            self.steps, self.predict = [("clean", Cleaner()), ("tree", tree)], tree.predict
+
+    X, y = blobs(400)
+    tree = SRMTreeClassifier().fit(X[:200], y[:200])
+    kinds = [certify(model, X[200:], y[200:]).bounds[-1].kind for model in (tree, Resampling(tree))]
+    assert kinds == ["guarantee", "heuristic"]

@@ -17,33 +17,25 @@ from surefit import _parameters as parameters
 from surefit._arrays import Array, Floats, Indices
 from surefit._coded import CodedTable
 from surefit._errors import InputError
-from surefit._progress import announce
 from surefit._records import Record, notice
 from surefit._rows import row_keys
 from surefit._weights import sample_weights
 from surefit._words import counted, quoted
 from surefit.certificate import Certificate
 from surefit.certificate.certificate import extended
-from surefit.certificate.counting import Terms, count, digest, with_findings
+from surefit.certificate.counting import Terms, digest, with_findings
 from surefit.certificate.drift import Profile
-from surefit.certificate.models import learner_bounds, predict_quietly
-from surefit.certificate.outcomes import Outcomes, as_labels, number
-from surefit.certificate.repeats import REPEATS, Footprint, allow_for_repeats, chance_explains
+from surefit.certificate.models import learner_bounds
+from surefit.certificate.outcomes import as_labels, number
+from surefit.certificate.repeats import REPEATS, Footprint
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
-from surefit.certificate.training import certify_training
 from surefit.certificate.views import Anatomy, as_coded, text_codes
-from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
-from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.auto import AutoClassifier
-from surefit.workflow.refit import certify_refit, refitted
-from surefit.workflow.splitting import Blank, fit_clone, n_rows, set_aside, take_rows
+from surefit.workflow.schemes import Sample, on_a_hold_out, on_all_rows, with_a_refit
+from surefit.workflow.splitting import Blank, n_rows, set_aside, take_rows
 
 MIN_ROWS = 10
-_OWN_WEIGHTS = (
-    "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
-    "were balanced or normalised over the table, use class_weight='balanced' instead."
-)
 
 
 def _inner_has(method: str) -> Any:
@@ -128,86 +120,53 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         )
         y = as_labels(y, "y", n_rows(X))
         check_classification_targets(y)
-        classes, truth = np.unique(y, return_inverse=True)
-        weights = None if sample_weight is None else sample_weights(sample_weight, len(y))
-        by = None if by is None else as_labels(by, "by", len(y))
         groups = None if groups is None else as_labels(groups, "groups", len(y))
-        units, random = self._units(X, groups, len(y)), check_random_state(self.random_state)
-        _require_enough(classes, units, grouped)
-
-        train, held = set_aside(units, self.holdout, random)
-        X_train = take_rows(X, train)
-        estimator, found = self._without_identifiers(X_train)
-        if self.holdout:
-            fitted = fit_clone(
-                estimator, X_train, y[train], None if weights is None else weights[train]
-            )
-        else:
-            full = fit_all_rows(estimator, X, y, weights, design_rows(len(y), random))
-            fitted = full.model
-            if weights is not None and isinstance(Anatomy.of(fitted).learner, SRMSVC):
-                found.append(notice("dependent_weights", _OWN_WEIGHTS))
-
-        announce("Certifying")
-        seen = Anatomy.of(fitted).seen(X)
-        keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
-        may_be_copies = (
-            self.repeats == "check" and seen is not None and not chance_explains(seen, keys)
+        sample = Sample(
+            X,
+            y,
+            None if sample_weight is None else sample_weights(sample_weight, len(y)),
+            self._units(X, groups, len(y)),
+            grouped,
+            None if by is None else as_labels(by, "by", len(y)),
+            self.repeats,
         )
-        rows = held if self.holdout else train
-        outcomes = Outcomes.of(
-            y[rows],
-            predict_quietly(fitted, take_rows(X, rows)),
-            classes,
-            units[rows] if grouped else None,
-            None if by is None else by[rows],
-            checked=False,
-        )
-        if self.holdout:
-            spent = (
-                terms
-                if unlabelled is None
-                else replace(terms, confidence=(1 + terms.confidence) / 2)
-            )
-            certificate = count(outcomes, spent)
-            if may_be_copies:
-                certificate = allow_for_repeats(
-                    certificate, outcomes, spent, keys[held], keys[train]
-                )
+        _require_enough(sample.classes, sample.units, grouped)
+
+        random = check_random_state(self.random_state)
+        train, held = set_aside(sample.units, self.holdout, random)
+        estimator, found = self._without_identifiers(take_rows(X, train))
+        if not self.holdout:
+            result = on_all_rows(estimator, sample, terms, random)
+        elif unlabelled is None:
+            result = on_a_hold_out(estimator, sample, terms, train, held)
         else:
-            copies = keys if may_be_copies else None
-            certificate = certify_training(
-                outcomes, full.test, full.counted, terms, full.share, copies
-            )
-        if unlabelled is not None:
-            old, fitted = fitted, refitted(fitted, X, y, weights)
-            certificate = certify_refit(
-                old, fitted, certificate, terms, unlabelled, keys, self.repeats
-            )
+            result = with_a_refit(estimator, sample, terms, train, held, unlabelled)
             train, held = np.arange(len(y)), held[:0]
+        self.estimator_, self.classes_ = result.model, sample.classes
+        group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
+        self._footprint = Footprint(result.keys[train], result.keys[held], group_keys)
+        self._origin = Record(rows=len(y))
 
-        anatomy = Anatomy.of(fitted)
-        found += [*getattr(anatomy.encoder, "warnings_", ()), *_rare_classes(classes, truth, train)]
+        anatomy, truth = Anatomy.of(result.model), np.searchsorted(sample.classes, y)
+        found += getattr(anatomy.encoder, "warnings_", ())
+        found += _rare_classes(sample.classes, truth, train)
         self._profile = None
         if (columns := anatomy.columns(X)) is not None:
             columns = _hide(columns, anatomy)
-            found += inspect_columns(columns, keys, truth, groups is not None)
-            self._profile = Profile.of(columns, units.max() + 1)
+            found += inspect_columns(columns, result.keys, truth, groups is not None)
+            self._profile = Profile.of(columns, sample.units.max() + 1)
+        certificate = result.certificate
         named = {entry.name for entry in certificate.bounds}
         self.certificate_ = with_findings(
             extended(
                 certificate,
                 [e for e in learner_bounds(anatomy, terms, not grouped) if e.name not in named],
                 found,
-                data_hash=digest(keys, truth),
+                data_hash=digest(result.keys, truth),
                 seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
                 versions={**certificate.provenance.versions, "scikit-learn": sklearn.__version__},
             )
         )
-        group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
-        self._footprint = Footprint(keys[train], keys[held], group_keys)
-        self._origin = Record(rows=len(y))
-        self.estimator_, self.classes_ = fitted, classes
         return self
 
     def _check_parameters(self, has_extras: bool, refits: bool) -> None:
