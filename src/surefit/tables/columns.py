@@ -62,6 +62,12 @@ def read_column(
     return values
 
 
+def present(values: Floats) -> Floats:
+    """The values that are not missing, with no copy if none is."""
+    gaps = np.isnan(values)
+    return values[~gaps] if gaps.any() else values
+
+
 def cell_error(table: Table, name: str, bad: Array, problem: str, fix: str = "") -> InputError:
     row, others = int(bad.argmax()), int(bad.sum()) - 1
     value = quoted(table.columns[name][row].as_py())
@@ -108,10 +114,10 @@ def _read_numbers(
             mark = other_mark(mark)
         elif (doubtful := written.doubtful(mark if column.style[1:] else other_mark(mark))).any():
             raise decimal_error(table, name, doubtful)
-    present = spelling.flags(text.is_valid())
-    if (stray := present & ~written.is_number).any():
+    filled = spelling.flags(text.is_valid())
+    if (stray := filled & ~written.is_number).any():
         raise stray_text_error(table, name, stray, "a number")
-    if (clash := present & ~written.fits[mark]).any():
+    if (clash := filled & ~written.fits[mark]).any():
         problem = f"is no number with a decimal {MARK_NAMES[mark]}, which this column uses"
         raise cell_error(table, name, clash, problem, "Use one decimal mark throughout.")
     if column.unit and (foreign := spelling.flags(pc.not_equal(written.units, column.unit))).any():
@@ -138,10 +144,10 @@ def _read_dates(
     if pa.types.is_temporal(cells.type):
         return read_dates(cells, "")
     text = spelling.blank_out(cells, missing)
-    present = spelling.flags(text.is_valid())
+    filled = spelling.flags(text.is_valid())
     order = style or column.style or date_order(table, name, text)
     values = read_dates(text, order or "dmy")
-    if (stray := present & np.isnan(values)).any():
+    if (stray := filled & np.isnan(values)).any():
         expected = {"dmy": "a date with the day first", "mdy": "a date with the month first"}
         raise stray_text_error(table, name, stray, expected.get(order, "a date"))
     return values

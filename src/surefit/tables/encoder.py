@@ -16,7 +16,7 @@ from surefit._errors import InputError
 from surefit._limits import MAX_CELLS
 from surefit._records import Record
 from surefit._words import listed
-from surefit.tables.columns import Column, read_column
+from surefit.tables.columns import Column, present, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
 from surefit.tables.sparse import as_columns
@@ -38,7 +38,7 @@ class Scale:
 
     @classmethod
     def of(cls, values: Floats) -> "Scale":
-        known = values[~np.isnan(values)]
+        known = present(values)
         size = float(np.abs(known).max()) or 1.0
         known = known / size
         spread = float(known.std()) * size or 1.0

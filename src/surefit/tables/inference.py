@@ -20,6 +20,7 @@ from surefit.tables.columns import (
     date_order,
     decimal_error,
     is_numeric_type,
+    present,
     read_column,
     stray_text_error,
 )
@@ -52,7 +53,7 @@ class Inference:
         values = self._parsed.pop(name, None)
         if values is None or np.isinf(values).any():
             values = read_column(column, self.table, name, self.missing, style)
-        known = values[~np.isnan(values)]
+        known = present(values)
         if len(known) == 0:
             return Column(name, "unused", note="empty"), values
         if name not in self.include and (reason := self._names_rows(column, known)):
@@ -98,18 +99,18 @@ class Inference:
                 name, style="." if certain else self._marks(name, WrittenNumbers.of(text))
             )
 
-        present = spelling.flags(text.is_valid())
+        filled = spelling.flags(text.is_valid())
         sample = text.drop_null().slice(0, 2000)
         if name in self.numeric or WrittenNumbers.of(sample).is_number.mean() > 0.5:
             written = WrittenNumbers.of(text)
-            stray = present & ~written.is_number
+            stray = filled & ~written.is_number
             if name in self.numeric or not self._holds_codes(name, text, stray, "a number"):
                 units = Counter(written.units.drop_null().to_pylist()).most_common(1)
                 return Column(
                     name, unit=units[0][0] if units else "", style=self._marks(name, written)
                 )
         elif _is_date(sample).mean() > 0.5 and not self._holds_codes(
-            name, text, present & ~_is_date(text), "a date"
+            name, text, filled & ~_is_date(text), "a date"
         ):
             return Column(name, "date", style=self.dates or date_order(self.table, name, text))
         return self._category(name)
@@ -152,7 +153,7 @@ class Inference:
         columns = [c for c in self.table.columns.values() if spelling.is_text(c)]
         samples = [spelling.blank_out(cells.slice(0, 500), self.missing) for cells in columns]
         written = [(WrittenNumbers.of(s), len(s) - s.null_count) for s in samples]
-        numeric = [w for w, present in written if w.is_number.sum() == present]
+        numeric = [w for w, size in written if w.is_number.sum() == size]
         return [mark for mark in ".," if any(w.only_under(mark).any() for w in numeric)]
 
     def _category(self, name: str) -> Column:

@@ -93,9 +93,13 @@ class _Cursor:
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(text[0].as_buffer()),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**26),
+                arrow_csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=text.nbytes
+                ),
                 arrow_csv.ParseOptions(delimiter=self._separator),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -103,15 +107,16 @@ class _Cursor:
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
             for column in table.columns
         ]
-        # A blank row, or the header again, shows in both the first and the last column.
-        odd = [
-            pc.is_in(
-                pc.utf8_trim_whitespace(columns[i]),
-                pa.array(["", header[i].strip()], pa.large_string()),
-            )
-            for i in (0, -1)
-        ]
-        return None if len(table) != len(lines) or pc.any(pc.and_(*odd)).as_py() else columns
+        # A blank row, or the header again, shows in every column: one clean column rules it out.
+        suspect = all(
+            _holds_blank_or(name, cells) for name, cells in zip(header, columns, strict=True)
+        )
+        return None if suspect or len(table) != len(lines) else columns
+
+
+def _holds_blank_or(name: str, cells: pa.Array) -> bool:
+    odd = pa.array(["", name.strip()], cells.type)
+    return pc.any(pc.is_in(pc.utf8_trim_whitespace(cells), odd)).as_py()
 
 
 def _guess_separator(head: list[str]) -> str:
