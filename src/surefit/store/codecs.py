@@ -58,20 +58,13 @@ def _decode_pipeline(state: State) -> Pipeline:
 
 
 def _encode_scaler(scaler: StandardScaler) -> State:
-    names = getattr(scaler, "feature_names_in_", None)
-    return {
-        "parameters": scaler.get_params(),
-        "n_features": scaler.n_features_in_,
-        "feature_names": None if names is None else list(names),
-        **{name: getattr(scaler, f"{name}_") for name in ("mean", "scale", "var")},
-    }
+    learnt = {name: getattr(scaler, f"{name}_") for name in ("mean", "scale", "var")}
+    return parts.encode_estimator(scaler) | learnt
 
 
 def _decode_scaler(state: State) -> StandardScaler:
-    scaler = StandardScaler(**state["parameters"])
-    scaler.n_features_in_ = width = checks.typed(state["n_features"], int, "column count")
-    if state["feature_names"] is not None:
-        scaler.feature_names_in_ = np.array(checks.texts(state["feature_names"], "names"), object)
+    scaler = parts.decode_estimator(StandardScaler, state)
+    width = scaler.n_features_in_
     for name in ("mean", "scale", "var"):
         value = state[name]
         setattr(

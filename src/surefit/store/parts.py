@@ -33,22 +33,32 @@ def decode_footprint(state: State) -> Footprint:
     )
 
 
-def encode_classifier(model: Any) -> State:
+def encode_estimator(model: Any) -> State:
     names = getattr(model, "feature_names_in_", None)
     return {
         "parameters": model.get_params(deep=False),
-        "classes": encode_labels(model.classes_),
         "n_features": model.n_features_in_,
         "feature_names": None if names is None else list(names),
+    }
+
+
+def decode_estimator(kind: Any, state: State) -> Any:
+    model = kind(**state["parameters"])
+    model.n_features_in_ = checks.typed(state["n_features"], int, "column count")
+    if state["feature_names"] is not None:
+        model.feature_names_in_ = np.array(checks.texts(state["feature_names"], "names"), object)
+    return model
+
+
+def encode_classifier(model: Any) -> State:
+    return encode_estimator(model) | {
+        "classes": encode_labels(model.classes_),
         "footprint": encode_footprint(model._footprint),
     }
 
 
 def decode_classifier(kind: Any, state: State) -> Any:
-    model = kind(**state["parameters"])
+    model = decode_estimator(kind, state)
     model.classes_ = decode_labels(state["classes"])
-    model.n_features_in_ = checks.typed(state["n_features"], int, "column count")
-    if state["feature_names"] is not None:
-        model.feature_names_in_ = np.array(checks.texts(state["feature_names"], "names"), object)
     model._footprint = decode_footprint(state["footprint"])
     return model

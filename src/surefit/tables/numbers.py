@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from surefit._arrays import Array, Floats
 from surefit.tables.spelling import flags
 
+PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _UNIT = r"%|(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY"
 _SPACES = "[ \u00a0\u202f\u2009]"
 _GAPS = "[ \u00a0\u202f\u2009'\u2019]"

@@ -11,13 +11,14 @@ import pyarrow as pa
 from surefit._arrays import Indices
 from surefit._errors import InputError
 from surefit._words import counted, quoted
+from surefit.tables.numbers import PLAIN_NUMBER
 from surefit.tables.readers.grid import column_names
 from surefit.tables.readers.options import CHUNK_CELLS
 from surefit.tables.table import Table
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{},]|[^\s{},%'"][^\s{},%]*|['"]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|NaN")
+_NUMBER = re.compile(f"{PLAIN_NUMBER}|NaN")
 _NUMERIC = ("numeric", "real", "integer")
 
 Line = tuple[int, list[str]]

@@ -9,18 +9,18 @@ from scipy import sparse
 
 from surefit._errors import InputError
 from surefit._words import quoted
+from surefit.tables.numbers import PLAIN_NUMBER
 from surefit.tables.readers.options import CHUNK_CELLS
 from surefit.tables.table import SPARSE_LABEL, SPARSE_WIDTH, Table
 
-_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_PAIR = re.compile(rf"[0-9]{{1,9}}:{_NUMBER}")
+_PAIR = re.compile(rf"[0-9]{{1,9}}:{PLAIN_NUMBER}")
 _LINE = re.compile(rf"(?:([^\s:,]+)(?:\s+|$))?(?:qid:[0-9]+\s*)?((?:{_PAIR.pattern}(?:\s+|$))*+)")
 _START = re.compile(r"(?:[+\-.,0-9]+\s+)?(?:qid:\S+\s+)?[0-9]+:[^\s,;:]+(?:\s|$)")
 
 
 def is_libsvm(head: list[str]) -> bool:
     lines = [text for line in head if (text := line.partition("#")[0].strip())]
-    with_pairs = [line for line in lines if not re.fullmatch(_NUMBER, line)]
+    with_pairs = [line for line in lines if not re.fullmatch(PLAIN_NUMBER, line)]
     return bool(with_pairs) and all(_START.match(line) for line in with_pairs[:3])
 
 
