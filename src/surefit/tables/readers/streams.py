@@ -1,30 +1,24 @@
-"""Opens a file or standard input, unpacks gzip, and decodes text."""
+"""Opens a file or standard input, unpacks it, and decodes text."""
 
-import codecs
-import gzip
 import io
 import shutil
 import sys
-import tempfile
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import chain
+from math import inf
+from tempfile import TemporaryFile
 from typing import IO
+
+from charset_normalizer import from_bytes
+from xopen import xopen
 
 from surefit import _limits as limits
 from surefit._errors import DataWarning, InputError
 
 _BLOCK = 2**20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_ENCODINGS = ["utf_8", "cp1252", "utf_16_le", "utf_16_be", "utf_16", "utf_32"]
 
 
 @contextmanager
@@ -32,23 +26,34 @@ def open_bytes(path: str, source: str) -> Iterator[IO[bytes]]:
     """The file's unpacked bytes, as a stream that can be rewound. "-" is standard input."""
     with ExitStack() as stack:
         try:
-            stream: IO[bytes] = (
-                sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            )
+            if path == "-":
+                stream: IO[bytes] = sys.stdin.buffer
+            else:  # by number, or xopen would trust the name over the content
+                file = stack.enter_context(open(path, "rb"))
+                stream = stack.enter_context(open(file.fileno(), "rb", closefd=False))
             if path == "-" or not stream.seekable():
-                copy = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(stream, copy)
-                stream = copy
-            if peek(stream, 2) == b"\x1f\x8b":
-                unpacked = stack.enter_context(tempfile.TemporaryFile())
-                _gunzip(stream, unpacked, source)
-                stream = unpacked
-            stream.seek(0)
+                shutil.copyfileobj(stream, stream := stack.enter_context(TemporaryFile()))
+                stream.seek(0)
         except FileNotFoundError:
             raise InputError(f"There is no file {source}. Check its name and folder.") from None
         except OSError as error:
             raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+        if (archive := xopen(stream, "rb", threads=0)) is not stream:
+            packed, stream = stream, stack.enter_context(TemporaryFile())
+            while block := _unpack(archive, source):
+                stream.write(block)
+                check_unpacked_size(stream.tell(), packed.tell(), source)
+        stream.seek(0)
         yield stream
+
+
+def _unpack(archive: IO[bytes], source: str) -> bytes:
+    try:
+        return archive.read(_BLOCK)
+    except Exception:  # each of xopen's back ends has errors of its own
+        raise InputError(
+            f"{source} is a damaged or cut gzip, bzip2, xz or zstd file. Fetch it again."
+        ) from None
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:
@@ -67,22 +72,12 @@ def check_unpacked_size(unpacked: int, packed: int, source: str) -> None:
         )
 
 
-def _gunzip(packed: IO[bytes], unpacked: IO[bytes], source: str) -> None:
-    try:
-        with gzip.GzipFile(fileobj=packed, mode="rb") as archive:
-            for block in iter(partial(archive.read, _BLOCK), b""):
-                unpacked.write(block)
-                check_unpacked_size(unpacked.tell(), packed.tell(), source)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{source} is a damaged or cut gzip file. Fetch it again.") from None
-
-
 def text_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[str]:
     return chain.from_iterable(_blocks_of_lines(stream, source, encoding))
 
 
 def _blocks_of_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[list[str]]:
-    encoding = encoding or _guess_encoding(stream, source)
+    encoding = encoding or _encoding_of(stream, source)
     stream.seek(0)
     try:
         text = io.TextIOWrapper(stream, encoding, newline="")
@@ -107,21 +102,25 @@ def _blocks_of_lines(stream: IO[bytes], source: str, encoding: str | None) -> It
         ) from None
 
 
-def _guess_encoding(stream: IO[bytes], source: str) -> str:
-    start = peek(stream, 4096)
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0::2].count(0), start[1::2].count(0)
-    if abs(even - odd) > len(start) / 4:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for block in iter(partial(stream.read, _BLOCK), b""):
-            decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
+def _encoding_of(stream: IO[bytes], source: str) -> str:
+    blocks = (b for i, b in enumerate(_whole_characters(stream)) if i == 0 or not b.isascii())
+    encoding = max(map(_first_fit, blocks), key=_ENCODINGS.index, default="utf_8")
+    if encoding == "cp1252":
         message = f"{source} is not UTF-8, and was read as Windows-1252. If not, pass --encoding."
         warnings.warn(message, DataWarning, 2)
-        return "cp1252"
-    return "utf-8"
+    return encoding
+
+
+def _whole_characters(stream: IO[bytes]) -> Iterator[bytes]:
+    while block := bytearray(stream.read(_BLOCK)):
+        while block[-1] > 127 and len(block) < 2 * _BLOCK and (more := stream.read(4)):
+            block += more
+        yield bytes(block)
+
+
+def _first_fit(block: bytes) -> str:
+    # The library ranks by likeness to prose, which a table is not, so the order is ours.
+    matches = from_bytes(block, threshold=inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    ends = "\r\n" if b"\0" in block or b"\n" in block else [""]
+    fits = [m.encoding for m in matches if "\0" not in str(m) and any(e in str(m) for e in ends)]
+    return min(fits, key=_ENCODINGS.index, default="utf_8")
