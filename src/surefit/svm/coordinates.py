@@ -36,9 +36,9 @@ def descend(
         )
         imbalance = penalty * float(beta.sum())
         bias, slack = bias + imbalance / 2, max(violation, abs(imbalance))
-        if slack <= tolerance:
-            if saw_all:
-                return beta, normal, bias, True
+        if slack <= tolerance and saw_all:
+            return beta, normal, bias, True
+        if slack <= tolerance or in_play == 0:  # with no row in play, only the bias would move
             in_play, slack = n, np.inf
     return beta, normal, bias, False
 

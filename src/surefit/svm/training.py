@@ -19,8 +19,8 @@ from surefit.svm.training_set import TrainingSet
 
 _NARROW = 200  # columns; up to here, a linear SVM's span is cheap on many rows
 _PRIMAL_SEARCH_ROWS = 50_000
-_MIN_STEP_LIMIT = 5_000_000
-_STEP_LIMIT_PER_ROW = 200
+_USUAL_STEP_LIMIT = 5_000_000
+_STEPS_PER_ROW = 200, 50_000  # the least and the most that the limit allows
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,8 @@ def train(data: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) ->
 
 def fit_pairs(gram: Gram, job: tuple[range, Settings, Effort, list[Floats]]) -> list[Solution]:
     pairs, settings, effort, starts = job
-    limit = max(_MIN_STEP_LIMIT, _STEP_LIMIT_PER_ROW * len(gram.data.codes))
+    least, most = (steps * len(gram.data.codes) for steps in _STEPS_PER_ROW)
+    limit = min(max(_USUAL_STEP_LIMIT, least), most)
     solved = solve_pairs(gram, pairs, settings, effort.tolerance, limit, starts)
     return [
         (problem or Problem(gram, index, settings)).refine(solution) if effort.precise else solution
