@@ -14,7 +14,8 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from surefit.svm import cholesky, screening, smo
+from surefit.core import lapack
+from surefit.svm import screening, smo
 
 
 def floats(*shape):
@@ -62,8 +63,8 @@ def main():
 
     def span():
         lower = matrix.copy()
-        cholesky.factor(lower)
-        cholesky.inverse_diagonal(lower)
+        lapack.factor(lower)
+        lapack.inverse_diagonal(lower)
 
     span()
     share = 2 * 1500**3 / 3 / harness.cpu_seconds(span) / peak

@@ -13,7 +13,9 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.svm import cholesky, coordinates, estimator, neighbours
+from surefit.core import lapack
+from surefit.local import neighbours
+from surefit.svm import coordinates, estimator
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
@@ -70,8 +72,8 @@ def test_the_inverse_diagonal(n, dtype):
     root = np.random.default_rng(n).normal(size=(n, n))
     matrix = root @ root.T + n * np.eye(n)
     lower = matrix.astype(dtype)
-    assert cholesky.factor(lower)
-    assert cholesky.inverse_diagonal(lower) == pytest.approx(np.diag(np.linalg.inv(matrix)), 1e-4)
+    assert lapack.factor(lower)
+    assert lapack.inverse_diagonal(lower) == pytest.approx(np.diag(np.linalg.inv(matrix)), 1e-4)
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])
@@ -144,7 +146,7 @@ def test_cells_on_request(n):
 def test_it_runs_with_nowhere_to_keep_compiled_code():
     """A function with no source file has no place for a cache, as on a read-only install."""
     code = (
-        "from surefit._compile import compiled; from surefit.cli import console\n"
+        "from surefit.core.compilation import compiled; from surefit.cli import console\n"
         "with console.working('Adding'): print(compiled(lambda a: a + 1)(1), compiled(lambda a: "
         "a)(3))"
     )

@@ -11,7 +11,7 @@ from joblib import parallel_config
 from made_up import blobs, loans, rings, saved
 
 from surefit import SRMSVC
-from surefit._progress import listening
+from surefit.core.progress import listening
 from surefit.svm.gram import Gram
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._errors import InputError
-from surefit._parameters import is_number, require
+from surefit.core.errors import InputError
+from surefit.core.parameters import is_number, require
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 
 
 def last_true(holds: Callable[[float], bool], low: float, high: float) -> float:

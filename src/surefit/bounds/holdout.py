@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betainc
 
-from surefit._arrays import Floats
-from surefit._errors import InputError
 from surefit.bounds._catalogue import NOT_NEGATIVE, formula
 from surefit.bounds._tails import binomial_cdf, invert_binomial, invert_kl, last_true
+from surefit.core.data import Floats
+from surefit.core.errors import InputError
 
 FRESH_ROWS = "The rows are independent draws from one source, and played no part in the model."
 _FRESH_GROUPS = "The groups are independent draws from one source, and were held out whole."

@@ -5,12 +5,12 @@ from functools import cache
 
 from scipy import special
 
-from surefit._parameters import require
 from surefit.bounds._catalogue import COUNT, Rule, formula
 from surefit.bounds._tails import binomial_cdf, kl, least_whole
 from surefit.bounds.countable import FINITE_CLASS, NO_ERRORS
 from surefit.bounds.holdout import FRESH_ROWS
 from surefit.bounds.vc import VC_CLASS, vc_budget
+from surefit.core.parameters import require
 
 _EXACT_POWER = "The exact power of the binomial test"
 _MOST_ROWS = 10**11

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from surefit._arrays import Floats
-from surefit._errors import InputError
 from surefit.bounds._catalogue import MATRIX, formula
+from surefit.core.data import Floats
+from surefit.core.errors import InputError
 
 
 @formula(

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from surefit._records import Record, freeze, jsonable
 from surefit.certificate import wording
+from surefit.core.data import Record, freeze, jsonable
 
 
 def bound_entry(name: str, kind: str, value: float) -> Record:

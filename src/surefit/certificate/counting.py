@@ -11,15 +11,14 @@ import numpy as np
 import scipy
 
 import surefit
-from surefit import _parameters as parameters
 from surefit import bounds
-from surefit._arrays import Array, Floats, Indices
-from surefit._errors import InputError
-from surefit._records import Record, notice
-from surefit._words import counted, listed, percent, quoted
 from surefit.bounds._tails import kl
 from surefit.certificate.certificate import Certificate, bound_entry, doubted
 from surefit.certificate.outcomes import Outcomes
+from surefit.core import parameters
+from surefit.core.data import Array, Floats, Indices, Record, notice
+from surefit.core.errors import InputError
+from surefit.core.words import counted, listed, percent, quoted
 
 _FEW_ROWS = 10
 _NO_COMPARISON = Record(

@@ -6,10 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable
-from surefit._records import Record, notice
-from surefit._words import listed, percent
+from surefit.core.data import Array, CodedTable, Floats, Indices, Record, notice
+from surefit.core.words import listed, percent
 
 _QUANTILES = np.linspace(0, 1, 11)
 _COMMON_LEVELS = 12

@@ -5,18 +5,17 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array
-from surefit._errors import DataWarning, InputError
-from surefit._records import Record, notice
-from surefit._rows import row_keys
-from surefit._words import quoted
 from surefit.certificate import repeats as repeated
 from surefit.certificate.certificate import Certificate, doubted, extended
 from surefit.certificate.counting import Terms, count, digest, loosened, with_findings
 from surefit.certificate.outcomes import Outcomes, as_labels
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
 from surefit.certificate.views import Anatomy, text_codes
+from surefit.core import parameters
+from surefit.core.data import Array, Record, notice
+from surefit.core.errors import DataWarning, InputError
+from surefit.core.rows import row_keys
+from surefit.core.words import quoted
 
 
 @runtime_checkable

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Indices
-from surefit._errors import InputError
-from surefit._words import listed
+from surefit.core.data import Array, Indices
+from surefit.core.errors import InputError
+from surefit.core.words import listed
 
 
 def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:

@@ -2,13 +2,13 @@
 
 import math
 
-from surefit import _parameters as parameters
 from surefit import bounds
-from surefit._errors import InputError
-from surefit._records import Record
-from surefit._words import counted, exact_percent, percent, percent_up
 from surefit.bounds._tails import binomial_cdf, least_whole
 from surefit.bounds.sample_sizes import most_errors
+from surefit.core import parameters
+from surefit.core.data import Record
+from surefit.core.errors import InputError
+from surefit.core.words import counted, exact_percent, percent, percent_up
 
 
 class Plan(Record):

@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._errors import InputError
-from surefit._records import Record, notice
-from surefit._rows import attributes, row_keys
-from surefit._words import counted
 from surefit.certificate.certificate import Certificate, extended
 from surefit.certificate.counting import Terms, count, loosened
 from surefit.certificate.outcomes import Outcomes
+from surefit.core.data import Array, Floats, Record, notice
+from surefit.core.errors import InputError
+from surefit.core.rows import attributes, row_keys
+from surefit.core.words import counted
 
 REPEATS = ("check", "copies", "natural")
 

@@ -5,10 +5,8 @@ from collections.abc import Collection
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable, Feature
-from surefit._records import Record, notice
-from surefit._words import quoted
+from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
+from surefit.core.words import quoted
 
 LEAST_ROWS_TO_JUDGE = 20
 _MOST_ROWS = 20_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._arrays import Array
 from surefit.certificate.certificate import Certificate, bound_entry, doubted, extended
 from surefit.certificate.counting import Terms, count, settled
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.repeats import first_of_each, repeat_notice
+from surefit.core.data import Array
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._coded import CodedTable, Feature
-from surefit._errors import DataWarning
-from surefit._rows import comparable
+from surefit.core.data import Array, CodedTable, Feature, Floats
+from surefit.core.errors import DataWarning
+from surefit.core.rows import comparable
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from surefit._records import Record
-from surefit._words import bound_text, exact_percent, percent, percent_up, printable, quoted
+from surefit.core.data import Record
+from surefit.core.words import bound_text, exact_percent, percent, percent_up, printable, quoted
 
 if TYPE_CHECKING:
     from surefit.certificate.certificate import Certificate

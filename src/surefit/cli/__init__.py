@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError
 
 import surefit
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.audit import audit
 from surefit.cli.bound import bound
@@ -20,6 +19,7 @@ from surefit.cli.lab import lab
 from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show
+from surefit.core.errors import InputError
 
 app = App(
     name="surefit",

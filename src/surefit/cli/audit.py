@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Seed, Share, Source
+from surefit.core.errors import InputError
 
 
 def audit(
@@ -54,11 +54,11 @@ def audit(
     """
     with console.working("Auditing") as notices:
         from surefit import TableEncoder
-        from surefit._records import jsonable
+        from surefit.core.data import jsonable
+        from surefit.jobs.from_tables import Recipe, as_population
         from surefit.tables.labels import labelled_rows
         from surefit.tables.readers import read_table
         from surefit.workflow.audit import audit as run_audit
-        from surefit.workflow.from_tables import Recipe, as_population
         from surefit.workflow.populations import POPULATIONS
 
         encoder = TableEncoder(**reading.for_encoder())

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.options import Flag, OptionalShare
+from surefit.core.errors import InputError
 
 _SECTIONS = {
     "holdout": "On held-out rows",
@@ -122,10 +122,10 @@ def bound(
     json
         Print one JSON object and nothing else.
     """
-    from surefit._records import jsonable
     from surefit.bounds._calculator import describe, evaluate
     from surefit.bounds._catalogue import CATALOGUE
     from surefit.certificate.wording import Block, as_text
+    from surefit.core.data import jsonable
 
     if confidence is not None and delta is not None:
         raise InputError("Give --confidence or --delta, but not both.")
@@ -156,7 +156,7 @@ def bound(
 
 
 def _value(row: dict[str, Any]) -> str:
-    from surefit._words import bound_text, percent
+    from surefit.core.words import bound_text, percent
 
     if "value" not in row:
         return ", ".join(row["needs"])

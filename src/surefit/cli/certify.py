@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.options import Certifying, Flag, Reading, Source, check_outputs, default_output
+from surefit.core.errors import InputError
 
 if TYPE_CHECKING:
     from surefit.certificate import Certificate
@@ -122,10 +122,10 @@ def _model(
     from surefit.certificate import certify as certify_model
     from surefit.certificate.certificate import extended
     from surefit.cli.models import load_classifier
+    from surefit.jobs.from_tables import model_input
     from surefit.report.summary import summarise
     from surefit.tables.labels import labelled_rows, predictions_in, respelled
     from surefit.tables.readers import read_table
-    from surefit.workflow.from_tables import model_input
 
     origin = getattr(model, "_origin", {})
     target = target or origin.get("target")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefit._errors import InputError
+from surefit.core.errors import InputError
 
 _PATIENCE = 10  # seconds
 

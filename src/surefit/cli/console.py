@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-from surefit._errors import DataWarning
-from surefit._progress import listening
-from surefit._words import printable
+from surefit.core.errors import DataWarning
+from surefit.core.progress import listening
+from surefit.core.words import printable
 
 
 def tolerate_any_text() -> None:
@@ -66,7 +66,7 @@ def _say_compiling() -> None:
 @contextmanager
 def working(activity: str) -> Iterator[list[Any]]:
     """Show progress on a terminal. Afterwards, the list holds each warning raised, once."""
-    from surefit._compile import watching_compilation
+    from surefit.core.compilation import watching_compilation
 
     notices: list[Any] = []
     with ExitStack() as stack:
@@ -84,7 +84,7 @@ def working(activity: str) -> Iterator[list[Any]]:
 
 
 def _as_notices(raised: list[Any]) -> list[Any]:
-    from surefit._records import notice
+    from surefit.core.data import notice
     from surefit.tables.columns import UnseenCategoryWarning
 
     unseen: dict[str, Counter[str]] = {}

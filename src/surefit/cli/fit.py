@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.cluster import on_cluster
 from surefit.cli.options import (
@@ -21,6 +20,7 @@ from surefit.cli.options import (
     check_outputs,
     default_output,
 )
+from surefit.core.errors import InputError
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -125,9 +125,9 @@ def fit(
         from surefit import CertifiedClassifier, TableEncoder, save
         from surefit.certificate.certificate import extended
         from surefit.cli import results
+        from surefit.jobs.from_tables import Recipe, fit_table
         from surefit.report.summary import summarise
         from surefit.tables.sparse import as_columns
-        from surefit.workflow.from_tables import Recipe, fit_table
 
         rows = replace(rows, table=as_columns(rows.table))
         start = time.perf_counter()

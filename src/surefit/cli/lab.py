@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from surefit._errors import InputError
-from surefit._words import counted, listed, printable, quoted
 from surefit.cli import console
 from surefit.cli.options import Flag, Seed, Source
+from surefit.core.errors import InputError
+from surefit.core.words import counted, listed, printable, quoted
 
 lab = App(name="lab", help="Compute VC theory, and reproduce its classic experiments.")
 

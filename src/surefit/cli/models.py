@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from surefit._errors import InputError
 from surefit.certificate.views import Anatomy
 from surefit.cli.options import Reading
+from surefit.core.errors import InputError
 from surefit.store import load
 
 

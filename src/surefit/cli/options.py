@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, validators
 
-from surefit._errors import InputError
-from surefit._words import listed, quoted
+from surefit.core.errors import InputError
+from surefit.core.words import listed, quoted
 
 if TYPE_CHECKING:
     from surefit.tables.readers import ReadOptions

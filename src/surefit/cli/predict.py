@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
-from surefit._errors import InputError
-from surefit._files import replacing
-from surefit._words import counted, printable
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Source, check_outputs
+from surefit.core.errors import InputError
+from surefit.core.files import replacing
+from surefit.core.words import counted, printable
 
 
 def predict(
@@ -49,9 +49,9 @@ def predict(
     with replacing(out) if out else tempfile.TemporaryFile() as stream:
         with console.working("Predicting") as notices:
             from surefit.cli.models import load_classifier
+            from surefit.jobs.from_tables import Predictor, needed_columns
             from surefit.report.csv_output import CsvWriter
             from surefit.tables.readers import read_parts
-            from surefit.workflow.from_tables import Predictor, needed_columns
 
             fitted = load_classifier(model, reading)
             if proba and not hasattr(fitted, "predict_proba"):

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from surefit._files import replacing
-from surefit._words import exact_percent, percent_up, printable
 from surefit.certificate import Certificate, wording
 from surefit.cli import console
+from surefit.core.files import replacing
+from surefit.core.words import exact_percent, percent_up, printable
 from surefit.report import page, terminal
 
 _SMALL_TREE = 8  # leaves; a larger tree waits for `surefit show`

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from surefit._errors import InputError
 from surefit.cli import console
 from surefit.cli.options import Flag
+from surefit.core.errors import InputError
 
 
 def show(

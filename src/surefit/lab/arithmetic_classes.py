@@ -7,8 +7,8 @@ from fractions import Fraction
 from itertools import count, islice, product
 from typing import Any
 
-from surefit._errors import InputError
-from surefit._parameters import require
+from surefit.core.errors import InputError
+from surefit.core.parameters import require
 from surefit.lab.concepts import KnownClass, Rule, UndecidedError, unit_vectors, variable
 from surefit.lab.rational import Point, as_point, written
 from surefit.lab.results import require_count

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._errors import InputError
+from surefit.core.data import Array, Floats
+from surefit.core.errors import InputError
 from surefit.lab.concepts import Concept, ConceptClass, UndecidedError
 from surefit.lab.results import Between, require_count
 from surefit.lab.shattering import shatter

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Indices
-from surefit._compile import compiled
-from surefit._progress import announce
 from surefit.bounds import sauer_shelah
+from surefit.core.compilation import compiled
+from surefit.core.data import Array, Indices
+from surefit.core.progress import announce
 from surefit.lab.dimension import STEPS, vc_dimension
 from surefit.lab.results import Between, Exact, require_budget, require_count, settled
 from surefit.lab.set_systems import as_set_system

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 from surefit.lab.rational import Point, dot
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations_with_replacement
 
-from surefit._errors import InputError
+from surefit.core.errors import InputError
 from surefit.lab.concepts import NOTHING, KnownClass, Rule, unit_vectors, variable
 from surefit.lab.hulls import nearest_mix, separating_direction
 from surefit.lab.rational import Point, dot, written

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._errors import InputError
-from surefit._parameters import require_positive
+from surefit.core.data import Array, Floats
+from surefit.core.errors import InputError
+from surefit.core.parameters import require_positive
 from surefit.lab.concepts import Concept, split
 from surefit.lab.hulls import differences, nearest_mix, rough_weights
 from surefit.lab.linear_classes import inequality

@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from surefit._errors import InputError
-from surefit._words import quoted
+from surefit.core.errors import InputError
+from surefit.core.words import quoted
 
 Point = tuple[Fraction, ...]
 

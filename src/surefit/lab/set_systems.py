@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefit._arrays import Array
-from surefit._errors import InputError
-from surefit._words import listed, quoted
+from surefit.core.data import Array
+from surefit.core.errors import InputError
+from surefit.core.words import listed, quoted
 from surefit.tables.readers.streams import open_bytes, text_lines
 
 _MOST_CELLS = 10**8

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
-from surefit._errors import InputError
-from surefit._progress import announce
-from surefit._words import counted
+from surefit.core.errors import InputError
+from surefit.core.progress import announce
+from surefit.core.words import counted
 from surefit.lab.concepts import ConceptClass, UndecidedError
 from surefit.lab.results import require_count
 from surefit.lab.set_systems import SetSystem

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
-from surefit._records import Record, notice
-from surefit._words import counted, quoted
+from surefit.core.data import Record, notice
+from surefit.core.words import counted, quoted
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].")
 _NUMBER = re.compile(r"\s*[+-](?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")

@@ -6,9 +6,9 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from surefit._words import percent, percent_up, printable
 from surefit.certificate import Certificate, wording
 from surefit.certificate.views import Anatomy
+from surefit.core.words import percent, percent_up, printable
 from surefit.report import sentences
 from surefit.report.chart import capacity_chart
 from surefit.report.sentences import Summary

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from surefit._words import counted, percent, printable
 from surefit.certificate.wording import Grid
+from surefit.core.words import counted, percent, printable
 
 Summary = dict[str, Any]
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from surefit._records import jsonable
 from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy
+from surefit.core.data import jsonable
 from surefit.report.sentences import Summary
 from surefit.svm import SRMSVC
 from surefit.tree import SRMTreeClassifier

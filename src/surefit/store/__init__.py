@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from surefit._errors import InputError
-from surefit._words import printable
+from surefit.core.errors import InputError
+from surefit.core.words import printable
 from surefit.store import archive, codecs
 
 __all__ = ["load", "save"]

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 import surefit
-from surefit._arrays import Array
-from surefit._errors import InputError
-from surefit._files import replacing
-from surefit._words import printable
+from surefit.core.data import Array
+from surefit.core.errors import InputError
+from surefit.core.files import replacing
+from surefit.core.words import printable
 from surefit.tables.readers.streams import check_unpacked_size
 
 FORMAT = 1

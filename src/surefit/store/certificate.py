@@ -1,7 +1,7 @@
 """A certificate in a model file."""
 
-from surefit._records import Record, freeze
 from surefit.certificate import Certificate, wording
+from surefit.core.data import Record, freeze
 from surefit.store import checks
 from surefit.store.parts import State
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array
+from surefit.core.data import Array
 
 
 def expect(holds: Any, what: str) -> None:

@@ -11,9 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from surefit._errors import InputError
 from surefit.certificate.drift import Profile
 from surefit.certificate.views import Anatomy
+from surefit.core.errors import InputError
 from surefit.store import certificate, checks, encoder, parts, svm, tree
 from surefit.store.parts import State
 from surefit.svm import SRMSVC

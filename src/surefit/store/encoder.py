@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit._records import freeze
+from surefit.core.data import freeze
 from surefit.store import checks
 from surefit.store.parts import State
 from surefit.tables.columns import Column

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array
 from surefit.certificate.repeats import Footprint
+from surefit.core.data import Array
 from surefit.store import checks
 
 State = dict[str, Any]

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from surefit._arrays import Matrix
-from surefit._records import Record
+from surefit.core.data import Matrix, Record
 from surefit.store import checks
 from surefit.store.parts import State, decode_classifier, encode_classifier
 from surefit.svm import SRMSVC

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit._coded import Feature
+from surefit.core.data import Feature
 from surefit.store import checks
 from surefit.store.parts import State, decode_classifier, encode_classifier
 from surefit.tree import SRMTreeClassifier

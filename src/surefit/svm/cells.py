@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices
-from surefit._progress import announce
-from surefit._records import Record
-from surefit._threads import Mapper
+from surefit.core.data import Floats, Indices, Record
+from surefit.core.progress import announce
+from surefit.core.threads import Mapper
+from surefit.local.cells import members_of, partition
+from surefit.local.neighbours import nearest, telling_columns
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.gram import Gram
 from surefit.svm.kernels import Kernel
 from surefit.svm.machine import Machine
-from surefit.svm.neighbours import nearest, telling_columns
 from surefit.svm.probabilities import Calibration
 from surefit.svm.selection import Part, Point, Search, SearchSpace
 from surefit.svm.training import Effort, Fit, assemble, fit_pairs
@@ -29,7 +29,6 @@ ROWS_PER_CENTRE = 700
 _FEW_CLASSES = 4
 _CELLS_PER_ROW = 2
 _TUNING_CELLS = 5
-_LLOYD_STEPS, _LLOYD_ROWS_PER_CENTRE = 3, 50
 _ABSENT_CLASS = 1e-4  # the probability shared by the classes that a cell never saw
 
 
@@ -77,7 +76,7 @@ class CellMachine:
         X = X[:, self.columns]
         X = X.toarray() if hasattr(X, "toarray") else X
         for cell, rows in zip(
-            self.cells, _members(nearest(X, self.centres, 1), len(self.cells)), strict=True
+            self.cells, members_of(nearest(X, self.centres, 1), len(self.cells)), strict=True
         ):
             if len(rows):
                 yield cell, rows, X[rows]
@@ -97,7 +96,7 @@ class CellFit:
 
 def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) -> CellFit:
     announce("Dividing the rows into cells")
-    columns = telling_columns(whole)
+    columns = telling_columns(whole.X, whole.codes, whole.weights)
     data = whole
     if len(columns) < whole.X.shape[1]:
         data = TrainingSet.merge(whole.X[:, columns], whole.codes, whole.copies, whole.weights)
@@ -105,11 +104,8 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     # The work lies in pairs of classes, so many classes can have larger cells at the same cost.
     shares = np.bincount(data.codes) / len(data.codes)
     growth = max(1 / float(shares @ shares) / _FEW_CLASSES, 1.0)
-    centres = _centres(data.X, math.ceil(len(data.codes) / (growth * ROWS_PER_CENTRE)))
-    homes = nearest(data.X, centres, min(_CELLS_PER_ROW, len(centres)))
-    members = _members(homes, len(centres))
-    centres = centres[[len(rows) > 0 for rows in members]]
-    members = [rows for rows in members if len(rows)]
+    n_cells = math.ceil(len(data.codes) / (growth * ROWS_PER_CENTRE))
+    centres, members = partition(data.X, n_cells, _CELLS_PER_ROW)
 
     # Mistakes are made where classes meet, so tuning cells are picked by their minority's weight.
     totals = [np.bincount(data.codes[rows], data.weights[rows]) for rows in members]
@@ -154,23 +150,6 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
         _pooled_calibration(figures),
         all(converged),
     )
-
-
-def _centres(X: Floats, count: int) -> Floats:
-    """A few of Lloyd's steps from random rows: more would chase outliers."""
-    sample = X[np.random.default_rng(0).permutation(len(X))[: count * _LLOYD_ROWS_PER_CENTRE]]
-    centres = sample[:count].copy()
-    for _ in range(_LLOYD_STEPS):
-        for index, rows in enumerate(_members(nearest(sample, centres, 1), count)):
-            if len(rows):
-                centres[index] = sample[rows].mean(axis=0)
-    return centres
-
-
-def _members(homes: Indices, n_cells: int) -> list[Indices]:
-    """Each cell's rows in order, given each row's cells."""
-    order = np.argsort(homes.ravel(), kind="stable") // homes.shape[1]
-    return np.split(order, np.cumsum(np.bincount(homes.ravel(), minlength=n_cells))[:-1])
 
 
 def _fit_cell(

@@ -7,10 +7,10 @@ multipliers, whose multiplier is the bias. Unlike in LIBLINEAR, the bias is not 
 import numpy as np
 from scipy.sparse import csr_array
 
-from surefit._arrays import Array, Floats, Indices, Matrix
-from surefit._compile import vectorised
-from surefit._threads import stop_if_cancelled
-from surefit.svm.kernels import squared_norms
+from surefit.core.compilation import vectorised
+from surefit.core.data import Array, Floats, Indices, Matrix
+from surefit.core.rows import squared_norms
+from surefit.core.threads import stop_if_cancelled
 
 _MAX_PASSES = 500  # over all rows; passes over the rows still in play count for less
 _PENALTY = 0.1  # on sum(beta), in mean squared row lengths, or in 1/C if that is larger

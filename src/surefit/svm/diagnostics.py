@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surefit import bounds
-from surefit._arrays import Floats
-from surefit._threads import single_threaded_blas
+from surefit.core.data import Floats
+from surefit.core.threads import single_threaded_blas
 from surefit.svm import scores
 from surefit.svm.gram import Gram, Memory
 from surefit.svm.probabilities import Calibration

@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled_with
-from surefit._threads import stop_if_cancelled
-from surefit.svm import cholesky, smo
+from surefit.core import lapack
+from surefit.core.compilation import compiled_with
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.threads import stop_if_cancelled
+from surefit.svm import smo
 from surefit.svm.gram import Gram
 from surefit.svm.solver import Problem, Settings, Solution, patience
 
@@ -71,7 +72,7 @@ def solve_pairs(
             yield solution, residuals if has_residuals[place] else None, None
 
 
-@compiled_with(smo, cholesky)
+@compiled_with(smo, lapack)
 def _left_out_residuals(
     rows: smo.KernelRows, support: Indices, ridge: Floats, signs: Floats, space: Array, out: Floats
 ) -> bool:
@@ -81,16 +82,16 @@ def _left_out_residuals(
     for t in range(size):
         matrix[t, t] += ridge[support[t]]
         targets[t] = signs[support[t]]
-    if not cholesky.factor(matrix):
+    if not lapack.factor(matrix):
         return False
-    beta, _, ones_solution = cholesky.solve_bordered(matrix, targets)
-    spans = cholesky.squared_spans(matrix, ones_solution)
+    beta, _, ones_solution = lapack.solve_bordered(matrix, targets)
+    spans = lapack.squared_spans(matrix, ones_solution)
     for t in range(size):
         out[support[t]] = max(targets[t] * beta[t] * spans[t], 0.0)
     return True
 
 
-@compiled_with(smo, cholesky)
+@compiled_with(smo, lapack)
 def _solve_run(
     whole: smo.KernelRows,
     spans: Indices,

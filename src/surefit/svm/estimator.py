@@ -12,22 +12,21 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices, Matrix
-from surefit._errors import InputError
-from surefit._records import Record
-from surefit._rows import row_keys
-from surefit._threads import n_threads, workers
-from surefit._weights import weigh
 from surefit.bounds import stable_compression_upper
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint
 from surefit.certificate.training import TrainingTest
+from surefit.core import parameters
+from surefit.core.data import Array, Floats, Indices, Matrix, Record
+from surefit.core.errors import InputError
+from surefit.core.rows import row_keys, squared_norms
+from surefit.core.threads import n_threads, workers
+from surefit.core.weights import weigh
 from surefit.svm import stability, training
 from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.gram import Memory
-from surefit.svm.kernels import KERNELS, MAX_DEGREE, Kernel, squared_norms
+from surefit.svm.kernels import KERNELS, MAX_DEGREE, Kernel
 from surefit.svm.machine import Machine
 from surefit.svm.probabilities import Calibration
 from surefit.svm.scores import CRITERIA

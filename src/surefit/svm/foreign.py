@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
-from surefit._errors import InputError
 from surefit.certificate.views import Anatomy
+from surefit.core.errors import InputError
 from surefit.svm.estimator import SRMSVC
 from surefit.svm.kernels import KERNELS
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit._arrays import Array, Floats, Indices, Matrix
-from surefit._compile import vectorised
-from surefit._errors import InputError
-from surefit._threads import stop_if_cancelled
+from surefit.core.compilation import vectorised
+from surefit.core.data import Array, Floats, Indices, Matrix
+from surefit.core.errors import InputError
+from surefit.core.rows import squared_norms
+from surefit.core.threads import stop_if_cancelled
 from surefit.svm import smo
-from surefit.svm.kernels import Kernel, centred, squared_norms
+from surefit.svm.kernels import Kernel, centred
 from surefit.svm.training_set import Pair, TrainingSet
 
 # From this many columns on, one BLAS product beats computing only the rows that are needed.

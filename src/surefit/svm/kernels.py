@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit._arrays import Floats, Matrix
+from surefit.core.data import Floats, Matrix
+from surefit.core.rows import squared_norms, typical_row
 
 KERNELS = ("rbf", "linear", "poly")
 MAX_DEGREE = 63  # the compiled power function unrolls six bits
@@ -45,18 +46,6 @@ class Kernel:
 def dots(X: Matrix, Z: Matrix) -> Floats:
     products = X @ Z.T
     return products.toarray() if issparse(products) else products
-
-
-def squared_norms(X: Matrix) -> Floats:
-    return X.multiply(X).sum(axis=1) if issparse(X) else np.einsum("ij,ij->i", X, X)
-
-
-def typical_row(X: Matrix) -> Floats:
-    """A cheap centre that outliers do not move: the column medians of a few rows."""
-    if issparse(X) or len(X) == 0:
-        return np.zeros(X.shape[1])
-    sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
-    return sample[len(sample) // 2]
 
 
 def centred(X: Matrix) -> Matrix:

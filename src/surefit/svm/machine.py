@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from surefit._arrays import Floats, Indices, Matrix
+from surefit.core.data import Floats, Indices, Matrix
 from surefit.svm import probabilities
 from surefit.svm.kernels import Kernel
 from surefit.svm.screening import Screen

@@ -10,9 +10,9 @@ from typing import Protocol
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._threads import stop_if_cancelled
-from surefit.svm import cholesky
+from surefit.core import lapack
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.threads import stop_if_cancelled
 from surefit.svm.gram import KernelMatrix
 
 _MAX_STEPS = 60
@@ -38,7 +38,7 @@ def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
         matrix = build()
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += extra + jitter * (diagonal + diagonal.mean()) if jitter else extra
-        if cholesky.factor(matrix):
+        if lapack.factor(matrix):
             return matrix
     raise np.linalg.LinAlgError("the kernel matrix is not positive semi-definite")
 
@@ -48,11 +48,11 @@ class BorderedSystem:
 
     def __init__(self, kernel: KernelMatrix, rows: Indices, ridge: Floats, targets: Floats) -> None:
         self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows), ridge)
-        self.beta, self.bias, self.ones_solution = cholesky.solve_bordered(self.lower, targets)
+        self.beta, self.bias, self.ones_solution = lapack.solve_bordered(self.lower, targets)
 
     def squared_spans(self) -> Floats:
         """Each row's squared distance to the affine hull of the others. Call it last."""
-        return cholesky.squared_spans(self.lower, self.ones_solution)
+        return lapack.squared_spans(self.lower, self.ones_solution)
 
 
 class KernelRegression:
@@ -82,7 +82,7 @@ class LinearRegression:
         self._design = design = (rows - centre) * roots[:, None]
         self._lower = factor_with_jitter(lambda: design.T @ design, np.ones(X.shape[1]))
         solution = ((signs[support] * roots) @ design)[None]
-        cholesky.solve_rows(self._lower, solution)
+        lapack.solve_rows(self._lower, solution)
         self.normal = solution[0]
         self.bias = float(self._shares @ signs[support] - centre @ self.normal)
         self.values = X @ self.normal + self.bias
@@ -91,7 +91,7 @@ class LinearRegression:
         self.beta[support] = costs * self._residuals
 
     def left_out_residuals(self) -> Floats:
-        cholesky.inverse_diagonal(self._lower)
+        lapack.inverse_diagonal(self._lower)
         whitened = self._design @ np.tril(self._lower).T
         leverage = self._shares + np.einsum("ij,ij->i", whitened, whitened)
         return self._residuals / np.maximum(1 - leverage, 1e-12)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from surefit._arrays import Floats, Indices
+from surefit.core.data import Floats, Indices
 
 _MARGIN_EDGES = (-0.5, 0.0, 0.5, 1.0)
 _FARTHEST_MARGIN = 3.0  # on the wrong side; a span can overshoot where few rows hold the margin

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 from surefit.svm.solver import Problem, Settings, Solution
 from surefit.svm.spans import left_out_residuals
 from surefit.svm.sphere import squared_radius

@@ -5,9 +5,9 @@ The rest are left to double precision, so the answers are those of `decision_fun
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled, vectorised
-from surefit.svm.kernels import typical_row
+from surefit.core.compilation import compiled, vectorised
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.rows import typical_row
 
 _ROWS, _VECTORS = 256, 384  # a tile of kernel values, which stays in the processor's cache
 _f32 = np.float32

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Floats
-from surefit._progress import announce
-from surefit._threads import Mapper
+from surefit.core.data import Floats
+from surefit.core.progress import announce
+from surefit.core.rows import squared_norms
+from surefit.core.threads import Mapper
 from surefit.svm.duels import solve_pairs
 from surefit.svm.gram import Gram, KernelOverflowError
-from surefit.svm.kernels import Kernel, squared_norms
+from surefit.svm.kernels import Kernel
 from surefit.svm.scores import CRITERIA, training_error, worst_by_row
 from surefit.svm.solver import NotSeparableError, Problem, Settings, Solution
 from surefit.svm.training_set import TrainingSet

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled, fused, vectorised
+from surefit.core.compilation import compiled, fused, vectorised
+from surefit.core.data import Array, Floats, Indices
 
 # The inner loops find an argmax as one integer maximum, which vectorises: positive floats order
 # as their bits do, and the lowest bits carry the index.

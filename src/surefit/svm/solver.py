@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit._arrays import Floats, Indices
-from surefit._errors import InputError
+from surefit.core.data import Floats, Indices
+from surefit.core.errors import InputError
 from surefit.svm import coordinates, newton, smo
 from surefit.svm.gram import Gram, KernelMatrix
 from surefit.svm.kernels import Kernel

@@ -6,9 +6,10 @@ other support vectors stay as they are, and at least 1 where the row would be mi
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices
-from surefit.svm import cholesky
-from surefit.svm.kernels import dots, squared_norms
+from surefit.core import lapack
+from surefit.core.data import Floats, Indices
+from surefit.core.rows import squared_norms
+from surefit.svm.kernels import dots
 from surefit.svm.newton import BorderedSystem
 from surefit.svm.solver import MAX_FACTORED_ROWS, Problem, Solution
 
@@ -41,7 +42,7 @@ def _squared_spans(problem: Problem, rows: Indices, alpha: Floats) -> Floats:
     if len(capped):
         cross = kernel.block(capped, free)
         solved = cross.copy()
-        cholesky.solve_rows(system.lower, solved)
+        lapack.solve_rows(system.lower, solved)
         to_subspace = kernel.diagonal[capped] - np.einsum("ij,ij->i", cross, solved)
         spans[~is_free] = (
             to_subspace + (1 - cross @ system.ones_solution) ** 2 / system.ones_solution.sum()

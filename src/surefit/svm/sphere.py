@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 from surefit.svm.gram import KernelMatrix
 
 _TOLERANCE = 1e-6

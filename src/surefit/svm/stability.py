@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices, Matrix
-from surefit.svm.kernels import Kernel, squared_norms
+from surefit.core.data import Floats, Indices, Matrix
+from surefit.core.rows import squared_norms
+from surefit.svm.kernels import Kernel
 from surefit.svm.machine import Machine
 from surefit.svm.smo import make_feasible
 from surefit.svm.solver import Settings, Solution

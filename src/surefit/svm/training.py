@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit._arrays import Floats, Indices
-from surefit._progress import announce
-from surefit._threads import Mapper
+from surefit.core.data import Floats, Indices
+from surefit.core.progress import announce
+from surefit.core.rows import typical_row
+from surefit.core.threads import Mapper
 from surefit.svm.duels import solve_pairs
 from surefit.svm.gram import Gram, Memory
-from surefit.svm.kernels import typical_row
 from surefit.svm.machine import Machine
 from surefit.svm.selection import SEARCH_ROWS, Part, Search, SearchSpace, Trial
 from surefit.svm.solver import Problem, Settings, Solution

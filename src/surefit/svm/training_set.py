@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit._arrays import Array, Floats, Indices, Matrix
-from surefit._rows import merge_rows, repeat_chance
+from surefit.core.data import Array, Floats, Indices, Matrix
+from surefit.core.rows import merge_rows, repeat_chance
 
 _BATCH_ROWS = 4000
 

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit._arrays import Array, Floats
-from surefit._coded import UNSEEN, Feature
-from surefit._errors import DataWarning, InputError
-from surefit._words import counted, listed, quoted
+from surefit.core.data import UNSEEN, Array, Feature, Floats
+from surefit.core.errors import DataWarning, InputError
+from surefit.core.words import counted, listed, quoted
 from surefit.tables import spelling
 from surefit.tables.dates import read_dates
 from surefit.tables.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 from surefit.tables.spelling import distinct
 
 ORDERS = ("dmy", "mdy")

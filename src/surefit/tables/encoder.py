@@ -9,13 +9,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable, Feature
-from surefit._errors import InputError
-from surefit._limits import MAX_CELLS
-from surefit._records import Record
-from surefit._words import listed
+from surefit.core import parameters
+from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record
+from surefit.core.errors import InputError
+from surefit.core.limits import MAX_CELLS
+from surefit.core.words import listed
 from surefit.tables.columns import Column, present, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference

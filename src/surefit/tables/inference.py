@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit._arrays import Array, Floats
-from surefit._records import Record, notice
-from surefit._words import counted, quoted
 from surefit.certificate.suspect_columns import LEAST_ROWS_TO_JUDGE, identifier_reason
+from surefit.core.data import Array, Floats, Record, notice
+from surefit.core.words import counted, quoted
 from surefit.tables import spelling
 from surefit.tables.columns import (
     Column,

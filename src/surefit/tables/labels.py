@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from surefit._arrays import Array
-from surefit._errors import InputError
-from surefit._limits import MAX_CLASSES
-from surefit._records import Record, notice
-from surefit._words import counted, listed, quoted
+from surefit.core.data import Array, Record, notice
+from surefit.core.errors import InputError
+from surefit.core.limits import MAX_CLASSES
+from surefit.core.words import counted, listed, quoted
 from surefit.tables import spelling
 from surefit.tables.numbers import WrittenNumbers
 from surefit.tables.table import SPARSE_LABEL, Table

@@ -10,8 +10,8 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from surefit._arrays import Floats, Indices
-from surefit._errors import DataWarning, InputError
+from surefit.core.data import Floats, Indices
+from surefit.core.errors import DataWarning, InputError
 from surefit.tables.table import Table
 
 _NARROW = 200

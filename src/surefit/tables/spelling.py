@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit._arrays import Array, Indices
+from surefit.core.data import Array, Indices
 
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "#n/a", "\\n"})
 # These can be real categories, but never numbers or dates.

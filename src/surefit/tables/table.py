@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import vstack
 
-from surefit._arrays import Indices
-from surefit._errors import InputError
-from surefit._words import listed, quoted
+from surefit.core.data import Indices
+from surefit.core.errors import InputError
+from surefit.core.words import listed, quoted
 from surefit.tables.spelling import fold
 
 SPARSE_LABEL = "label"

@@ -10,18 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable
-from surefit._errors import InputError
-from surefit._progress import announce
-from surefit._records import Record
-from surefit._rows import merge_rows, repeat_chance, row_keys
-from surefit._weights import weigh
 from surefit.certificate import bound_entry
 from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
 from surefit.certificate.training import TrainingTest
 from surefit.certificate.views import as_coded
+from surefit.core import parameters
+from surefit.core.data import Array, CodedTable, Floats, Indices, Record
+from surefit.core.errors import InputError
+from surefit.core.progress import announce
+from surefit.core.rows import merge_rows, repeat_chance, row_keys
+from surefit.core.weights import weigh
 from surefit.tree import export, sql
 from surefit.tree.grower import grow
 from surefit.tree.guarantee import Evidence

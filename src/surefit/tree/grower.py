@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import UNSEEN
-from surefit._compile import compiled
-from surefit._threads import stop_if_cancelled
+from surefit.core.compilation import compiled
+from surefit.core.data import UNSEEN, Array, Floats, Indices
+from surefit.core.threads import stop_if_cancelled
 from surefit.tree.structure import LEAF, Tree
 
 MOST_LEVELS_TO_ENUMERATE = 10  # with three classes or more; beyond it, levels are ranked by class

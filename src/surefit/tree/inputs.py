@@ -8,11 +8,10 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from surefit._arrays import Array, Floats
-from surefit._coded import UNSEEN, CodedTable, Feature
-from surefit._errors import InputError
-from surefit._words import listed, quoted
 from surefit.certificate.outcomes import is_missing
+from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats
+from surefit.core.errors import InputError
+from surefit.core.words import listed, quoted
 
 _CHECKS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 

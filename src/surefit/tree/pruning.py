@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled
-from surefit._threads import stop_if_cancelled
+from surefit.core.compilation import compiled
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.threads import stop_if_cancelled
 from surefit.tree.structure import LEAF, Tree
 
 _BATCH_WORK = 3e8  # between returns to Python, where Ctrl-C is seen

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._coded import Feature
-from surefit._words import printable
+from surefit.core.data import Array, Feature, Floats
+from surefit.core.words import printable
 from surefit.tree.structure import LEAF, Tree
 
 GAPS_NOTE = "A value missing from any other column follows the heavier branch; on a tie, no."

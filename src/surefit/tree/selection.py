@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import betainccinv, gammaln
 
 from surefit import bounds
-from surefit._arrays import Floats, Indices
-from surefit._compile import compiled
+from surefit.core.compilation import compiled
+from surefit.core.data import Floats, Indices
 from surefit.tree.pruning import prune_path
 from surefit.tree.structure import LEAF, Tree
 

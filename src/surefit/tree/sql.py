@@ -9,7 +9,7 @@ import sqlite3
 from contextlib import closing
 from typing import Any
 
-from surefit._errors import InputError
+from surefit.core.errors import InputError
 from surefit.tree.rules import Question, Rules, moment_text, number_text
 from surefit.tree.structure import LEAF
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled
+from surefit.core.compilation import compiled
+from surefit.core.data import Array, Floats, Indices
 
 LEAF = -1
 

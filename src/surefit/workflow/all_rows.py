@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from surefit._arrays import Array, Indices
-from surefit._errors import InputError
 from surefit.certificate.training import TrainingTest
 from surefit.certificate.views import Anatomy
+from surefit.core.data import Array, Indices
+from surefit.core.errors import InputError
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tree import SRMTreeClassifier

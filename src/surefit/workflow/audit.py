@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices
-from surefit._errors import InputError
-from surefit._progress import announce, listening
-from surefit._records import Record, freeze
-from surefit._words import exact_percent, percent
 from surefit.bounds._tails import binomial_cdf
 from surefit.certificate import Certificate, wording
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import as_labels, number
+from surefit.core import parameters
+from surefit.core.data import Array, Floats, Indices, Record, freeze
+from surefit.core.errors import InputError
+from surefit.core.progress import announce, listening
+from surefit.core.words import exact_percent, percent
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import MIN_ROWS, CertifiedClassifier
 from surefit.workflow.populations import POPULATIONS

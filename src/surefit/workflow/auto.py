@@ -10,12 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable
-from surefit._rows import row_keys
-from surefit._weights import sample_weights, weigh
 from surefit.certificate.outcomes import as_labels
 from surefit.certificate.repeats import chance_explains
+from surefit.core.data import Array, CodedTable, Floats, Indices
+from surefit.core.rows import row_keys
+from surefit.core.weights import sample_weights, weigh
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.sparse import SparseEncoder

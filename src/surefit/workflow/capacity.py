@@ -10,10 +10,10 @@ from sklearn.preprocessing import MaxAbsScaler, PolynomialFeatures, RobustScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from surefit._errors import InputError
 from surefit.bounds._tails import invert_binomial, log_sauer_shelah, most_hidden_errors
 from surefit.bounds.countable import tree_shape_nats
 from surefit.certificate.views import Anatomy
+from surefit.core.errors import InputError
 from surefit.svm import SRMSVC
 from surefit.tree import SRMTreeClassifier
 

@@ -13,14 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats, Indices
-from surefit._coded import CodedTable
-from surefit._errors import InputError
-from surefit._records import Record, notice
-from surefit._rows import row_keys
-from surefit._weights import sample_weights
-from surefit._words import counted, quoted
 from surefit.certificate import Certificate
 from surefit.certificate.certificate import extended
 from surefit.certificate.counting import Terms, digest, with_findings
@@ -30,6 +22,12 @@ from surefit.certificate.outcomes import as_labels, number
 from surefit.certificate.repeats import REPEATS, Footprint
 from surefit.certificate.suspect_columns import identifiers, inspect_columns
 from surefit.certificate.views import Anatomy, as_coded, text_codes
+from surefit.core import parameters
+from surefit.core.data import Array, CodedTable, Floats, Indices, Record, notice
+from surefit.core.errors import InputError
+from surefit.core.rows import row_keys
+from surefit.core.weights import sample_weights
+from surefit.core.words import counted, quoted
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.schemes import Sample, on_a_hold_out, on_all_rows, with_a_refit

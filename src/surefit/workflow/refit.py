@@ -11,15 +11,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from surefit import bounds
-from surefit._arrays import Array
-from surefit._records import Record
-from surefit._rows import row_keys
 from surefit.certificate import Certificate, bound_entry
 from surefit.certificate.certificate import extended
 from surefit.certificate.counting import Terms, rate, settled
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
 from surefit.certificate.views import Anatomy
+from surefit.core.data import Array, Record
+from surefit.core.rows import row_keys
 from surefit.workflow.auto import AutoClassifier
 
 

@@ -6,10 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._progress import announce
-from surefit._records import notice
-from surefit._rows import row_keys
 from surefit.certificate.certificate import Certificate, extended
 from surefit.certificate.counting import Terms, count
 from surefit.certificate.models import predict_quietly
@@ -17,6 +13,9 @@ from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.repeats import allow_for_repeats, chance_explains
 from surefit.certificate.training import certify_training
 from surefit.certificate.views import Anatomy
+from surefit.core.data import Array, Floats, Indices, notice
+from surefit.core.progress import announce
+from surefit.core.rows import row_keys
 from surefit.svm import SRMSVC
 from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.refit import certify_refit, refitted

@@ -11,15 +11,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from surefit import _parameters as parameters
-from surefit._arrays import Array, Floats
-from surefit._errors import InputError
-from surefit._rows import row_keys
 from surefit.certificate.counting import Terms, with_findings
 from surefit.certificate.outcomes import Outcomes, as_labels
 from surefit.certificate.repeats import Footprint, chance_explains
 from surefit.certificate.training import TrainingTest, certify_training
 from surefit.certificate.views import Anatomy, as_coded
+from surefit.core import parameters
+from surefit.core.data import Array, Floats
+from surefit.core.errors import InputError
+from surefit.core.rows import row_keys
 from surefit.workflow.capacity import Capacity, ClassSize, Dimension, known_capacity
 from surefit.workflow.splitting import fit_clone, n_rows
 

@@ -10,8 +10,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from surefit._arrays import Array, Indices
-from surefit._errors import InputError
+from surefit.core.data import Array, Indices
+from surefit.core.errors import InputError
 from surefit.tables.table import Table
 
 

@@ -5,8 +5,8 @@ from types import MappingProxyType
 
 import numpy as np
 
-from surefit._parameters import require_choice
-from surefit._progress import announce
+from surefit.core.parameters import require_choice
+from surefit.core.progress import announce
 from surefit.lab.experiments.outcome import Outcome
 from surefit.lab.results import require_count
 

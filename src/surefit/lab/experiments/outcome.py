@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from surefit._errors import InputError
-from surefit._files import replacing
+from surefit.core.errors import InputError
+from surefit.core.files import replacing
 from surefit.report.csv_output import CsvWriter
 
 if TYPE_CHECKING:

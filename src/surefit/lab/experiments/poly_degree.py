@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._progress import announce
-from surefit._words import percent
+from surefit.core.data import Array, Floats
+from surefit.core.progress import announce
+from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, mark_least, wave
 from surefit.svm import SRMSVC

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._words import percent
+from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, flipped, mark_least, wave
 from surefit.svm import SRMSVC

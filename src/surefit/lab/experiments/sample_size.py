@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit import bounds
-from surefit._arrays import Floats
+from surefit.core.data import Floats
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import DELTA
 from surefit.svm import SRMSVC

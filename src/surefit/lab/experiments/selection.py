@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._words import percent
 from surefit.bounds import binomial_lower, binomial_upper, occam_upper
+from surefit.core.data import Array, Floats
+from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error
 from surefit.svm import SRMSVC

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
+from surefit.core.data import Array, Floats
 
 DELTA = 0.05
 BLUE, ORANGE = "tab:blue", "tab:orange"

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._words import percent, percent_up
 from surefit.bounds import binomial_upper
+from surefit.core.data import Array, Floats
+from surefit.core.words import percent, percent_up
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, scatter_classes
 from surefit.svm import SRMSVC

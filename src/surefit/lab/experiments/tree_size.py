@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._words import percent
+from surefit.core.data import Array, Floats
+from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, flipped, mark_least
 from surefit.tree import SRMTreeClassifier

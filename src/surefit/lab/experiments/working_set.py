@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats
-from surefit._words import bound_text, percent
 from surefit.bounds import rademacher_margin_upper
+from surefit.core.data import Array, Floats
+from surefit.core.words import bound_text, percent
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error, scatter_classes
 from surefit.lab.margins import hull_distance

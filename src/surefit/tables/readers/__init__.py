@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from surefit._errors import InputError
-from surefit._limits import MAX_CELLS
-from surefit._words import printable
+from surefit.core.errors import InputError
+from surefit.core.limits import MAX_CELLS
+from surefit.core.words import printable
 from surefit.tables.readers.arff import is_arff, read_arff
 from surefit.tables.readers.binary import read_parquet, read_workbook
 from surefit.tables.readers.delimited import read_delimited

@@ -8,9 +8,9 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from surefit._arrays import Indices
-from surefit._errors import InputError
-from surefit._words import counted, quoted
+from surefit.core.data import Indices
+from surefit.core.errors import InputError
+from surefit.core.words import counted, quoted
 from surefit.tables.numbers import PLAIN_NUMBER
 from surefit.tables.readers.grid import column_names
 from surefit.tables.readers.options import CHUNK_CELLS

@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from surefit._errors import InputError
-from surefit._limits import MAX_CELLS
-from surefit._words import listed, quoted
+from surefit.core.errors import InputError
+from surefit.core.limits import MAX_CELLS
+from surefit.core.words import listed, quoted
 from surefit.tables.readers.grid import HEAD_ROWS, Row, column_names, tables_from_rows
 from surefit.tables.readers.options import CHUNK_CELLS, ReadOptions
 from surefit.tables.readers.streams import check_unpacked_size

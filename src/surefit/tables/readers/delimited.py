@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from surefit._errors import InputError
-from surefit._limits import MAX_CELL_CHARACTERS
+from surefit.core.errors import InputError
+from surefit.core.limits import MAX_CELL_CHARACTERS
 from surefit.tables.readers.grid import HEAD_ROWS, Row, tables_from_rows
 from surefit.tables.readers.options import ReadOptions
 from surefit.tables.table import Table

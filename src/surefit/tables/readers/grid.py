@@ -8,9 +8,9 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 
-from surefit._errors import DataWarning, InputError
-from surefit._limits import MAX_COLUMNS
-from surefit._words import counted, quoted
+from surefit.core.errors import DataWarning, InputError
+from surefit.core.limits import MAX_COLUMNS
+from surefit.core.words import counted, quoted
 from surefit.tables.readers.options import CHUNK_CELLS, ReadOptions
 from surefit.tables.spelling import fold, tidy
 from surefit.tables.table import Table

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from surefit._errors import InputError
-from surefit._words import quoted
+from surefit.core.errors import InputError
+from surefit.core.words import quoted
 from surefit.tables.numbers import PLAIN_NUMBER
 from surefit.tables.readers.options import CHUNK_CELLS
 from surefit.tables.table import SPARSE_LABEL, SPARSE_WIDTH, Table

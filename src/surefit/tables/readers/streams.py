@@ -14,8 +14,8 @@ from typing import IO
 from charset_normalizer import from_bytes
 from xopen import xopen
 
-from surefit import _limits as limits
-from surefit._errors import DataWarning, InputError
+from surefit.core import limits
+from surefit.core.errors import DataWarning, InputError
 
 _BLOCK = 2**20
 _ENCODINGS = ["utf_8", "cp1252", "utf_16_le", "utf_16_be", "utf_16", "utf_32"]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from surefit._errors import InputError
+from surefit.core.errors import InputError
 
 
 @contextmanager

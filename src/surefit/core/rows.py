@@ -1,12 +1,13 @@
-"""Telling equal rows apart from different ones."""
+"""Rows as points: which are equal, how long they are, and where their middle lies."""
 
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._compile import compiled
+from surefit.core.compilation import compiled
+from surefit.core.data import Array, Floats, Indices, Matrix
 
 _FEW_ROWS = 50
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does not hide a copy
@@ -125,3 +126,15 @@ def _mass_of_rows(X: Floats, copies: Floats) -> float:
         if probability.sum() < 1e-3:
             return 0.0
     return float(probability[np.unique(row_keys(X), return_index=True)[1]].sum())
+
+
+def squared_norms(X: Matrix) -> Floats:
+    return X.multiply(X).sum(axis=1) if issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def typical_row(X: Matrix) -> Floats:
+    """A cheap centre that outliers do not move: the column medians of a few rows."""
+    if issparse(X) or len(X) == 0:
+        return np.zeros(X.shape[1])
+    sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
+    return sample[len(sample) // 2]

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 from sklearn.pipeline import Pipeline
 
-from surefit._coded import CodedTable, Feature
-from surefit._errors import InputError
-from surefit._progress import announce
-from surefit._records import Record
-from surefit._words import listed, quoted
 from surefit.certificate.certificate import extended
 from surefit.certificate.views import Anatomy
+from surefit.core.data import CodedTable, Feature, Record
+from surefit.core.errors import InputError
+from surefit.core.progress import announce
+from surefit.core.words import listed, quoted
 from surefit.svm import SRMSVC
 from surefit.tables.columns import Column, read_column
 from surefit.tables.encoder import TableEncoder

@@ -12,7 +12,7 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
-from surefit._parameters import is_whole, require
+from surefit.core.parameters import is_whole, require
 
 Task = Callable[[Any, Any], Any]
 Mapper = Callable[[Task, Any, Iterable[Any]], list[Any]]

@@ -1,10 +1,48 @@
-"""Immutable plain data, and its way into JSON."""
+"""Plain data that every layer shares: arrays, coded tables and read-only records."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Matrix = Any  # dense Floats, or a scipy CSR array
+
+UNSEEN = -1.0
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    kind: str = "number"  # or "category", or "date" (seconds since 1970)
+    levels: tuple[Any, ...] = ()  # a category's code is its place here
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class CodedTable:
+    """Numbers that know their names. NaN is a gap, and UNSEEN a category not among the levels."""
+
+    values: Floats
+    features: tuple[Feature, ...]
+    # If the features were picked and typed by looking at the data: how many there could have
+    # been. A bound from the training rows has to pay for that choice.
+    possible_features: int = 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.values, dtype=dtype, copy=copy)
 
 
 class Record(dict[Any, Any]):

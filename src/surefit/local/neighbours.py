@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from surefit._arrays import Floats, Indices
-from surefit._compile import compiled
-from surefit.svm.kernels import squared_norms, typical_row
-from surefit.svm.training_set import TrainingSet
+from surefit.core.compilation import compiled
+from surefit.core.data import Floats, Indices
+from surefit.core.rows import squared_norms, typical_row
 from surefit.tree import SRMTreeClassifier
 
 _BLOCK_VALUES = 2**17
@@ -41,24 +40,24 @@ def _keep_nearest(dots: Floats, halves: Floats, found: Indices) -> None:
                 worst = best[count - 1]
 
 
-def telling_columns(data: TrainingSet) -> Indices:
+def telling_columns(X: Floats, codes: Indices, weights: Floats) -> Indices:
     """All columns, unless nearest neighbours are clearly more often right without some.
 
     Idle columns drown every distance. A tree ranks the columns, as it sees interactions cheaply.
     """
-    rows = np.random.default_rng(0).permutation(len(data.codes))
-    n_probes, n_columns = min(_PROBES, len(rows) // 4), data.X.shape[1]
+    rows = np.random.default_rng(0).permutation(len(codes))
+    n_probes, n_columns = min(_PROBES, len(rows) // 4), X.shape[1]
     probes, rows = rows[:n_probes], rows[n_probes : n_probes + _TREE_ROWS]
     if len(rows) < 10 * _VOTERS:
         return np.arange(n_columns)
-    tree = SRMTreeClassifier().fit(data.X[rows], data.codes[rows], data.weights[rows])
+    tree = SRMTreeClassifier().fit(X[rows], codes[rows], weights[rows])
     ranked, rows = np.argsort(-tree.feature_importances_, kind="stable"), rows[:_REFERENCES]
     n_used = max(int(np.count_nonzero(tree.feature_importances_)), 1)
 
     def losses(size: int) -> Floats:
-        X = data.X[np.ix_(np.append(probes, rows), ranked[:size])]
-        voters = data.codes[rows][nearest(X[:n_probes], X[n_probes:], _VOTERS)]
-        return np.mean(voters != data.codes[probes, None], axis=1) ** 2
+        part = X[np.ix_(np.append(probes, rows), ranked[:size])]
+        voters = codes[rows][nearest(part[:n_probes], part[n_probes:], _VOTERS)]
+        return np.mean(voters != codes[probes, None], axis=1) ** 2
 
     sizes: list[int] = sorted({min(round(1.35**k), n_used) for k in range(40)} | {n_columns})
     by_size = {size: losses(size) for size in sizes}

@@ -10,8 +10,8 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from surefit._arrays import Array, Floats
-from surefit._compile import compiled, vectorised
+from surefit.core.compilation import compiled, vectorised
+from surefit.core.data import Array, Floats
 
 
 def _routines(library: str, name: str, n_arguments: int) -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-from surefit._errors import InputError
+from surefit.core.errors import InputError
 
 
 def require(holds: Any, name: str, value: Any, expected: str) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit._arrays import Array, Floats, Indices
-from surefit._errors import InputError
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.errors import InputError
 
 
 def sample_weights(sample_weight: Any, n_rows: int) -> Floats:
