@@ -1,8 +1,10 @@
-"""What the benchmarks share: data splits, timing, the peers' cache and table printing."""
+"""What the benchmarks share: data splits, timing, the peers' cache and tables of results."""
 
 import argparse
+import csv
 import hashlib
 import json
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 CACHE = Path(__file__).parent / ".cache"
+RESULTS = Path(__file__).resolve().parent / "results"
+_tables = []  # the CSV files of this run, the current one last
 
 
 @dataclass
@@ -87,14 +91,25 @@ def geometric_mean(values):
     return float(np.exp(np.mean(np.log(list(values)))))
 
 
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def print_header(*names):
+    """Start a table. It is printed, and written to results/SCRIPT.csv, then SCRIPT-2.csv, ..."""
+    number = f"-{len(_tables) + 1}" if _tables else ""
+    _tables.append(RESULTS / f"{Path(sys.argv[0]).stem}{number}.csv")
+    RESULTS.mkdir(exist_ok=True)
+    _tables[-1].write_text("")
     print()
     print_row(*names)
-    print_row("---", *["---:"] * (len(names) - 1))
+    _print_cells("---", *["---:"] * (len(names) - 1))
+
+
+def print_row(*cells):
+    with _tables[-1].open("a", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerow(cells)
+    _print_cells(*cells)
+
+
+def _print_cells(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def print_error_gap(gaps):
