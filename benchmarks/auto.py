@@ -9,7 +9,7 @@ import harness
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from surefit.jobs.from_tables import Recipe
+from surefit.jobs.fit import Recipe
 
 MODELS = ("tree", "svm", "auto")
 

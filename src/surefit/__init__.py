@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from surefit.store import load as load
     from surefit.store import save as save
     from surefit.svm import SRMSVC as SRMSVC
-    from surefit.svm.foreign import diagnose as diagnose
     from surefit.tables.encoder import TableEncoder as TableEncoder
     from surefit.tree import SRMTreeClassifier as SRMTreeClassifier
     from surefit.workflow.audit import audit as audit
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
+    from surefit.workflow.foreign import diagnose as diagnose
     from surefit.workflow.search import SRMSearch as SRMSearch
 
 __version__ = "0.1.0"
@@ -29,7 +29,7 @@ _HOMES = {
     "SRMSVC": "svm",
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
-    "diagnose": "svm.foreign",
+    "diagnose": "workflow.foreign",
     "plan": "certificate.planning",
     "SRMTreeClassifier": "tree",
     "AutoClassifier": "workflow.auto",

@@ -34,8 +34,8 @@ def test_sparse_rows_give_the_dense_model(kernel, loss):
     dense, thin = SRMSVC(**settings).fit(X, y), SRMSVC(**settings).fit(sparse.csc_matrix(X), y)
     assert sparse.issparse(thin.support_vectors_)
     for rows in (X, sparse.csr_array(X)):
-        assert thin._machine.pair_values(rows) == pytest.approx(
-            dense._machine.pair_values(rows), abs=2e-3
+        assert thin.predictor_.machine.pair_values(rows) == pytest.approx(
+            dense.predictor_.machine.pair_values(rows), abs=2e-3
         )
 
 
@@ -83,7 +83,7 @@ def test_fast_prediction_is_exact_even_on_the_boundary(n_classes, C, gamma, offs
     model = SRMSVC(C=C, gamma=gamma).fit(X + offset, y)
 
     def slowly(rows):
-        return model._machine.scores(rows, False).argmax(axis=1)
+        return model.predictor_.machine.scores(rows, False).argmax(axis=1)
 
     inside, outside = X + offset, np.roll(X, 1, axis=0) + offset
     for _ in range(25):  # walk each pair of rows to within rounding of a boundary between them
@@ -124,7 +124,7 @@ def test_a_large_table_goes_to_cells_that_ignore_idle_columns(monkeypatch):
     monkeypatch.setattr(estimator, "LARGE", 2000)
     X, y = waves(8000, 0)
     model, (new, truth) = SRMSVC().fit(X, y), waves(3000, 1)
-    assert (model.method_, model._machine.columns.tolist()) == ("cells", [2, 5])
+    assert (model.method_, model.predictor_.machine.columns.tolist()) == ("cells", [2, 5])
     assert model.score(new, truth) > 0.97
     assert model.diagnostics_["leave_one_out_error"] == pytest.approx(
         1 - model.score(new, truth), abs=0.015

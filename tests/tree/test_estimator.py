@@ -82,7 +82,7 @@ def test_the_unit_of_the_weights_does_not_matter(scale):
 
 def test_no_split_has_one_class_on_both_sides():
     for leaves in range(2, 12):
-        tree = SRMTreeClassifier(max_leaves=leaves).fit(*seven_node_concept())._rules.tree
+        tree = SRMTreeClassifier(max_leaves=leaves).fit(*seven_node_concept()).predictor_.tree
         twins = [
             node for node in tree.splits if tree.feature[node + 1] == tree.feature[node + 2] == -1
         ]

@@ -41,7 +41,7 @@ def test_sql_predicts_as_the_tree_does(seed, words, scale):
 
 def test_sql_of_a_very_deep_tree_runs():
     X, y = np.arange(200.0)[:, None], np.arange(200) % 2
-    features = SRMTreeClassifier().fit(X, y)._rules.features
+    features = SRMTreeClassifier().fit(X, y).predictor_.features
     tree, _ = grow(-X, np.array([False]), y, np.linspace(2, 1, 200))
     rules = Rules(tree, features, np.arange(2), np.ones(2), np.array([False]))
     assert run_sql(sql.as_sql(rules, "t"), pd.DataFrame({"x0": -X[:, 0]}), "t") == y.tolist()

@@ -30,7 +30,7 @@ def test_the_svm_bound_lies_near_the_share_of_support_vectors(kernel, loss):
     share = len(svm.support_) / 600
     assert (certificate.method, certificate.n) == ("stable_compression_upper", 510)
     assert share < certificate.error_bound < share + 0.2
-    assert len(svm._footprint.keys) == 600 > model.estimator_[0].n_samples_seen_ == 90
+    assert len(svm.footprint_.keys) == 600 > model.estimator_[0].n_samples_seen_ == 90
     assert "an estimate, not a guarantee" in " ".join(str(certificate).split())
 
 
@@ -52,7 +52,7 @@ def test_the_distance_to_the_exact_svm_is_never_understated(kernel, loss):
     _, _, data, fit, _ = rough._fit(X, y, None)
     radius = stability.reach(fit.settings.kernel, X)
     (claimed,) = stability.distance_to_exact(
-        rough._machine, data, fit.settings, fit.solutions, radius
+        rough.predictor_.machine, data, fit.settings, fit.solutions, radius
     )
     assert 1e-5 < np.abs(rough.decision_function(X) - exact.decision_function(X)).max() < claimed
 
@@ -134,11 +134,11 @@ def test_coverage_of_a_refit_that_does_harm(monkeypatch, honest):
     """The refit learns from spoilt labels, so only the disagreement keeps the bound true."""
     monkeypatch.setattr(
         SRMTreeClassifier,
-        "_refitted",
+        "refitted",
         lambda _, X, y, w: SRMTreeClassifier().fit(X, y ^ (X[:, 2] > 0.5)),
     )
     if not honest:
-        monkeypatch.setattr(refit, "rate", lambda *_: refit.Record(error_bound=0.0))
+        monkeypatch.setattr(refit, "rate", lambda *_: refit.Record(limit=0.0))
     population, failures = separated(20_000), 0
     for seed in range(30):
         X, y = separated(900, seed=seed)

@@ -1,7 +1,7 @@
 """Certificates: what may be promised about a fitted model, and the checks behind the promise."""
 
-from surefit.certificate.certificate import Certificate, bound_entry
-from surefit.certificate.counting import certify_predictions
-from surefit.certificate.models import certify
+from surefit.certificate.certificate import Certificate
+from surefit.certificate.models import certify, certify_predictions
+from surefit.core.data import bound_entry
 
 __all__ = ["Certificate", "bound_entry", "certify", "certify_predictions"]

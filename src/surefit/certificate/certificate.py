@@ -1,26 +1,18 @@
-"""The Certificate: immutable plain data."""
+"""The Certificate: its figures, and how it shows itself."""
 
 import html
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from surefit.certificate import wording
-from surefit.core.data import Record, freeze, jsonable
+from surefit.certificate.figures import Figures
+from surefit.core.data import Record, jsonable
+from surefit.core.words import as_text
 
 
-def bound_entry(name: str, kind: str, value: float) -> Record:
-    """An entry of `Certificate.bounds`."""
-    return Record(name=name, kind=kind, value=float(value))
-
-
-def doubted(entry: Record) -> Record:
-    """The same figure as a heuristic, for when its theorem's assumptions may not hold."""
-    return Record(entry, kind="heuristic")
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Certificate:
+@dataclass(frozen=True, repr=False)
+class Certificate(Figures):
     """What can be promised about one fitted model's error on new rows.
 
     The headline, `per_class` with `balanced_error_bound`, `precision`, `subgroups`, `cost` and
@@ -59,36 +51,12 @@ class Certificate:
         `data_hash`, `seed`, `versions` and `models_tried`.
     """
 
-    error_bound: float
-    confidence: float
-    method: str
-    errors: float
-    n: int
-    unit: str = "rows"
-    counted: str = "held-out"
-    baseline_error: float
-    baseline_label: Any
-    per_class: Mapping[Any, Record]
-    balanced_error_bound: float = 1.0
-    precision: Mapping[Any, Record] = field(default_factory=Record)
-    subgroups: Mapping[Any, Record] = field(default_factory=Record)
-    cost: Record | None = None
-    comparison: Record | None = None
-    confusion: Mapping[Any, Record] = field(default_factory=Record)
-    bounds: tuple[Record, ...]
-    warnings: tuple[Record, ...] = ()
-    provenance: Record
-
-    def __post_init__(self) -> None:
-        for entry in fields(self):
-            object.__setattr__(self, entry.name, freeze(getattr(self, entry.name)))
-
     def to_dict(self) -> dict[str, Any]:
         """The certificate in JSON's types. Labels that are keys become text."""
         return jsonable(vars(self))
 
     def __repr__(self) -> str:
-        return wording.as_text(wording.summary(self))
+        return as_text(wording.summary(self))
 
     def _repr_html_(self) -> str:
         parts = []
@@ -101,15 +69,5 @@ class Certificate:
         return '<div class="tex2jax_ignore mathjax_ignore">' + "".join(parts) + "</div>"
 
 
-def extended(
-    certificate: Certificate,
-    bounds: Iterable[Record] = (),
-    warnings: Iterable[Record] = (),
-    **provenance: Any,
-) -> Certificate:
-    return replace(
-        certificate,
-        bounds=(*certificate.bounds, *bounds),
-        warnings=(*warnings, *certificate.warnings),
-        provenance=Record(certificate.provenance, **provenance),
-    )
+def warned(certificate: Certificate, warnings: Iterable[Record]) -> Certificate:
+    return replace(certificate, warnings=(*warnings, *certificate.warnings))

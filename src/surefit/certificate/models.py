@@ -1,29 +1,25 @@
-"""Certifies a fitted model of any make, checking what can be checked."""
+"""Certifies a fitted model of any make, or its predictions, checking what can be checked."""
 
 import warnings
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 
 from surefit.certificate import repeats as repeated
-from surefit.certificate.certificate import Certificate, doubted, extended
-from surefit.certificate.counting import Terms, count, digest, loosened, with_findings
+from surefit.certificate.certificate import Certificate
+from surefit.certificate.counting import count, digest
+from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes, as_labels
-from surefit.certificate.suspect_columns import identifiers, inspect_columns
-from surefit.certificate.views import Anatomy, text_codes
+from surefit.certificate.statements import Terms, doubted
+from surefit.certificate.suspect_columns import inspect_columns
+from surefit.certificate.views import Anatomy, choices_are_counted
 from surefit.core import parameters
-from surefit.core.data import Array, Record, notice
+from surefit.core.coding import identifiers, text_codes
+from surefit.core.data import Array, Footprint, Record, notice
 from surefit.core.errors import DataWarning, InputError
-from surefit.core.rows import row_keys
+from surefit.core.protocols import Learner
+from surefit.core.rows import chance_explains, row_keys
 from surefit.core.words import quoted
-
-
-@runtime_checkable
-class Learner(Protocol):
-    """All that a certificate knows of a learner."""
-
-    def training_bounds(self, confidence: float) -> list[Record]:
-        """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
 
 
 def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> list[Record]:
@@ -31,9 +27,8 @@ def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> li
     if not isinstance(anatomy.learner, Learner):
         return []
     independent_rows &= not anatomy.resampled
-    paid_for = all(getattr(step, "_choices_are_counted", False) for step in anatomy.steps)
     sound = {
-        "guarantee": independent_rows and paid_for,
+        "guarantee": independent_rows and choices_are_counted(anatomy.steps),
         "expectation": independent_rows and not anatomy.steps and not anatomy.chosen,
     }
     return [
@@ -48,10 +43,37 @@ def predict_quietly(model: Any, X: Any) -> Array:
         return model.predict(X)
 
 
-def _footprint_of(model: Any) -> Any:
-    return getattr(model, "_footprint", None) or getattr(
-        Anatomy.of(model).learner, "_footprint", None
-    )
+def certify_predictions(
+    y_true: Any,
+    y_pred: Any,
+    confidence: float = 0.95,
+    groups: Any = None,
+    *,
+    by: Any = None,
+    costs: Any = None,
+    rival: Any = None,
+    models_tried: int = 1,
+) -> Certificate:
+    """Certify a model from its predictions on rows that played no part in building it.
+
+    Parameters
+    ----------
+    y_true, y_pred : one label for each row
+    confidence : float
+    groups : one value for each row, optional
+        Rows of one group, such as a patient's visits, may depend on each other.
+    by : one value for each row, optional
+        Also bound the error within each of these subgroups.
+    costs : dict or square matrix, optional
+        Also bound the mean cost. A dict maps (true label, predicted label) to a cost; other
+        mistakes cost 1. A matrix has true labels down and predicted labels across, both sorted.
+    rival : one label for each row, optional
+        Another model's predictions, for an exact paired comparison.
+    models_tried : int
+        How many models were scored on these rows before this one was picked.
+    """
+    outcomes = Outcomes.of(y_true, y_pred, groups=groups, by=by, rival=rival)
+    return issue(count(outcomes, Terms(confidence, models_tried, costs)))
 
 
 def certify(
@@ -97,26 +119,23 @@ def certify(
         groups = keys
     outcomes = Outcomes.of(y, predictions, getattr(model, "classes_", ()), groups, by, rival)
 
-    footprint = _footprint_of(model)
+    footprint = anatomy.footprint
     if X_train is not None and (training_rows := anatomy.seen(X_train)) is not None:
-        footprint = repeated.Footprint(row_keys(training_rows))
+        footprint = Footprint(row_keys(training_rows))
     trained, found = np.zeros(len(y), bool), list[Record]()
     if footprint and seen is not None:
-        trained, found = footprint.overlap(seen, keys, group_keys, repeats)
-    if (theirs := _footprint_of(rival_model)) is not None:
-        rows = Anatomy.of(rival_model).seen(X)
-        if theirs.overlap(rows, row_keys(np.asarray(rows)), group_keys, repeats)[0][~trained].any():
+        trained, found = repeated.overlap(footprint, seen, keys, group_keys, repeats)
+    if (theirs := Anatomy.of(rival_model)).footprint and (rows := theirs.seen(X)) is not None:
+        known, _ = repeated.overlap(theirs.footprint, rows, row_keys(rows), group_keys, repeats)
+        if known[~trained].any():
             message = "The rival was trained on some of these rows, which flatters it."
             found.append(notice("training_rows", message))
     fresh = outcomes.take(~trained)
-    certificate = count(fresh, terms)
+    draft = count(fresh, terms)
     if trained.any():  # if they match by chance after all, only the bound on every row holds
-        method = f"{certificate.method}_on_all_rows"
-        certificate = loosened(certificate, count(outcomes, terms), method)
-    if repeats == "check" and seen is not None and not repeated.chance_explains(seen, keys):
-        certificate = repeated.allow_for_repeats(
-            certificate, fresh, terms, keys[~trained], keys[:0]
-        )
+        draft = draft.loosened(count(outcomes, terms), f"{draft.method}_on_all_rows")
+    if repeats == "check" and seen is not None and not chance_explains(seen, keys):
+        draft = repeated.allow_for_repeats(draft, fresh, keys[~trained], keys[:0])
 
     if columns is not None:
         suspects = [] if anatomy.steps else identifiers(columns)
@@ -129,4 +148,4 @@ def certify(
         found += inspect_columns(columns, keys, outcomes.truth, groups is not None, suspects)
     independent = groups is None and not (footprint and len(footprint.group_keys))
     own = learner_bounds(anatomy, terms, independent)
-    return with_findings(extended(certificate, own, found, data_hash=digest(keys, outcomes.truth)))
+    return issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))

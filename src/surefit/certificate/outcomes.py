@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Indices
+from surefit.core.data import Array, Indices, is_missing
 from surefit.core.errors import InputError
 from surefit.core.words import listed
+
+_BY_ROW = ("truth", "predicted", "groups", "subgroups", "rival")
 
 
 def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
@@ -25,10 +27,6 @@ def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
     if labels.dtype.kind in "fO" and any(map(is_missing, set(labels.tolist()))):
         raise InputError(f"{name} has missing values. Fill them in, or drop those rows.")
     return labels
-
-
-def is_missing(value: Any) -> bool:
-    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
 
 
 def number(*columns: Iterable[Any]) -> tuple[list[Any], list[Indices]]:
@@ -85,11 +83,8 @@ class Outcomes:
         return self.truth != self.predicted
 
     def take(self, rows: Array) -> "Outcomes":
-        by_row = ("truth", "predicted", "groups", "subgroups", "rival")
-        kept = {
-            name: getattr(self, name)[rows] for name in by_row if getattr(self, name) is not None
-        }
-        return replace(self, **kept)
+        by_row = {name: vars(self)[name] for name in _BY_ROW}
+        return replace(self, **{k: v[rows] for k, v in by_row.items() if v is not None})
 
 
 def _answers(values: Any, name: str, y_true: Array) -> Array:

@@ -1,54 +1,20 @@
-"""Columns that can fool a certificate: identifiers, leaks of the label, and hidden groups."""
+"""Columns that can fool a certificate: leaks of the label, and hidden groups."""
 
 import re
 from collections.abc import Collection
 
 import numpy as np
 
+from surefit.core.coding import LEAST_ROWS_TO_JUDGE
 from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
 from surefit.core.words import quoted
 
-LEAST_ROWS_TO_JUDGE = 20
 _MOST_ROWS = 20_000
 _LEAST_GROUPS = 10
-
-
-def _name_pattern(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:^|[\W_])(?i:{words})(?:$|[\W_\d])|[a-z](?:Id|ID)$")
-
-
-_IDENTIFIER_NAME = _name_pattern("id|key|index|record|row|serial|unnamed|uuid")
-_GROUP_NAME = _name_pattern("id|(?:patient|subject|participant|user|customer|speaker)$")
-
-
-def identifier_reason(name: str, values: Floats) -> str:
-    """Why these numbers seem to name rows, not describe them, or "" if they do not."""
-    n = len(values)
-    if n < LEAST_ROWS_TO_JUDGE or not np.abs(values).max() < 1e18 or np.any(values[:50] % 1):
-        return ""
-    ordered = np.sort(values)
-    step = np.diff(ordered).min()
-    if step == 0 or np.any(values % 1):
-        return ""
-    if _IDENTIFIER_NAME.search(name):
-        return "an identifier"
-    # Whole numbers that never repeat, yet leave hardly a gap, were counted off.
-    counted_off = ordered[-1] - ordered[0] < 2 * n * step
-    in_file_order = np.array_equal(values, ordered) or np.array_equal(values, ordered[::-1])
-    is_clock = 1e9 <= ordered[0] < 4e9 or 1e12 <= ordered[0] < 4e12
-    return (
-        "a running number" if counted_off and not is_clock and (in_file_order or step == 1) else ""
-    )
-
-
-def identifiers(table: CodedTable) -> list[int]:
-    """The places of the columns that look like identifiers, unless all of them do."""
-    found = [
-        index
-        for index, feature in enumerate(table.features)
-        if feature.kind == "number" and identifier_reason(feature.name, table.values[:, index])
-    ]
-    return found if len(found) < len(table.features) else []
+_GROUP_NAME = re.compile(
+    r"(?:^|[\W_])(?i:id|(?:patient|subject|participant|user|customer|speaker)$)(?:$|[\W_\d])"
+    r"|[a-z](?:Id|ID)$"
+)
 
 
 def inspect_columns(

@@ -1,52 +1,39 @@
-"""Certificates whose headline comes from the training rows."""
+"""Statements that come from the training rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from surefit.certificate.certificate import Certificate, bound_entry, doubted, extended
-from surefit.certificate.counting import Terms, count, settled
+from surefit.certificate.counting import count
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.repeats import first_of_each, repeat_notice
+from surefit.certificate.repeats import repeat_notice
+from surefit.certificate.statements import Draft, Terms
 from surefit.core.data import Array
+from surefit.core.protocols import TrainingTest
+from surefit.core.rows import first_of_each
 
 
-@dataclass(frozen=True)
-class TrainingTest:
-    """A learner's theorem: it marks some training rows, and bounds the error by their number."""
-
-    method: str
-    marked: Array
-    bound: Callable[[int, int, float], float]  # of the marked rows, all counted rows, and delta
-
-    def on(self, rows: Array, delta: float) -> float:
-        return (
-            self.bound(int(self.marked[rows].sum()), int(rows.sum()), delta) if rows.any() else 1.0
-        )
-
-
-def certify_training(
+def count_training(
     outcomes: Outcomes,
     test: TrainingTest,
     counted: Array,
     terms: Terms,
     share: float,
     keys: Array | None,
-) -> Certificate:
+) -> Draft:
     """`share` of delta is left after paying for choices. `keys` is given if rows may be copies."""
-    method, found = test.method, []
-    limit = test.on(counted, terms.delta * share)
-    entries = [bound_entry(method, "guarantee", limit)]
+    plain = count(outcomes.take(counted), terms)
+
+    def on(rows: Array) -> Draft:
+        headline = replace(plain.headline, limit=test.on(rows, terms.delta * share))
+        unbounded = (replace(statement, limit=1.0) for statement in plain.named("recall"))
+        facts = plain.facts | {"counted": "training"}
+        return replace(plain, statements=(headline, *unbounded), method=test.method, facts=facts)
+
+    draft = on(counted)
     if keys is not None:
         fresh = counted & ~np.isin(keys, keys[~counted]) & first_of_each(keys)
-        if (other := test.on(fresh, terms.delta * share)) > limit:
-            method, limit = f"{method}_on_distinct_rows", other
-            entries = [doubted(entries[0]), bound_entry(method, "guarantee", limit)]
-        if method != test.method or fresh.sum() < 0.99 * counted.sum():
-            found.append(repeat_notice(int(fresh.sum()), int(counted.sum())))
-    plain = count(outcomes.take(counted), terms)
-    unbounded = {label: {**entry, "error_bound": 1.0} for label, entry in plain.per_class.items()}
-    changes = {"error_bound": limit, "method": method, "counted": "training", "bounds": entries}
-    certificate = settled(**vars(plain) | changes | {"per_class": unbounded, "precision": {}})
-    return extended(certificate, warnings=found)
+        draft = draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
+        if draft.superseded or fresh.sum() < 0.99 * counted.sum():
+            draft = draft.warned(repeat_notice(int(fresh.sum()), int(counted.sum())))
+    return draft.warned(*test.warnings)

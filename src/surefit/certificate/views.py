@@ -1,55 +1,76 @@
-"""Looks inside models and tables of any make, without depending on their libraries."""
+"""Looks inside models of any make. Ours say what they hold; others are probed by convention."""
 
-import hashlib
 import warnings
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import narwhals as nw
-import numpy as np
-
-from surefit.core.data import Array, CodedTable, Feature, Floats
+from surefit.certificate.certificate import Certificate
+from surefit.certificate.drift import Profile
+from surefit.core.coding import as_coded
+from surefit.core.data import CodedTable, Floats, Footprint, Record
 from surefit.core.errors import DataWarning
-from surefit.core.rows import comparable
+from surefit.core.protocols import Learner, Reader, Step
+
+
+class Wrapper(ABC):
+    """One of our estimators that answers through a fitted model inside it."""
+
+    @abstractmethod
+    def anatomy(self) -> "Anatomy": ...
+
+
+def pipeline_parts(model: Any) -> tuple[list[Any], Any, bool]:
+    """The transformers of any pipeline, what ends it, and whether a step resamples the rows."""
+    if not isinstance(getattr(model, "steps", None), list):
+        return [], model, False
+    *before, last = (step for _, step in model.steps)
+    steps, last, resampled = pipeline_parts(last)
+    resampled |= any(hasattr(step, "fit_resample") for step in before)
+    return [step for step in before if hasattr(step, "transform")] + steps, last, resampled
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    """A fitted model as its transformers and the learner that follows them."""
+    """A fitted model as its transformers, the learner that follows them, and what it remembers."""
 
     steps: list[Any]
     learner: Any
     chosen: bool = False  # whether a search picked it
     resampled: bool = False  # whether a step may have changed the rows that the learner saw
+    footprint: Footprint | None = None
+    comparison: list[dict[str, Any]] | None = None
+    certificate: Certificate | None = None
+    profile: Profile | None = None
+    origin: Record = field(default_factory=Record)
+    repeats: str = "check"
 
     @classmethod
     def of(cls, model: Any) -> "Anatomy":
-        if hasattr(model, "certificate_") and hasattr(model, "estimator_"):
-            return cls.of(model.estimator_)
-        if hasattr(model, "best_estimator_"):
-            inner = cls.of(model.best_estimator_)
-            return cls(inner.steps, inner.learner, True, inner.resampled)
-        if isinstance(getattr(model, "steps", None), list):
-            *before, last = (step for _, step in model.steps)
-            inner = cls.of(last)
-            steps = [step for step in before if hasattr(step, "transform")]
-            samplers = any(hasattr(step, "fit_resample") for step in before)
-            return cls(
-                steps + inner.steps, inner.learner, inner.chosen, inner.resampled or samplers
-            )
-        return cls([], model)
+        if isinstance(model, Wrapper):
+            return model.anatomy()
+        if isinstance(model, Learner):
+            return cls([], model, footprint=model.footprint_)
+        if hasattr(model, "best_estimator_"):  # another library's search
+            return replace(cls.of(model.best_estimator_), chosen=True, certificate=None)
+        steps, last, resampled = pipeline_parts(model)
+        if last is model:
+            return cls([], model)
+        inner = cls.of(last)  # its certificate, if it has one, is not about these steps
+        steps, resampled = steps + inner.steps, resampled or inner.resampled
+        return cls(steps, inner.learner, inner.chosen, resampled, inner.footprint, inner.comparison)
 
     @property
     def encoder(self) -> Any:
         """The TableEncoder in front, if there is one."""
-        return self.steps[0] if self.steps and hasattr(self.steps[0], "_used_columns") else None
+        return self.steps[0] if self.steps and isinstance(self.steps[0], Reader) else None
 
     def columns(self, X: Any) -> CodedTable | None:
         """The user's own columns, as numbers."""
         if self.encoder is None:
             return None if hasattr(X, "tocsr") else as_coded(X)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return self.encoder._read(X)
+            return self.encoder.read(X)
 
     def transform(self, X: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
@@ -63,45 +84,5 @@ class Anatomy:
         return None if table is None else table.values
 
 
-def text_code(text: Any) -> float:
-    """A number that stands for a text in any table and any process."""
-    raw = str(text).encode(errors="replace")
-    return float(int.from_bytes(hashlib.blake2b(raw, digest_size=5).digest(), "little"))
-
-
-def text_codes(values: Array) -> Floats:
-    texts = values.tolist()
-    codes = {text: text_code(text) for text in dict.fromkeys(map(str, texts))}
-    return np.array([codes[str(text)] for text in texts], dtype=np.float64)
-
-
-def as_coded(X: Any) -> CodedTable | None:
-    """Any table as numbers, or None if X is no table."""
-    if isinstance(X, CodedTable):
-        return X
-    if hasattr(X, "tocsr"):
-        return CodedTable(comparable(X), (Feature("hash"), Feature("hash")))
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}
-    else:
-        try:
-            array = np.asarray(X)
-        except (ValueError, TypeError):
-            return None
-        if array.ndim == 0 or array.size == 0:
-            return None
-        array = array.reshape(len(array), -1)
-        if array.dtype.kind in "fiub":
-            features = tuple(Feature(f"x{index}") for index in range(array.shape[1]))
-            return CodedTable(array.astype(np.float64, copy=False), features)
-        named = {f"x{index}": values for index, values in enumerate(array.T)}
-    coded = [_as_numbers(name, values) for name, values in named.items()]
-    return CodedTable(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
-
-
-def _as_numbers(name: str, values: Array) -> tuple[Feature, Floats]:
-    try:
-        return Feature(name), values.astype(np.float64)
-    except (ValueError, TypeError):
-        return Feature(name, "category"), text_codes(values)
+def choices_are_counted(steps: list[Any]) -> bool:
+    return all(isinstance(step, Step) and step.choices_are_counted() for step in steps)

@@ -1,18 +1,20 @@
 """A certificate in plain words. The terminal, notebooks and the report all say the same."""
 
-import textwrap
-import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from surefit.certificate.figures import Figures
 from surefit.core.data import Record
-from surefit.core.words import bound_text, exact_percent, percent, percent_up, printable, quoted
-
-if TYPE_CHECKING:
-    from surefit.certificate.certificate import Certificate
-
-Grid = list[list[str]]  # a header, then rows
-Block = str | Grid
+from surefit.core.words import (
+    Grid,
+    Passage,
+    bound_text,
+    exact_percent,
+    percent,
+    percent_up,
+    printable,
+    quoted,
+)
 
 KINDS = {
     "guarantee": "holds at the stated confidence",
@@ -20,9 +22,13 @@ KINDS = {
     "transductive": "covers only rows supplied in advance",
     "heuristic": "an estimate or a score, which proves nothing",
 }
+ASSUMPTIONS = {  # by the kind of split
+    "random": "This holds if new {unit} and the {counted} {unit} are independent draws from one "
+    "source. It says nothing once that source changes.",
+}
 
 
-def headline(certificate: "Certificate") -> str:
+def headline(certificate: Figures) -> str:
     subject = "the error on new rows" if certificate.unit == "rows" else "the error on a new group"
     confidence = exact_percent(certificate.confidence)
     if certificate.error_bound >= 1:
@@ -34,7 +40,7 @@ def headline(certificate: "Certificate") -> str:
     )
 
 
-def evidence(certificate: "Certificate") -> str:
+def evidence(certificate: Figures) -> str:
     c = certificate
     rate = percent(c.errors / c.n)
     if c.method == "disagreement_upper":
@@ -47,19 +53,16 @@ def evidence(certificate: "Certificate") -> str:
     return f"{seen} Always answering {label} gets {baseline} wrong."
 
 
-def assumption(certificate: "Certificate") -> str:
-    unit = certificate.unit
-    return (
-        f"This holds if new {unit} and the {certificate.counted} {unit} are independent draws from "
-        "one source. It says nothing once that source changes."
-    )
+def assumption(certificate: Figures) -> str:
+    template = ASSUMPTIONS[certificate.provenance.get("split", "random")]
+    return template.format(unit=certificate.unit, counted=certificate.counted)
 
 
-def risk(certificate: "Certificate") -> str:
+def risk(certificate: Figures) -> str:
     return exact_percent(round(1 - certificate.confidence, 15))
 
 
-def legend(certificate: "Certificate") -> str:
+def legend(certificate: Figures) -> str:
     kinds = {entry.kind for entry in certificate.bounds}
     return " ".join(
         f"{kind.capitalize()}: {text}." for kind, text in KINDS.items() if kind in kinds
@@ -79,11 +82,11 @@ def rate_grid(title: str, unit: str, rate: str, entries: Mapping[Any, Record]) -
     return [[title, unit, rate, "at most"], *rows]
 
 
-def class_grid(certificate: "Certificate") -> Grid:
+def class_grid(certificate: Figures) -> Grid:
     return rate_grid("class", certificate.unit, "missed", certificate.per_class)
 
 
-def precision_grid(certificate: "Certificate") -> Grid:
+def precision_grid(certificate: Figures) -> Grid:
     return rate_grid("predicted", certificate.unit, "wrong", certificate.precision)
 
 
@@ -96,7 +99,7 @@ def bounds_grid(bounds: Iterable[Record]) -> Grid:
     return [["figure", "kind", "value"], *([printable(b.name), b.kind, shown(b)] for b in bounds)]
 
 
-def estimates(certificate: "Certificate") -> list[str]:
+def estimates(certificate: Figures) -> list[str]:
     """With no held-out rows, the training error flatters; say what is more likely."""
     return [
         f"Its leave-one-out error is about {percent(entry.value)}: an estimate, not a guarantee."
@@ -105,9 +108,9 @@ def estimates(certificate: "Certificate") -> list[str]:
     ]
 
 
-def extras(certificate: "Certificate") -> list[Block]:
+def extras(certificate: Figures) -> list[Passage]:
     """What the user asked for beyond the error."""
-    blocks: list[Block] = []
+    blocks: list[Passage] = []
     if certificate.subgroups:
         blocks.append(rate_grid("subgroup", certificate.unit, "wrong", certificate.subgroups))
     if cost := certificate.cost:
@@ -130,39 +133,13 @@ def extras(certificate: "Certificate") -> list[Block]:
     return blocks
 
 
-def findings(certificate: "Certificate") -> list[Block]:
+def findings(certificate: Figures) -> list[Passage]:
     """What follows the headline."""
     classes = [class_grid(certificate)] if certificate.counted == "held-out" else []
     seen = " ".join([evidence(certificate), *estimates(certificate)])
     return [seen, *classes, *extras(certificate)]
 
 
-def summary(certificate: "Certificate") -> list[Block]:
+def summary(certificate: Figures) -> list[Passage]:
     cautions = [f"Warning: {entry.message}" for entry in certificate.warnings]
     return [headline(certificate), *findings(certificate), *cautions]
-
-
-def as_text(blocks: Iterable[Block], width: int = 100) -> str:
-    return "\n\n".join(
-        textwrap.fill(block, width, break_on_hyphens=False, break_long_words=False)
-        if isinstance(block, str)
-        else _aligned(block)
-        for block in blocks
-    )
-
-
-def numeric_columns(grid: Grid) -> list[bool]:
-    _, *columns = zip(*grid, strict=True)
-    return [False, *(any(c.lstrip("+-")[:1].isdigit() for c in cells[1:]) for cells in columns)]
-
-
-def _aligned(grid: Grid) -> str:
-    """Columns that hold numbers go to the right, and the others to the left."""
-    columns = []
-    for to_right, cells in zip(numeric_columns(grid), zip(*grid, strict=True), strict=True):
-        widths = [
-            sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in cell) for cell in cells
-        ]
-        pads = (" " * (max(widths) - width) for width in widths)
-        columns.append([p + c if to_right else c + p for c, p in zip(cells, pads, strict=True)])
-    return "\n".join(("  " + "   ".join(row)).rstrip() for row in zip(*columns, strict=True))

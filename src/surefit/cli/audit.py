@@ -1,12 +1,11 @@
 """surefit audit"""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Seed, Share, Source
-from surefit.core.errors import InputError
 
 
 def audit(
@@ -52,38 +51,13 @@ def audit(
     json
         Print one JSON object and nothing else.
     """
-    with console.working("Auditing") as notices:
-        from surefit import TableEncoder
+    with console.working("Auditing"):
         from surefit.core.data import jsonable
-        from surefit.jobs.from_tables import Recipe, as_population
-        from surefit.tables.labels import labelled_rows
-        from surefit.tables.readers import read_table
-        from surefit.workflow.audit import audit as run_audit
-        from surefit.workflow.populations import POPULATIONS
+        from surefit.jobs.audit import audit_population
 
-        encoder = TableEncoder(**reading.for_encoder())
-        X: Any
-        y: Any
-        if target:
-            table = read_table(population, reading.for_file(target))
-            rows = labelled_rows(table, target, reading.missing, group, ignore=ignore or ())
-            X, y, groups = as_population(rows, encoder), rows.labels, rows.groups
-        elif population in POPULATIONS:
-            X, y, groups = population, None, None
-        else:
-            raise InputError(
-                f"A table needs --target. The built-in populations are {', '.join(POPULATIONS)}."
-            )
-        result = run_audit(
-            X,
-            y,
-            Recipe(encoder, model, all_rows=not holdout).estimator(),
-            groups=groups,
-            n=n,
-            trials=trials,
-            holdout=holdout,
-            confidence=confidence,
-            random_state=seed,
+        settings = {"n": n, "trials": trials, "holdout": holdout, "confidence": confidence}
+        result, notices = audit_population(
+            population, target, group, ignore or (), model, reading, random_state=seed, **settings
         )
     if json:
         console.say_json(jsonable(result))

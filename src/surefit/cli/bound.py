@@ -124,8 +124,8 @@ def bound(
     """
     from surefit.bounds._calculator import describe, evaluate
     from surefit.bounds._catalogue import CATALOGUE
-    from surefit.certificate.wording import Block, as_text
     from surefit.core.data import jsonable
+    from surefit.core.words import Passage, as_text
 
     if confidence is not None and delta is not None:
         raise InputError("Give --confidence or --delta, but not both.")
@@ -136,7 +136,7 @@ def bound(
     if json:
         console.say_json(jsonable({"inputs": given | {"delta": delta}, "bounds": rows}))
         return
-    grid, notes = [["bound", "kind", "value" if given else "needs"]], list[Block]()
+    grid, notes = [["bound", "kind", "value" if given else "needs"]], list[Passage]()
     for module, title in _SECTIONS.items():
         section = [
             r for r in rows if CATALOGUE[r["name"]].function.__module__.endswith(f".{module}")

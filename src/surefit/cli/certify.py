@@ -1,14 +1,12 @@
 """surefit certify"""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Reading, Source, check_outputs, default_output
+from surefit.cli.options import Certifying, Flag, Reading, Source
 from surefit.core.errors import InputError
-
-if TYPE_CHECKING:
-    from surefit.certificate import Certificate
+from surefit.core.files import check_outputs, default_output
 
 
 def certify(
@@ -54,103 +52,15 @@ def certify(
     report = report or default_output(data or file, ".certificate.html")
     check_outputs([report], [file, data, rival])
 
-    with console.working("Certifying") as notices:
-        from surefit.certificate.certificate import extended
+    with console.working("Certifying"):
         from surefit.cli import results
+        from surefit.jobs import certify as job
 
-        model = None
         if data is None:
-            assert target
-            assert predicted
-            summary, certificate = _predictions(file, target, predicted, rival, certifying, reading)
+            work = partial(job.of_predictions, file, target or "", predicted or "")
         else:
-            from surefit.cli.models import load_classifier
-
-            model = load_classifier(Path(file), reading)
-            summary, certificate = _model(model, data, target, rival, certifying, reading)
-    certificate = extended(certificate, warnings=notices)
-    summary["certificate"] = certificate.to_dict()
-    with results.writing_report(report, summary, certificate, model):
-        pass
-    results.present(summary, certificate, as_json=json, saved=(report,))
-    return results.gate(certificate, certifying.require)
-
-
-def _predictions(
-    path: str, target: str, predicted: str, rival: str | None, asked: Certifying, reading: Reading
-) -> tuple[dict[str, Any], "Certificate"]:
-    from surefit.certificate import certify_predictions
-    from surefit.certificate.certificate import extended
-    from surefit.tables.labels import labelled_rows, predictions_in
-    from surefit.tables.readers import read_table
-
-    if asked.repeats == "copies":
-        raise InputError("A file of predictions does not show which rows are copies. Use --group.")
-    table = read_table(path, reading.for_file(target, predicted))
-    if table.find(target) == table.find(predicted):
-        raise InputError("--target and --predicted name the same column. Name two different ones.")
-    rows = labelled_rows(table, target, reading.missing, asked.group, asked.by)
-    answers = predictions_in(rows, predicted)
-    certificate = certify_predictions(
-        rows.labels,
-        answers,
-        asked.confidence,
-        rows.groups,
-        by=rows.subgroups,
-        costs=asked.costs([*rows.labels, *answers]),
-        rival=predictions_in(rows, rival) if rival else None,
-        models_tried=asked.models_tried,
-    )
-    data = {
-        "rows": len(rows.labels),
-        "columns": len(table.columns),
-        "classes": len(certificate.per_class),
-    }
-    data_summary = data | {"source": table.source, "target": rows.target}
-    summary = {"data": data_summary, "model": {"kind": "external"}}
-    return summary, extended(certificate, warnings=rows.warnings)
-
-
-def _model(
-    model: Any,
-    data: str,
-    target: str | None,
-    rival: str | None,
-    asked: Certifying,
-    reading: Reading,
-) -> tuple[dict[str, Any], "Certificate"]:
-    from surefit.certificate import certify as certify_model
-    from surefit.certificate.certificate import extended
-    from surefit.cli.models import load_classifier
-    from surefit.jobs.from_tables import model_input
-    from surefit.report.summary import summarise
-    from surefit.tables.labels import labelled_rows, predictions_in, respelled
-    from surefit.tables.readers import read_table
-
-    origin = getattr(model, "_origin", {})
-    target = target or origin.get("target")
-    table = read_table(data, reading.for_file(target))
-    missing = [*origin.get("missing", ()), *reading.missing]
-    rows = labelled_rows(table, target, missing, asked.group or origin.get("group"), asked.by)
-    labels = respelled(rows.labels, model.classes_.tolist())
-    other = None
-    if rival and table.match(rival) is None and Path(rival).is_file():
-        other = load_classifier(Path(rival), reading)
-    elif rival:
-        other = respelled(predictions_in(rows, rival), model.classes_.tolist())
-    certificate = certify_model(
-        model,
-        model_input(model, rows.table),
-        labels,
-        asked.confidence,
-        rows.groups,
-        by=rows.subgroups,
-        costs=asked.costs([*labels, *model.classes_]),
-        rival=other,
-        models_tried=asked.models_tried,
-        repeats=asked.repeats if asked.repeats != "check" else getattr(model, "repeats", "check"),
-    )
-    summary = summarise(
-        model, certificate, rows=len(labels), source=table.source, target=rows.target
-    )
-    return summary, extended(certificate, warnings=rows.warnings)
+            work = partial(job.of_model, file, data, target)
+        work = partial(work, rival, certifying, reading)
+        summary = job.publish(work, report, console.command_line())
+    results.present(summary, as_json=json, saved=(report,))
+    return results.gate(summary, certifying.require)

@@ -4,14 +4,11 @@ import json
 import shlex
 import shutil
 import sys
-import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-from surefit.core.errors import DataWarning
 from surefit.core.progress import listening
 from surefit.core.words import printable
 
@@ -64,11 +61,10 @@ def _say_compiling() -> None:
 
 
 @contextmanager
-def working(activity: str) -> Iterator[list[Any]]:
-    """Show progress on a terminal. Afterwards, the list holds each warning raised, once."""
+def working(activity: str) -> Iterator[None]:
+    """Show progress on a terminal."""
     from surefit.core.compilation import watching_compilation
 
-    notices: list[Any] = []
     with ExitStack() as stack:
         if sys.stderr.isatty():
             from rich.console import Console
@@ -77,22 +73,4 @@ def working(activity: str) -> Iterator[list[Any]]:
             status = stack.enter_context(Console(stderr=True).status(Text(activity)))
             stack.enter_context(listening(lambda text: status.update(Text(text))))
         stack.enter_context(watching_compilation(_say_compiling))
-        caught = stack.enter_context(warnings.catch_warnings(record=True))
-        warnings.simplefilter("always", DataWarning)
-        yield notices
-    notices += _as_notices([entry.message for entry in caught])
-
-
-def _as_notices(raised: list[Any]) -> list[Any]:
-    from surefit.core.data import notice
-    from surefit.tables.columns import UnseenCategoryWarning
-
-    unseen: dict[str, Counter[str]] = {}
-    codes = {}
-    for warning in raised:
-        if isinstance(warning, UnseenCategoryWarning):
-            unseen.setdefault(warning.column, Counter()).update(warning.counts)
-        else:
-            codes[str(warning)] = "reading" if isinstance(warning, DataWarning) else "computing"
-    codes |= {str(UnseenCategoryWarning(*entry)): "unseen_category" for entry in unseen.items()}
-    return [notice(code, message) for message, code in codes.items()]
+        yield

@@ -1,26 +1,15 @@
 """surefit fit"""
 
-import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.cluster import on_cluster
-from surefit.cli.options import (
-    Certifying,
-    Flag,
-    Names,
-    Reading,
-    Seed,
-    Share,
-    Source,
-    check_outputs,
-    default_output,
-)
+from surefit.cli.options import Certifying, Flag, Names, Reading, Seed, Share, Source
 from surefit.core.errors import InputError
+from surefit.core.files import check_outputs, default_output
+from surefit.jobs.cluster import on_cluster
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -105,56 +94,23 @@ def fit(
     if jobs == 0:
         raise InputError("--jobs must be a number of threads, or -1 for every core.")
 
-    with console.working("Reading") as notices:
-        from surefit.tables.labels import labelled_rows
-        from surefit.tables.readers import read_table
-
-        table = read_table(data, reading.for_file(target))
-        rows = labelled_rows(
-            table, target, reading.missing, certifying.group, certifying.by, ignore or ()
-        )
-        del table
-        extra = (
-            read_table(str(unlabelled), reading.for_file(*rows.table.columns))
-            if unlabelled
-            else None
-        )
-        if extra is not None and not len(extra):
-            raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
-
-        from surefit import CertifiedClassifier, TableEncoder, save
-        from surefit.certificate.certificate import extended
+    with console.working("Reading"), on_cluster(scheduler):
+        from surefit import TableEncoder
         from surefit.cli import results
-        from surefit.jobs.from_tables import Recipe, fit_table
-        from surefit.report.summary import summarise
-        from surefit.tables.sparse import as_columns
+        from surefit.jobs import fit as job
 
-        rows = replace(rows, table=as_columns(rows.table))
-        start = time.perf_counter()
         encoder = TableEncoder(
             include=include or (),
             categorical=categorical or (),
             numeric=numeric or (),
             **reading.for_encoder(),
         )
-        recipe = Recipe(
-            encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, not holdout
+        recipe = job.Recipe(
+            encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, holdout
         )
-        certified = CertifiedClassifier(
-            recipe.estimator(sparse=rows.table.sparse is not None),
-            holdout,
-            certifying.confidence,
-            seed,
-            repeats=certifying.repeats,
-            models_tried=certifying.models_tried,
+        fitted, seconds = job.fit(
+            data, target, ignore or (), unlabelled, recipe, seed, certifying, reading
         )
-        with on_cluster(scheduler):
-            fit_table(rows, certified, certifying.costs(rows.labels), extra)
-        seconds = time.perf_counter() - start
-        summary = summarise(certified)  # it works out the diagnostics, so progress is still shown
-    certificate = certified.certificate_ = extended(certified.certificate_, warnings=notices)
-    summary["certificate"] = certificate.to_dict()
-    with results.writing_report(report, summary, certificate, certified):
-        save(certified, out)
-    results.present(summary, certificate, as_json=json, seconds=seconds, saved=(out, report))
-    return results.gate(certificate, certifying.require)
+        summary = job.publish(fitted, out, report, console.command_line())
+    results.present(summary, as_json=json, seconds=seconds, saved=(out, report))
+    return results.gate(summary, certifying.require)

@@ -53,6 +53,7 @@ def run(
     json
         Print one JSON object and nothing else.
     """
+    from surefit.jobs.notices import collecting
     from surefit.lab import experiments
     from surefit.lab.experiments.outcome import described, make_folder
 
@@ -67,7 +68,7 @@ def run(
     make_folder(out)
     records = []
     for each in titles if name == "all" else [name]:
-        with console.working(f"Running {each}") as notices:
+        with console.working(f"Running {each}"), collecting() as notices:
             outcome = experiments.run(each, seed)
             files = list(map(str, outcome.save(out)))
         records.append(outcome.to_dict() | {"files": files})
@@ -101,10 +102,11 @@ def dimension(
         Print one JSON object and nothing else.
     """
     from surefit.bounds import sauer_shelah
+    from surefit.jobs.notices import collecting
     from surefit.lab import SetSystem, growth_function, vc_dimension
 
     limit = {} if budget is None else {"budget": budget}
-    with console.working("Searching") as notices:
+    with console.working("Searching"), collecting() as notices:
         family = SetSystem.read(file)
         counts = [] if growth is None else growth_function(family, growth, **limit)
         found = vc_dimension(family, **limit)
@@ -273,7 +275,7 @@ def _more(count: int) -> str:
 
 
 def _answer(json: bool, record: dict[str, Any], blocks: list[Any]) -> None:
-    from surefit.certificate.wording import as_text
+    from surefit.core.words import as_text
 
     if json:
         console.say_json(record)

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from surefit.cli import console
-from surefit.cli.options import Flag, Names, Reading, Source, check_outputs
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
+from surefit.cli.options import Flag, Names, Reading, Source
+from surefit.core.files import check_outputs, replacing
 from surefit.core.words import counted, printable
 
 
@@ -45,39 +44,31 @@ def predict(
         Print one JSON object and nothing else. Without --out, it holds the predictions.
     """
     check_outputs([out], [model, data])
+    collected: dict[str, list[Any]] = {}
+
+    def collect(columns: dict[str, list[Any]]) -> None:
+        for name, values in columns.items():
+            collected.setdefault(name, []).extend(values)
+
     # Standard output too gets all rows or none.
     with replacing(out) if out else tempfile.TemporaryFile() as stream:
-        with console.working("Predicting") as notices:
-            from surefit.cli.models import load_classifier
-            from surefit.jobs.from_tables import Predictor, needed_columns
-            from surefit.report.csv_output import CsvWriter
-            from surefit.tables.readers import read_parts
+        with console.working("Predicting"):
+            from surefit.jobs import predict as job
+            from surefit.tables.csv_output import CsvWriter
 
-            fitted = load_classifier(model, reading)
-            if proba and not hasattr(fitted, "predict_proba"):
-                raise InputError("This model gives no probabilities. Leave out --proba.")
-            predictor, writer = Predictor(fitted, keep or (), proba), CsvWriter(stream, escape)
-            collected: dict[str, list[Any]] = {}
-            names = [feature.name for feature in needed_columns(fitted)]
-            for part in read_parts(data, reading.for_file(*names)):
-                columns = predictor.predict(part)
-                if json and not out:
-                    for name, values in columns.items():
-                        collected.setdefault(name, []).extend(values)
-                else:
-                    writer.write(columns)
-        notices += predictor.warnings() + writer.warnings()
+            writer = CsvWriter(stream, escape)
+            write = collect if json and not out else writer.write
+            rows, notices = job.predict(model, data, keep or (), proba, reading, write)
+        notices += writer.warnings()
         if not out and not json:
             _copy_to_stdout(stream)
     if json:
         inline = (
             {"predictions": collected.pop("prediction"), "columns": collected} if not out else {}
         )
-        console.say_json(
-            {"rows": predictor.rows, "out": out and str(out), **inline, "warnings": notices}
-        )
+        console.say_json({"rows": rows, "out": out and str(out), **inline, "warnings": notices})
     elif out:
-        console.say(f"Saved {counted(predictor.rows, 'prediction')} in {out}")
+        console.say(f"Saved {counted(rows, 'prediction')} in {out}")
     console.warn(notices)
 
 

@@ -5,7 +5,6 @@ from typing import Literal
 
 from surefit.cli import console
 from surefit.cli.options import Flag
-from surefit.core.errors import InputError
 
 
 def show(
@@ -26,20 +25,14 @@ def show(
     json
         Print one JSON object and nothing else.
     """
-    from surefit.certificate.views import Anatomy
     from surefit.cli import results
-    from surefit.cli.models import load_classifier
-    from surefit.report.summary import summarise
+    from surefit.jobs.models import exported, load_classifier
+    from surefit.report.summary import Summary
 
     fitted = load_classifier(model)
-    if export:
-        write = getattr(Anatomy.of(fitted).learner, f"export_{export}", None)
-        if write is None:
-            raise InputError("Only a tree can be exported. Fit one with --model tree.")
-        if json:
-            console.say_json({export: write()})
-        else:
-            console.say_verbatim(write().rstrip())
-        return
-    certificate = getattr(fitted, "certificate_", None)
-    results.present(summarise(fitted), certificate, as_json=json, details=True)
+    if export is None:
+        results.present(Summary.of(fitted), as_json=json, details=True)
+    elif json:
+        console.say_json({export: exported(fitted, export)})
+    else:
+        console.say_verbatim(exported(fitted, export).rstrip())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
@@ -87,3 +87,21 @@ def jsonable(value: Any) -> Any:
 def notice(code: str, message: str) -> Record:
     """A warning, as certificates and summaries hold it."""
     return Record(code=code, message=message)
+
+
+def bound_entry(name: str, kind: str, value: float) -> Record:
+    """An entry of `Certificate.bounds`."""
+    return Record(name=name, kind=kind, value=float(value))
+
+
+def is_missing(value: Any) -> bool:
+    return not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Hashes of a model's training rows: enough to know them again, and no more."""
+
+    keys: Array
+    held_out_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    group_keys: Array = field(default_factory=lambda: np.empty(0))

@@ -1,5 +1,7 @@
 """The sizes past which input is refused. All lie well above real use."""
 
+from surefit.core.errors import InputError
+
 MAX_COLUMNS = 20_000
 MAX_CLASSES = 200
 MAX_CELL_CHARACTERS = 1_000_000
@@ -8,3 +10,12 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_PACKING_RATIO = 500  # for files that unpack to more than FREELY_UNPACKED_BYTES
 FREELY_UNPACKED_BYTES = 200 * 2**20
 MAX_CELLS = 10**9  # in a table that is fitted to, before and after encoding
+
+
+def check_unpacked_size(unpacked: int, packed: int, source: str) -> None:
+    suspicious = unpacked > max(FREELY_UNPACKED_BYTES, MAX_PACKING_RATIO * packed)
+    if suspicious or unpacked > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{source} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GiB "
+            f"or {MAX_PACKING_RATIO} times its size. If it is sound, unpack it first."
+        )

@@ -138,3 +138,25 @@ def typical_row(X: Matrix) -> Floats:
         return np.zeros(X.shape[1])
     sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
     return sample[len(sample) // 2]
+
+
+def shuffled_keys(X: Floats) -> Array:
+    """The keys of rows whose every attribute is drawn by itself."""
+    random = np.random.default_rng(0)
+    return row_keys(np.hstack([X[random.permutation(len(X)), part] for part in attributes(X)]))
+
+
+def chance_explains(X: Floats, keys: Array) -> bool:
+    """Whether so few rows are possible that these would repeat about as often by chance."""
+    n, distinct = len(keys), len(np.unique(keys))
+    if distinct == n:
+        return False
+    by_chance = len(np.unique(shuffled_keys(X)))
+    few_possible = 4 * by_chance <= n
+    return few_possible or (by_chance <= 1.25 * distinct and n - distinct <= 2 * (n - by_chance))
+
+
+def first_of_each(keys: Array) -> Array:
+    first = np.zeros(len(keys), bool)
+    first[np.unique(keys, return_index=True)[1]] = True
+    return first

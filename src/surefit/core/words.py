@@ -1,9 +1,15 @@
-"""Numbers and users' text, as they appear in sentences."""
+"""Numbers and users' text, as they appear in sentences and small tables."""
 
 import math
+import textwrap
 import unicodedata
 from collections.abc import Iterable
 from decimal import ROUND_CEILING, Decimal
+
+from rich.cells import cell_len
+
+Grid = list[list[str]]  # a header, then rows
+Passage = str | Grid
 
 
 def printable(text: object) -> str:
@@ -50,3 +56,27 @@ def bound_text(bound: float) -> str:
 
 def _decimals(share: float) -> int:
     return 1 if not 0 < abs(share) < 0.01 else min(-math.floor(math.log10(abs(share))) - 1, 12)
+
+
+def as_text(blocks: Iterable[Passage], width: int = 100) -> str:
+    return "\n\n".join(
+        textwrap.fill(block, width, break_on_hyphens=False, break_long_words=False)
+        if isinstance(block, str)
+        else _aligned(block)
+        for block in blocks
+    )
+
+
+def numeric_columns(grid: Grid) -> list[bool]:
+    _, *columns = zip(*grid, strict=True)
+    return [False, *(any(c.lstrip("+-")[:1].isdigit() for c in cells[1:]) for cells in columns)]
+
+
+def _aligned(grid: Grid) -> str:
+    """Columns that hold numbers go to the right, and the others to the left."""
+    columns = []
+    for to_right, cells in zip(numeric_columns(grid), zip(*grid, strict=True), strict=True):
+        width = max(map(cell_len, cells))
+        pads = (" " * (width - cell_len(cell)) for cell in cells)
+        columns.append([p + c if to_right else c + p for c, p in zip(cells, pads, strict=True)])
+    return "\n".join(("  " + "   ".join(row)).rstrip() for row in zip(*columns, strict=True))

@@ -94,9 +94,9 @@ class SetSystem:
 
     @classmethod
     def _from_masks(cls, masks: Iterable[int], points: tuple[Any, ...]) -> Self:
-        system = cls.__new__(cls)
-        system.points, system._masks = points, tuple(sorted(set(masks)))
-        return system
+        self = cls.__new__(cls)
+        self.points, self._masks = points, tuple(sorted(set(masks)))
+        return self
 
     def to_matrix(self) -> Array:
         """A boolean row for each set, and a column for each point."""

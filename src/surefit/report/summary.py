@@ -1,81 +1,61 @@
-"""A fitted model as plain data. This is what `--json` prints, and what the other views draw on."""
+"""A model and its certificate as plain data. `--json` prints it, and the other views draw on it."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy
 from surefit.core.data import jsonable
-from surefit.report.sentences import Summary
-from surefit.svm import SRMSVC
-from surefit.tree import SRMTreeClassifier
+from surefit.core.protocols import Card, Learner
 
-_DEEPEST_SHOWN = 100
+_SCHEMA_KEYS = ("name", "kind", "levels", "unit", "style", "note")
 
 
-def summarise(model: Any, certificate: Certificate | None = None, **data: Any) -> Summary:
-    """`certificate` and `data` replace the model's own, when it was certified on other rows."""
-    certificate = certificate or getattr(model, "certificate_", None)
-    return jsonable(
-        {
-            "data": _data(model) | data,
-            "model": _model(model) | _comparison(model),
-            "certificate": certificate and certificate.to_dict(),
+@dataclass(frozen=True)
+class Summary:
+    data: dict[str, Any]
+    certificate: Certificate | None
+    card: Card | None = None  # None for a file of predictions
+    anatomy: Anatomy = field(default_factory=lambda: Anatomy([], None))
+
+    @classmethod
+    def of(cls, model: Any, certificate: Certificate | None = None, **data: Any) -> "Summary":
+        """`certificate` and `data` replace the model's own, when it was certified on other rows."""
+        anatomy = Anatomy.of(model)
+        encoder, learner = anatomy.encoder, anatomy.learner
+        gaps = {block.column.name: block.missing for block in encoder.blocks_} if encoder else {}
+        schema = [
+            {key: vars(column)[key] for key in _SCHEMA_KEYS} | {"missing": gaps.get(column.name, 0)}
+            for column in (encoder.columns_ if encoder else ())
+        ]
+        known = {
+            "columns": len(schema) or getattr(learner, "n_features_in_", None),
+            "classes": len(model.classes_),
+            "labels": model.classes_,
+            "schema": schema,
         }
-    )
+        data = jsonable({"rows": None, **anatomy.origin, **known, **data})
+        return cls(data, certificate or anatomy.certificate, _card(learner), anatomy)
+
+    def to_dict(self) -> dict[str, Any]:
+        model = {"kind": self.card.kind, **self.card.facts} if self.card else {"kind": "external"}
+        model |= {"compared": self.anatomy.comparison} if self.anatomy.comparison else {}
+        certificate = self.certificate and self.certificate.to_dict()
+        return {"data": self.data, "model": jsonable(model), "certificate": certificate}
+
+    def influence(self) -> list[tuple[str, float]]:
+        """The columns that move the model, with shares that sum to 1, the largest first."""
+        encoder, learner = self.anatomy.encoder, self.anatomy.learner
+        known = encoder and isinstance(learner, Learner)
+        if not known or (effects := learner.influence(encoder.sources())) is None:
+            return []
+        ranked = sorted(zip(encoder.blocks_, effects, strict=True), key=lambda pair: -pair[1])
+        return [(block.column.name, size / effects.sum()) for block, size in ranked if size > 0]
 
 
-def _data(model: Any) -> Summary:
-    encoder = Anatomy.of(model).encoder
-    schema = [
-        {
-            "name": column.name,
-            "kind": column.kind,
-            "levels": column.levels,
-            "unit": column.unit,
-            "style": column.style,
-            "note": column.note,
-            "missing": encoder._missing_in_training(column.name),
-        }
-        for column in (encoder.columns_ if encoder else ())
-    ]
-    return {
-        "rows": None,
-        **getattr(model, "_origin", {}),
-        "columns": len(schema) or getattr(Anatomy.of(model).learner, "n_features_in_", None),
-        "classes": len(model.classes_),
-        "labels": model.classes_,
-        "schema": schema,
-    }
-
-
-def _model(model: Any) -> Summary:
-    learner = Anatomy.of(model).learner
-    if isinstance(learner, SRMSVC):
-        return {
-            "kind": "svm",
-            "kernel": learner.kernel,
-            "method": learner.method_,
-            "loss": learner.loss,
-            "C": learner.C_,
-            "gamma": learner.gamma_,
-            "degree": learner.degree_,
-            "support_vectors": len(learner.support_),
-            "selection": learner.selection_,
-            "diagnostics": learner.diagnostics_,
-        }
-    if isinstance(learner, SRMTreeClassifier):
-        names = (feature.name for feature in learner._rules.features)
-        return {
-            "kind": "tree",
-            "leaves": learner.get_n_leaves(),
-            "depth": learner.get_depth(),
-            "rules": learner.export_text(_DEEPEST_SHOWN),
-            "importances": dict(zip(names, learner.feature_importances_, strict=True)),
-            "selection": learner.selection_,
-        }
-    return {"kind": "constant"}
-
-
-def _comparison(model: Any) -> Summary:
-    compared = getattr(getattr(model, "estimator_", model), "comparison_", None)
-    return {"compared": compared} if compared else {}
+def _card(learner: Any) -> Card:
+    if isinstance(learner, Learner):
+        return learner.card()
+    if len(learner.classes_) == 1:
+        return Card("constant", "always the same answer, as training saw one class")
+    return Card("other", type(learner).__name__)

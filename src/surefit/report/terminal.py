@@ -2,9 +2,10 @@
 
 import textwrap
 
-from surefit.certificate import Certificate, wording
+from surefit.certificate import wording
+from surefit.core.words import Passage
 from surefit.report import sentences
-from surefit.report.sentences import Summary
+from surefit.report.summary import Summary
 
 
 def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
@@ -17,21 +18,21 @@ def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
             break_on_hyphens=False,
         )
 
-    lines = [sentences.data_line(summary["data"])]
-    for index, text in enumerate(sentences.column_lines(summary["data"])):
+    lines = [sentences.data_line(summary.data)]
+    for index, text in enumerate(sentences.column_lines(summary.data)):
         lines.append(entry("" if index else "Read", text))
-    if summary["model"]["kind"] != "external":
+    if summary.card:
         timing = "" if seconds is None else f" in {seconds:.1f} s"
-        lines.append(entry("Model", sentences.model_line(summary["model"]) + timing))
-    if "compared" in summary["model"]:
-        lines.append(entry("Tried", sentences.comparison_line(summary["model"])))
+        lines.append(entry("Model", summary.card.sentence + timing))
+    if summary.anatomy.comparison:
+        lines.append(entry("Tried", sentences.comparison_line(summary.anatomy.comparison)))
     return "\n".join(lines)
 
 
-def details(summary: Summary, certificate: Certificate | None) -> list[wording.Block]:
+def details(summary: Summary) -> list[Passage]:
     """The theory, for those who ask."""
-    blocks: list[wording.Block] = []
-    if certificate:
+    blocks: list[Passage] = []
+    if certificate := summary.certificate:
         if certificate.precision:
             blocks.append(wording.precision_grid(certificate))
         blocks += [
@@ -39,8 +40,8 @@ def details(summary: Summary, certificate: Certificate | None) -> list[wording.B
             wording.legend(certificate),
             wording.assumption(certificate),
         ]
-    if "diagnostics" in summary["model"]:
-        blocks.append(sentences.diagnostics_grid(summary["model"]))
-    if summary["data"].get("schema"):
-        blocks.append(sentences.column_grid(summary["data"]))
+    if summary.card and summary.card.diagnostics:
+        blocks.append(summary.card.diagnostics)
+    if summary.data.get("schema"):
+        blocks.append(sentences.column_grid(summary.data))
     return blocks

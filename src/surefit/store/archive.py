@@ -9,7 +9,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,13 @@ import surefit
 from surefit.core.data import Array
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
+from surefit.core.limits import check_unpacked_size
 from surefit.core.words import printable
-from surefit.tables.readers.streams import check_unpacked_size
+from surefit.store.schema import Schema, format_needed
 
-FORMAT = 1
+FORMAT = 2
+# Each turns the contents of a file of that format into those of the next. Format 2 only adds.
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: lambda model: model}
 _MANIFEST, _CHECKSUM = "model.json", "checksum.sha256"
 _ARRAY_TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
 
@@ -39,9 +42,10 @@ def damaged(path: Path, reason: str) -> InputError:
     )
 
 
-def write(path: Path, model: Mapping[str, Any]) -> None:
+def write(path: Path, model: Schema) -> None:
     members: dict[str, bytes] = {}
-    manifest = {"format": FORMAT, "surefit": surefit.__version__, "model": _pack(model, members)}
+    packed, needed = _pack(model, members), format_needed(model)
+    manifest = {"format": needed, "surefit": surefit.__version__, "model": packed}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), **members}
     members[_CHECKSUM] = _checksum(members)
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as file:
@@ -63,7 +67,10 @@ def read(path: Path) -> Any:
         )
     if members.pop(_CHECKSUM, None) != _checksum(members):
         raise damaged(path, "it was altered after it was saved, as its checksum does not match")
-    return _unpack(manifest["model"], members)
+    model = _unpack(manifest["model"], members)
+    for older in range(manifest["format"], FORMAT):
+        model = MIGRATIONS[older](model)
+    return model
 
 
 def _members(path: Path) -> dict[str, bytes]:
@@ -95,6 +102,7 @@ def _pack(value: Any, members: dict[str, bytes]) -> Any:
         np.save(buffer, value.astype(_ARRAY_TYPES[value.dtype.kind], order="C"), allow_pickle=False)
         members[name] = buffer.getvalue()
         return {"$array": name}
+    value = value.written() if isinstance(value, Schema) else value
     if isinstance(value, Mapping):
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: _pack(entry, members) for key, entry in value.items()}

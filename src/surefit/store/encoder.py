@@ -1,67 +1,79 @@
-"""A TableEncoder in a model file: the schema that new tables are read by."""
+"""Encoders in a model file: the schema that new tables are read by."""
 
-from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 
 from surefit.core.data import freeze
-from surefit.store import checks
-from surefit.store.parts import State
-from surefit.tables.columns import Column
-from surefit.tables.encoder import Scale, TableEncoder
+from surefit.store.certificate import Notice
+from surefit.store.schema import Count, Model, Schema, State, array, expect
+from surefit.tables import columns
+from surefit.tables.blocks import KINDS
+from surefit.tables.encoder import TableEncoder
 from surefit.tables.sparse import SparseEncoder
 
-_STYLES = {
-    "number": ("", ".", ",", ".,", ",."),
-    "date": ("", "dmy", "mdy"),
-    "category": ("", "exact"),
-    "unused": ("",),
-}
+
+class Column(Schema):
+    name: str
+    kind: Literal["number", "date", "category", "unused"]
+    levels: tuple[str, ...]
+    unit: str
+    style: str
+    has_rare_levels: bool
+    note: str
 
 
-def encode(encoder: TableEncoder) -> State:
-    return {
-        "parameters": encoder.get_params(),
-        "columns": [vars(column) for column in encoder.columns_],
-        "scales": [vars(encoder._scales[column.name]) for column in encoder._used_columns],
-        "warnings": encoder.warnings_,
-    }
+class Scale(Schema):
+    centre: float
+    spread: Annotated[float, Meta(gt=0)]
+    missing: Count
 
 
-def decode(state: State) -> TableEncoder:
-    encoder = TableEncoder(**state["parameters"])
-    encoder._check_parameters()
-    encoder.columns_ = tuple(map(_column, state["columns"]))
-    encoder.warnings_ = freeze(state["warnings"])
-    scales = zip(encoder._used_columns, state["scales"], strict=True)
-    encoder._scales = {column.name: _scale(scale) for column, scale in scales}
-    checks.expect(0 < len(encoder._scales) == len(encoder._used_columns), "columns")
-    return encoder
+class Encoder(Model, tag="encoder"):
+    holds = TableEncoder
+    released_parameters = "categorical dates decimal include missing numeric output"
+
+    parameters: State
+    columns: list[Column]
+    scales: list[Scale]
+    warnings: list[Notice]
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        return cls(
+            columns=[Column.of(column) for column in source.columns_],
+            scales=[Scale.of(block) for block in source.blocks_],
+            warnings=list(source.warnings_),
+            **cls.parameters_of(source),
+        )
+
+    def build(self) -> TableEncoder:
+        encoder = self.construct()
+        encoder.check_parameters()
+        encoder.columns_ = tuple(columns.Column(**column.fields()) for column in self.columns)
+        used = [column for column in encoder.columns_ if column.kind != "unused"]
+        expect(0 < len(used) == len({column.name for column in used}), "columns")
+        expect(all(column.kind == "category" or not column.levels for column in used), "columns")
+        scales = zip(used, self.scales, strict=True)
+        encoder.blocks_ = tuple(KINDS[c.kind](c, **scale.fields()) for c, scale in scales)
+        encoder.warnings_ = freeze(self.warnings)
+        return encoder
 
 
-def encode_sparse(encoder: SparseEncoder) -> State:
-    return {"indices": encoder.indices_, "scales": encoder.scales_}
+class Sparse(Model, tag="sparse_encoder"):
+    holds = SparseEncoder
 
+    indices: np.ndarray
+    scales: np.ndarray
 
-def decode_sparse(state: State) -> SparseEncoder:
-    encoder = SparseEncoder()
-    encoder.indices_ = indices = checks.array(state["indices"], "i", (None,), "indices")
-    encoder.scales_ = checks.array(state["scales"], "f", indices.shape, "scales")
-    checks.expect(encoder.scales_.min() > 0 and np.all(np.diff(indices, prepend=-1) > 0), "indices")
-    return encoder
+    @classmethod
+    def of(cls, source: SparseEncoder) -> Self:
+        return cls(source.indices_, source.scales_)
 
-
-def _column(state: State) -> Column:
-    column = replace(Column(**state), levels=checks.texts(state["levels"], "categories"))
-    checks.texts([column.name, column.unit, column.note], "column")
-    checks.expect(column.style in _STYLES[column.kind], "column")
-    checks.expect(column.kind == "category" or not column.levels, "column")
-    return column
-
-
-def _scale(state: State) -> Scale:
-    spread = checks.number(state["spread"], "scale", low=5e-324, high=float("inf"))
-    missing = checks.typed(state["missing"], int, "scale")
-    return Scale(
-        checks.number(state["centre"], "scale", -float("inf"), float("inf")), spread, missing
-    )
+    def build(self) -> SparseEncoder:
+        encoder = SparseEncoder()
+        encoder.indices_ = array(self.indices, "i", (None,), "indices")
+        encoder.scales_ = array(self.scales, "f", self.indices.shape, "scales")
+        expect(self.scales.min() > 0 and np.all(np.diff(self.indices, prepend=-1) > 0), "indices")
+        return encoder

@@ -2,153 +2,182 @@
 
 import math
 from dataclasses import replace
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 import numpy as np
+from msgspec import Meta, convert
 from scipy.sparse import csr_array, issparse
 
-from surefit.core.data import Matrix, Record
-from surefit.store import checks
-from surefit.store.parts import State, decode_classifier, encode_classifier
-from surefit.svm import SRMSVC
+from surefit.core.data import Array, Matrix, Record
+from surefit.store.schema import Classifier, Count, Schema, Size, array, expect
+from surefit.svm import SRMSVC, kernels, machine, probabilities
 from surefit.svm.cells import Cell, CellMachine
 from surefit.svm.diagnostics import Diagnostics
-from surefit.svm.kernels import KERNELS, MAX_DEGREE, Kernel
-from surefit.svm.machine import Machine
-from surefit.svm.probabilities import Calibration
-
-_ARRAYS = ("vectors", "class_sizes", "coefficients", "biases", "normals")
+from surefit.svm.predictor import Duels
 
 
-def encode(model: SRMSVC) -> State:
-    machine = model._machine
-    return encode_classifier(model) | {
-        "method": model.method_,
-        "kernel": vars(model._kernel),
-        "C": model.C_,
-        "machine": _encode_machine(machine)
-        if isinstance(machine, Machine)
-        else _encode_cells(machine),
-        "support": model.support_,
-        "calibration": vars(model._calibration),
-        "untuned": model._untuned,
-        "selection": model.selection_,
-        "diagnostics": dict(model.diagnostics_),
-    }
+class Kernel(Schema):
+    name: Literal["rbf", "linear", "poly"]
+    gamma: Size
+    degree: Annotated[int, Meta(ge=1, le=kernels.MAX_DEGREE)]
+    coef0: Size
 
 
-def decode(state: State) -> SRMSVC:
-    model = decode_classifier(SRMSVC, state)
-    model._check_parameters()
-    model._kernel = kernel = Kernel(**state["kernel"])
-    checks.expect(kernel.name in KERNELS and kernel.name == model.kernel, "kernel")
-    checks.number(kernel.gamma, "gamma", low=0)
-    checks.number(kernel.coef0, "coef0", low=0)
-    checks.number(checks.typed(kernel.degree, int, "degree"), "degree", 1, MAX_DEGREE)
-
-    model.method_, n_classes = state["method"], len(model.classes_)
-    decode_machine = {"exact": _decode_machine, "cells": _decode_cells}[model.method_]
-    model._machine = decode_machine(state["machine"], kernel, n_classes, model.n_features_in_)
-    n_slopes = math.comb(n_classes, 2) if model.method_ == "exact" else 1
-    model._stored_calibration = Calibration(
-        checks.array(state["calibration"]["slopes"], "f", (n_slopes,), "calibration"),
-        checks.array(state["calibration"]["margin_shares"], "f", (5,), "calibration"),
-    )
-    checks.expect(model._stored_calibration.margin_shares.max() > 0, "calibration")
-    model.support_ = checks.array(state["support"], "i", (None,), "support")
-    model.C_ = checks.typed(state["C"], float, "C")
-    model._untuned = checks.typed(state["untuned"], bool, "flag")
-    model.selection_ = checks.records(state["selection"], "selection")
-    for row in model.selection_:
-        checks.fields(row, "selection", C=float, score=float | None, chosen=bool)
-    figures = state["diagnostics"]
-    model.diagnostics_ = Record({k: checks.typed(figures[k], float, k) for k in Diagnostics.NAMES})
-    return model
+class Calibration(Schema):
+    slopes: np.ndarray
+    margin_shares: np.ndarray
 
 
-def _encode_machine(machine: Machine) -> State:
-    state, vectors = {name: getattr(machine, name) for name in _ARRAYS}, machine.vectors
-    if issparse(vectors):
-        state["vectors"] = {
-            "values": vectors.data,
-            "columns": vectors.indices,
-            "starts": vectors.indptr,
-        }
-    return state
+class Trial(TypedDict):
+    C: float
+    gamma: float | None
+    degree: int | None
+    score: float | None
+    training_error: float
+    n_support: Count
+    chosen: bool
 
 
-def _decode_vectors(state: State | Matrix, width: int) -> Matrix:
-    if not isinstance(state, dict):
-        return checks.array(state, "f", (None, width), "support vectors")
-    values = checks.array(state["values"], "f", (None,), "support vectors")
-    columns = checks.array(state["columns"], "i", values.shape, "support vectors")
-    starts = checks.array(state["starts"], "i", (None,), "support vectors")
-    checks.expect(
-        np.all((columns >= 0) & (columns < width)) and starts.min() == starts[0] == 0,
-        "support vectors",
-    )
-    checks.expect(np.all(np.diff(starts) >= 0) and starts[-1] == len(values), "support vectors")
-    return csr_array((values, columns, starts), (len(starts) - 1, width))
+class SparseRows(Schema):
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+
+    def build(self, width: int) -> Matrix:
+        values = array(self.values, "f", (None,), "vectors")
+        columns = array(self.columns, "i", values.shape, "vectors")
+        starts = array(self.starts, "i", (None,), "vectors")
+        expect(np.all((columns >= 0) & (columns < width)) and starts.min() == starts[0], "vectors")
+        expect(starts[0] == 0 <= np.diff(starts).min() and starts[-1] == len(values), "vectors")
+        return csr_array((values, columns, starts), (len(starts) - 1, width))
 
 
-def _decode_machine(state: State, kernel: Kernel, n_classes: int, width: int) -> Machine:
-    vectors, n_pairs = _decode_vectors(state["vectors"], width), math.comb(n_classes, 2)
-    sizes, count = (
-        checks.array(state["class_sizes"], "i", (n_classes,), "class sizes"),
-        vectors.shape[0],
-    )
-    checks.expect(n_pairs and sizes.min() >= 0 and sum(sizes.tolist()) == count, "class sizes")
-    linear = kernel.name == "linear"
-    return Machine(
-        kernel,
-        vectors,
-        sizes,
-        checks.array(state["coefficients"], "f", (n_classes - 1, count), "coefficients"),
-        checks.array(state["biases"], "f", (n_pairs,), "biases"),
-        checks.array(state["normals"], "f", (n_pairs, width), "normals") if linear else None,
-    )
+class Machine(Schema):
+    vectors: Any  # an array, or SparseRows
+    class_sizes: np.ndarray
+    coefficients: np.ndarray
+    biases: np.ndarray
+    normals: np.ndarray | None
 
-
-def _encode_cells(model: CellMachine) -> State:
-    """Each kind of array is laid end to end over the cells, so the zip stays short."""
-    present = np.zeros((len(model.cells), model.n_classes), bool)
-    for row, cell in zip(present, model.cells, strict=True):
-        row[cell.classes] = True
-    machines = [cell.machine for cell in model.cells if cell.machine]
-    state = {"columns": model.columns, "centres": model.centres, "present": present}
-    state["gammas"] = np.array([machine.kernel.gamma for machine in machines], float)
-    for name in _ARRAYS:
-        arrays = [array.ravel() for m in machines if (array := getattr(m, name)) is not None]
-        state[name] = np.concatenate(
-            arrays or [np.empty(0, int if name == "class_sizes" else float)]
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        stored, rows = super().of(source), source.vectors
+        stored.vectors = (
+            SparseRows(rows.data, rows.indices, rows.indptr) if issparse(rows) else rows
         )
-    return state
+        return stored
+
+    def build(self, kernel: kernels.Kernel, n_classes: int, width: int) -> machine.Machine:
+        if isinstance(self.vectors, dict):
+            vectors = convert(self.vectors, SparseRows).build(width)
+        else:
+            vectors = array(self.vectors, "f", (None, width), "vectors")
+        sizes = array(self.class_sizes, "i", (n_classes,), "class sizes")
+        count, n_pairs, linear = vectors.shape[0], math.comb(n_classes, 2), kernel.name == "linear"
+        expect(n_pairs and sizes.min() >= 0 and sum(sizes.tolist()) == count, "class sizes")
+        coefficients = array(self.coefficients, "f", (n_classes - 1, count), "coefficients")
+        biases = array(self.biases, "f", (n_pairs,), "biases")
+        normals = array(self.normals, "f", (n_pairs, width), "normals") if linear else None
+        return machine.Machine(kernel, vectors, sizes, coefficients, biases, normals)
 
 
-def _decode_cells(state: State, kernel: Kernel, n_classes: int, n_features: int) -> CellMachine:
-    columns = checks.array(state["columns"], "i", (None,), "columns")
-    checks.expect(0 <= columns.min() <= columns.max() < n_features, "columns")
-    centres = checks.array(state["centres"], "f", (None, len(columns)), "centres")
-    present = checks.array(state["present"], "b", (len(centres), n_classes), "cells")
-    checks.expect(len(centres) and present.any(axis=1).all(), "cells")
-    rest = {name: state[name] for name in (*_ARRAYS, "gammas")}
+class Cells(Schema):
+    """The cells' machines are laid end to end, array by array, so that the zip stays short."""
 
-    def take(name: str, *shape: int) -> Matrix:
-        taken, rest[name] = np.split(rest[name], [math.prod(shape)])
-        return taken.reshape(shape)
+    columns: np.ndarray
+    centres: np.ndarray
+    present: np.ndarray
+    gammas: np.ndarray
+    vectors: np.ndarray
+    class_sizes: np.ndarray
+    coefficients: np.ndarray
+    biases: np.ndarray
+    normals: np.ndarray
 
-    cells, width = [], len(columns)
-    for classes in map(np.flatnonzero, present):
-        machine, size, n_pairs = None, len(classes), math.comb(len(classes), 2)
-        if size > 1:
-            own = {"class_sizes": take("class_sizes", size), "biases": take("biases", n_pairs)}
-            count = int(own["class_sizes"].sum())
-            own |= {
-                "vectors": take("vectors", count, width),
-                "coefficients": take("coefficients", size - 1, count),
-            }
-            if kernel.name == "linear":
-                own["normals"] = take("normals", n_pairs, width)
-            gamma = checks.number(float(take("gammas")), "gamma", low=0)
-            machine = _decode_machine(own, replace(kernel, gamma=gamma), size, width)
-        cells.append(Cell(classes, machine))
-    return CellMachine(columns, centres, cells, n_classes)
+    @classmethod
+    def of(cls, source: CellMachine) -> Self:
+        present = np.array([np.isin(range(source.n_classes), c.classes) for c in source.cells])
+        machines = [cell.machine for cell in source.cells if cell.machine]
+        joined = {"gammas": np.array([m.kernel.gamma for m in machines], float)}
+        for name in Machine.__struct_fields__:
+            arrays = [part.ravel() for m in machines if (part := vars(m)[name]) is not None]
+            empty = np.empty(0, int if name == "class_sizes" else float)
+            joined[name] = np.concatenate([empty, *arrays])
+        return cls(source.columns, source.centres, present, **joined)
+
+    def build(self, kernel: kernels.Kernel, n_classes: int, n_features: int) -> CellMachine:
+        columns = array(self.columns, "i", (None,), "columns")
+        expect(0 <= columns.min() <= columns.max() < n_features, "columns")
+        centres = array(self.centres, "f", (None, len(columns)), "centres")
+        present = array(self.present, "b", (len(centres), n_classes), "cells")
+        expect(len(centres) and present.any(axis=1).all(), "cells")
+        rest, cells, width = self.fields(), [], len(columns)
+
+        def take(name: str, *shape: int) -> Array:
+            taken, rest[name] = np.split(rest[name], [math.prod(shape)])
+            return taken.reshape(shape)
+
+        def next_machine(size: int) -> machine.Machine:
+            sizes, n_pairs = take("class_sizes", size), math.comb(size, 2)
+            count, gamma = int(sizes.sum()), convert(float(take("gammas")), Size)
+            normals = take("normals", n_pairs, width) if kernel.name == "linear" else None
+            vectors, weights = take("vectors", count, width), take("coefficients", size - 1, count)
+            stored = Machine(vectors, sizes, weights, take("biases", n_pairs), normals)
+            return stored.build(replace(kernel, gamma=gamma), size, width)
+
+        for classes in map(np.flatnonzero, present):
+            cells.append(Cell(classes, next_machine(len(classes)) if len(classes) > 1 else None))
+        return CellMachine(columns, centres, cells, n_classes)
+
+
+class Svm(Classifier, tag="svm"):
+    holds = SRMSVC
+    released_parameters = (
+        "C cache_size class_weight coef0 criterion degree gamma kernel loss method n_jobs tol"
+    )
+
+    method: Literal["exact", "cells"]
+    kernel: Kernel
+    C: float
+    machine: Any  # by `method`
+    support: np.ndarray
+    calibration: Calibration
+    untuned: bool
+    selection: list[Trial]
+    diagnostics: dict[str, float]
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        duels = source.predictor_
+        return cls(
+            method=source.method_,
+            kernel=Kernel.of(duels.kernel),
+            C=source.C_,
+            machine=_MACHINES[source.method_].of(duels.machine),
+            support=source.support_,
+            calibration=Calibration.of(duels.calibration),
+            untuned=source.untuned_,
+            selection=source.selection_,
+            diagnostics=dict(source.diagnostics_),
+            **cls.basics(source),
+        )
+
+    def build(self) -> SRMSVC:
+        model, kernel = super().build(), kernels.Kernel(**self.kernel.fields())
+        model.check_parameters()
+        n_classes, stored = len(model.classes_), convert(self.machine, _MACHINES[self.method])
+        n_slopes = math.comb(n_classes, 2) if self.method == "exact" else 1
+        slopes = array(self.calibration.slopes, "f", (n_slopes,), "calibration")
+        shares = array(self.calibration.margin_shares, "f", (5,), "calibration")
+        expect(shares.max() > 0 and kernel.name == model.kernel, "kernel")
+        built = stored.build(kernel, n_classes, self.n_features)
+        calibration = probabilities.Calibration(slopes, shares)
+        model.predictor_ = Duels(built, kernel, model.loss == "hinge", calibration)
+        model.support_ = array(self.support, "i", (None,), "support")
+        model.method_, model.C_, model.untuned_ = self.method, self.C, self.untuned
+        model.selection_ = self.selection
+        model.diagnostics_ = Record({name: self.diagnostics[name] for name in Diagnostics.NAMES})
+        return model
+
+
+_MACHINES: dict[str, Any] = {"exact": Machine, "cells": Cells}

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -13,21 +13,21 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from surefit.bounds import stable_compression_upper
-from surefit.certificate import bound_entry
-from surefit.certificate.repeats import Footprint
-from surefit.certificate.training import TrainingTest
 from surefit.core import parameters
-from surefit.core.data import Array, Floats, Indices, Matrix, Record
+from surefit.core.data import Array, Floats, Footprint, Indices, Matrix, Record, bound_entry, notice
 from surefit.core.errors import InputError
+from surefit.core.protocols import Card, Provable, TrainingTest
 from surefit.core.rows import row_keys, squared_norms
 from surefit.core.threads import n_threads, workers
 from surefit.core.weights import weigh
 from surefit.svm import stability, training
+from surefit.svm.card import describe, shuffling_effects
 from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.gram import Memory
-from surefit.svm.kernels import KERNELS, MAX_DEGREE, Kernel
+from surefit.svm.kernels import KERNELS, MAX_DEGREE
 from surefit.svm.machine import Machine
+from surefit.svm.predictor import Duels
 from surefit.svm.probabilities import Calibration
 from surefit.svm.scores import CRITERIA
 from surefit.svm.selection import SearchSpace
@@ -36,6 +36,10 @@ from surefit.svm.training_set import TrainingSet
 
 LARGE = 20_000  # distinct rows in two classes, above which a tuned kernel SVM changes to cells
 _LARGEST_VALUE = 1e150  # its square must be finite
+_OWN_WEIGHTS = (
+    "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
+    "were balanced or normalised over the table, use class_weight='balanced' instead."
+)
 
 
 def _tidied(X: Any) -> Matrix:
@@ -54,7 +58,7 @@ class _Fitted(NamedTuple):
     choices: int
 
 
-class SRMSVC(ClassifierMixin, BaseEstimator):
+class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     """A support vector classifier that chooses its own C, gamma and degree.
 
     Every parameter left at None is chosen by structural risk minimisation, with no
@@ -109,10 +113,8 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         As in `SVC`. Equal rows of one class count as a single support vector, the first of them.
     """
 
-    _machine: Machine | CellMachine
-    _kernel: Kernel
-    _stored_calibration: Calibration | None
-    _untuned: bool
+    predictor_: Duels
+    untuned_: bool
     diagnostics_: Mapping[str, float]
 
     def __init__(
@@ -151,7 +153,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, design: Indices | None = None) -> _Fitted:
         """With `design` rows, the fit is precise, and every scale comes from those rows alone."""
-        self._check_parameters()
+        self.check_parameters()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         X = _tidied(X)
         if y.dtype.kind not in "iub":
@@ -178,23 +180,26 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         memory = Memory(self.cache_size, n_threads(self.n_jobs))
         effort = training.Effort(self.criterion, self.tol, memory, precise=design is not None)
         self.method_ = self._method(data, space, effort)
+        machine: Machine | CellMachine
+        source: Calibration | Diagnostics
         with workers(self.n_jobs) as run:
             if self.method_ == "cells":
                 local = train_cells(data, space, effort, run)
-                self._machine, self.support_, self.C_ = local.machine, local.support, local.C
-                self.selection_, self.diagnostics_ = local.selection, local.diagnostics
-                self._stored_calibration, converged, fit = local.calibration, local.converged, None
+                machine, kernel, fit = local.machine, local.kernel, None
+                self.support_, self.C_, self.selection_ = local.support, local.C, local.selection
+                self.diagnostics_, source = local.diagnostics, local.calibration
+                converged = local.converged
             else:
                 fit = training.train(data, space, effort, run)
-                self._machine, self.support_ = training.assemble(data, fit)
+                (machine, self.support_), kernel = training.assemble(data, fit), fit.settings.kernel
                 self.C_, self.selection_ = fit.settings.C, fit.selection
-                self.diagnostics_ = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
-                self._stored_calibration = None
+                source = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
+                self.diagnostics_ = source
                 converged = all(solution.converged for solution in fit.solutions)
         self.classes_ = classes[present]
-        self._kernel = fit.settings.kernel if fit else local.kernel
-        self._footprint = Footprint(row_keys(X))
-        self._untuned = bool(
+        self.predictor_ = Duels(machine, kernel, self.loss == "hinge", source)
+        self.footprint_ = Footprint(row_keys(X))
+        self.untuned_ = bool(
             fit and space.size == 1 and self.gamma != "scale" and np.all(weights == 1)
         )
         if not converged:
@@ -206,19 +211,16 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
             )
         return _Fitted(X, np.where(present, present.cumsum() - 1, -1)[codes], data, fit, space.size)
 
-    @property
-    def _needs_design_rows(self) -> bool:
+    def needs_design_rows(self) -> bool:
         open_kernel = self.kernel != "linear" and self.gamma in (None, "scale")
         return self.C is None or open_kernel or self.class_weight == "balanced"
 
-    def _fit_for_guarantee(
-        self, X: Any, y: Any, sample_weight: Any, design: Indices
-    ) -> TrainingTest:
+    def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest:
         if math.inf == self.C:
             raise InputError("A guarantee with no hold-out needs a finite C.")
-        X, codes, data, fit, choices = self._fit(X, y, sample_weight, design)
+        X, codes, data, fit, choices = self._fit(X, y, weights, design)
         assert fit is not None
-        machine, radius = self._exact, stability.reach(self._kernel, X)
+        machine, radius = self._exact, stability.reach(self.predictor_.kernel, X)
         distances = stability.distance_to_exact(machine, data, fit.settings, fit.solutions, radius)
         longest_row = int(self.kernel != "rbf")  # it is kept too, to vouch for `radius`
         return TrainingTest(
@@ -227,15 +229,28 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
             lambda k, n, delta: stable_compression_upper(
                 min(k + longest_row, n), n, delta / choices
             ),
+            () if weights is None else (notice("dependent_weights", _OWN_WEIGHTS),),
         )
 
-    def _refitted(self, X: Any, y: Any, sample_weight: Any) -> "SRMSVC":
+    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
         if self.method_ == "cells":
             return clone(self).fit(X, y, sample_weight)
         chosen = {"C": self.C_, "gamma": self.gamma_, "degree": self.degree_, "coef0": self.coef0_}
         again = clone(self).set_params(**chosen).fit(X, y, sample_weight)
-        again.selection_, again._untuned = self.selection_, self._untuned
+        again.selection_, again.untuned_ = self.selection_, self.untuned_
         return again.set_params(**self.get_params())
+
+    def left_out_error(self, X: Any, codes: Indices, weights: Floats) -> float:
+        return self.diagnostics_["leave_one_out_error"]
+
+    def card(self) -> Card:
+        facts = {"kernel": self.kernel, "method": self.method_, "loss": self.loss, "C": self.C_}
+        facts |= {"gamma": self.gamma_, "degree": self.degree_, "selection": self.selection_}
+        facts |= {"support_vectors": len(self.support_), "diagnostics": self.diagnostics_}
+        return describe(self.predictor_, facts)
+
+    def influence(self, sources: Indices) -> Floats | None:
+        return shuffling_effects(self.predictor_, sources)
 
     def _method(self, data: TrainingSet, space: SearchSpace, effort: training.Effort) -> str:
         possible = not (issparse(data.X) or effort.precise or math.inf == self.C)
@@ -254,28 +269,24 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Floats:
         """One score for each class; with two classes, one score that is positive for the second."""
         X = self._rows(X)
-        scores = self._machine.scores(X, first_wins_ties=self.loss == "hinge")
+        scores = self.predictor_.scores(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> Array:
         """The class that wins the most duels."""
         X = self._rows(X)
-        return self.classes_[self._machine.winners(X, first_wins_ties=self.loss == "hinge")]
+        return self.classes_[self.predictor_.winners(X)]
 
     def predict_proba(self, X: Any) -> Floats:
         """Estimates, calibrated on the leave-one-out margins. The largest is `predict`'s class."""
         X = self._rows(X)
-        return self._machine.probabilities(X, self.loss == "hinge", self._calibration.slopes)
-
-    @property
-    def _calibration(self) -> Calibration:
-        return self._stored_calibration or cast(Diagnostics, self.diagnostics_).calibration
+        return self.predictor_.probabilities(X)
 
     @property
     def _exact(self) -> Machine:
-        if not isinstance(self._machine, Machine):
+        if not isinstance(self.predictor_.machine, Machine):
             raise AttributeError("A model on cells has no single set of coefficients.")
-        return self._machine
+        return self.predictor_.machine
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -287,7 +298,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         figures = self.diagnostics_
         # The theorem is about a fixed learning rule on unweighted rows; tuning spends it.
-        count_kind = "expectation" if self._untuned else "heuristic"
+        count_kind = "expectation" if self.untuned_ else "heuristic"
         return [
             bound_entry("span_estimate", "heuristic", figures["leave_one_out_error"]),
             bound_entry("support_vector_bound", count_kind, figures["support_vectors"]),
@@ -297,17 +308,17 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
 
     @property
     def gamma_(self) -> float | None:
-        kernel = self._kernel
+        kernel = self.predictor_.kernel
         return None if kernel.name == "linear" else kernel.gamma
 
     @property
     def degree_(self) -> int | None:
-        kernel = self._kernel
+        kernel = self.predictor_.kernel
         return kernel.degree if kernel.name == "poly" else None
 
     @property
     def coef0_(self) -> float | None:
-        kernel = self._kernel
+        kernel = self.predictor_.kernel
         return kernel.coef0 if kernel.name == "poly" else None
 
     @property
@@ -357,7 +368,7 @@ class SRMSVC(ClassifierMixin, BaseEstimator):
         coef0 = float(not like_svc) if self.coef0 is None else float(self.coef0)
         return SearchSpace("poly", self.loss, C, gamma, degree, coef0, data)
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         parameters.require_choice("kernel", self.kernel, KERNELS)
         parameters.require_choice("loss", self.loss, LOSSES)
         parameters.require_choice("criterion", self.criterion, CRITERIA)

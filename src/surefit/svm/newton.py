@@ -25,6 +25,7 @@ class Regression(Protocol):
     support: Indices
     beta: Floats
     bias: float
+    normal: Floats | None
     values: Floats
 
     def left_out_residuals(self) -> Floats:
@@ -56,6 +57,8 @@ class BorderedSystem:
 
 
 class KernelRegression:
+    normal: Floats | None = None
+
     def __init__(
         self, kernel: KernelMatrix, signs: Floats, ridge: Floats, support: Indices
     ) -> None:
@@ -83,7 +86,7 @@ class LinearRegression:
         self._lower = factor_with_jitter(lambda: design.T @ design, np.ones(X.shape[1]))
         solution = ((signs[support] * roots) @ design)[None]
         lapack.solve_rows(self._lower, solution)
-        self.normal = solution[0]
+        self.normal: Floats | None = solution[0]
         self.bias = float(self._shares @ signs[support] - centre @ self.normal)
         self.values = X @ self.normal + self.bias
         self._residuals = (signs - self.values)[support]

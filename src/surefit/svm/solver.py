@@ -157,8 +157,7 @@ class Problem:
         signs = self.pair.signs
         fit, converged = newton.minimise(self.regress, signs, self.ridge, guess.nonzero()[0])
         self.regression = fit
-        normal = getattr(fit, "normal", None)
-        return Solution(fit.beta, fit.bias, signs * fit.values, converged, normal)
+        return Solution(fit.beta, fit.bias, signs * fit.values, converged, fit.normal)
 
     def _refuse_touching_hulls(self, beta: Floats, gradient: Floats) -> None:
         """Any feasible beta names a point in each class's hull, 2|w| / sum(alpha) apart."""

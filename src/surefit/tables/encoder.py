@@ -1,8 +1,7 @@
 """TableEncoder: raw columns in, a learner's numbers out."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,40 +9,20 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.core import parameters
-from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record
+from surefit.core.data import Array, CodedTable, Feature, Floats, Indices
 from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELLS
+from surefit.core.protocols import Reader
 from surefit.core.words import listed
-from surefit.tables.columns import Column, present, read_column
+from surefit.tables.blocks import KINDS, Block, count_readings
+from surefit.tables.columns import Column, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
 from surefit.tables.sparse import as_columns
 from surefit.tables.table import Table, as_table
 
-# A column can be read in eight ways: as numbers with either decimal mark, as dates in either order,
-# or as categories that are exact or not, with NA a level or not.
-_READINGS = 8
-_FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
 
-
-@dataclass(frozen=True)
-class Scale:
-    """What training saw of one column."""
-
-    centre: float
-    spread: float
-    missing: int
-
-    @classmethod
-    def of(cls, values: Floats) -> "Scale":
-        known = present(values)
-        size = float(np.abs(known).max()) or 1.0
-        known = known / size
-        spread = float(known.std()) * size or 1.0
-        return cls(float(known.mean()) * size, spread, len(values) - len(known))
-
-
-class TableEncoder(TransformerMixin, BaseEstimator):
+class TableEncoder(Reader, TransformerMixin, BaseEstimator):
     """Learns each column's type, and encodes a pandas, polars or pyarrow table by it.
 
     Columns are found by name. Constant columns, identifiers and free text are left out.
@@ -73,8 +52,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     columns_: tuple[Column, ...]
-    warnings_: tuple[Record, ...]
-    _scales: dict[str, Scale]
+    blocks_: tuple[Block, ...]
 
     def __init__(
         self,
@@ -99,8 +77,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._learn(as_table(X))
         return self
 
-    def _fit_on_part(self, X: Any, rows: Indices) -> int:
-        """Fit on some rows, but find identifiers on all. Returns how many there are."""
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
         table = as_table(X)
         self._learn(table)
         named = {c.name: c for c in self.columns_ if c.note not in ("", "constant", "empty")}
@@ -116,59 +93,58 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self._encode(self._coded(self._learn(as_table(X))))
+        return self.encode(self._coded(self._learn(as_table(X))))
 
     def transform(self, X: Any) -> Any:
-        return self._encode(self._read(X))
+        return self.encode(self.read(X))
 
-    def _read(self, X: Any) -> CodedTable:
-        """The used columns in the "coded" form, whatever `output` is."""
+    def read(self, X: Any) -> CodedTable:
         check_is_fitted(self)
         table = as_columns(as_table(X), [column.name for column in self.columns_])
-        names = [table.match(column.name) for column in self._used_columns]
-        if absent := [c.name for c, n in zip(self._used_columns, names, strict=True) if n is None]:
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input. Give the training table's columns."
+            )
+        columns = [block.column for block in self.blocks_]
+        names = [table.match(column.name) for column in columns]
+        if absent := [c.name for c, n in zip(columns, names, strict=True) if n is None]:
             raise InputError(
                 f"The model needs {listed(absent)}, which {table.source} does not have. "
                 + table.list_columns()
             )
         values = np.empty((len(table), len(names)), order="F")
-        for index, (column, name) in enumerate(zip(self._used_columns, names, strict=True)):
+        for index, (column, name) in enumerate(zip(columns, names, strict=True)):
             style = self.dates if column.kind == "date" else self.decimal
             values[:, index] = read_column(column, table, str(name), self.missing, style)
         return self._coded(values)
 
-    @property
-    def _choices_are_counted(self) -> bool:
-        """Whether the output tells a tree's guarantee how much was chosen from the data."""
+    def choices_are_counted(self) -> bool:
         return self.output == "coded"
 
-    @property
-    def _used_columns(self) -> list[Column]:
-        return [column for column in self.columns_ if column.kind != "unused"]
-
-    def _with_output(self, output: str) -> Self:
-        """A copy that keeps what was learnt."""
+    def with_output(self, output: str) -> Self:
         return copy.copy(self).set_params(output=output)
 
-    def _missing_in_training(self, name: str) -> int:
-        return self._scales[name].missing if name in self._scales else 0
+    def sources(self) -> Indices:
+        sizes = [1 if self.output == "coded" else len(block.names()) for block in self.blocks_]
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         if self.output == "coded":
-            return np.array([column.name for column in self._used_columns], dtype=object)
-        return np.array([name for _, name in self._scaled_outputs()], dtype=object)
+            return np.array([block.column.name for block in self.blocks_], dtype=object)
+        return np.array([name for block in self.blocks_ for name in block.names()], dtype=object)
 
-    def _scaled_outputs(self) -> Iterator[tuple[int, str]]:
-        """For each scaled output, the used column that it comes from, and its own name."""
-        for index, column in enumerate(self._used_columns):
-            if column.kind != "category":
-                yield index, column.name
-            yield from ((index, f"{column.name} = {level}") for level in column.levels)
-            if self._scales[column.name].missing:
-                yield index, f"{column.name} is missing"
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.columns_)
 
-    def _check_parameters(self) -> None:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def check_parameters(self) -> None:
         parameters.require_choice("output", self.output, ("scaled", "coded"))
         parameters.require(self.decimal in (None, ".", ","), "decimal", self.decimal, "'.' or ','")
         parameters.require(self.dates in (None, *ORDERS), "dates", self.dates, "'dmy' or 'mdy'")
@@ -178,7 +154,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             parameters.require(valid, name, given, "a list of text")
 
     def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Floats:
-        self._check_parameters()
+        self.check_parameters()
         categorical, numeric, include = (
             {table.find(name) for name in names}
             for names in (self.categorical, self.numeric, self.include)
@@ -192,45 +168,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             (settled[name], np.empty(0)) if settled and name in settled else inference.column(name)
             for name in table.columns
         ]
-        used = {column.name: values for column, values in read if column.kind != "unused"}
+        used = [(column, values) for column, values in read if column.kind != "unused"]
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])
+            alone = " with 1 sample" * (len(table) == 1)
             raise InputError(
-                f"No column of {table.source} can be learnt from: {reasons}. "
+                f"No column of {table.source} can be learnt from{alone}: {reasons}. "
                 "Add columns that describe the rows, or pass --include COLUMN."
             )
         self.columns_ = tuple(column for column, _ in read)
         self.warnings_ = tuple(inference.notices)
-        self._scales = {name: Scale.of(values) for name, values in used.items()}
-        return np.array(list(used.values())).T
+        self.blocks_ = tuple(KINDS[column.kind].of(column, values) for column, values in used)
+        return np.array([values for _, values in used]).T
 
     def _coded(self, values: Floats) -> CodedTable:
-        features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in self._used_columns)
-        return CodedTable(values, features, len(self.columns_) * _READINGS)
+        columns = (block.column for block in self.blocks_)
+        features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in columns)
+        return CodedTable(values, features, len(self.columns_) * count_readings())
 
-    def _encode(self, table: CodedTable) -> Floats | CodedTable:
-        """The output for rows that `_read` has read."""
-        columns, values = self._used_columns, table.values
+    def encode(self, table: CodedTable) -> Floats | CodedTable:
         if self.output == "coded":
             return table
-
-        width = sum(1 for _ in self._scaled_outputs())
-        if width * len(values) > MAX_CELLS:
+        rows, width = len(table), len(self.sources())
+        if width * rows > MAX_CELLS:
             raise InputError(
-                f"Encoded, the table would hold {len(values):,} rows of {width:,} values, over the "
+                f"Encoded, the table would hold {rows:,} rows of {width:,} values, over the "
                 f"limit of {MAX_CELLS:,}. Use --model tree, or --ignore some columns."
             )
-        encoded, start = np.empty((len(values), width)), 0
-        for column, cells in zip(columns, values.T, strict=True):
-            scale = self._scales[column.name]
-            if column.kind == "category":
-                block = [cells == code for code in range(len(column.levels))]
-            else:
-                with np.errstate(over="ignore"):
-                    standard = (cells / 2 - scale.centre / 2) / scale.spread * 2
-                block = [np.nan_to_num(np.clip(standard, -_FARTHEST, _FARTHEST))]
-            if scale.missing:
-                block.append(np.isnan(cells))
-            encoded[:, start : start + len(block)] = np.transpose(block)
-            start += len(block)
+        encoded, start = np.empty((rows, width)), 0
+        for block, cells in zip(self.blocks_, table.values.T, strict=True):
+            outputs = np.transpose(block.scaled(cells))
+            encoded[:, start : start + outputs.shape[1]] = outputs
+            start += outputs.shape[1]
         return encoded

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.certificate.suspect_columns import LEAST_ROWS_TO_JUDGE, identifier_reason
+from surefit.core.coding import LEAST_ROWS_TO_JUDGE, identifier_reason
 from surefit.core.data import Array, Floats, Record, notice
 from surefit.core.words import counted, quoted
 from surefit.tables import spelling

@@ -88,9 +88,10 @@ def as_table(data: Any) -> Table:
     elif isinstance(data, dict):
         columns = {str(name): cells_of(list(values)) for name, values in data.items()}
     else:
-        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
-        if array.ndim != 2:
-            raise InputError("Expected a data frame or a 2-D array, with one row for each case.")
+        from sklearn.utils import check_array  # slow to import, and no file needs it
+
+        array = np.array(data, dtype=object) if isinstance(data, list | tuple) else data
+        array = check_array(array, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         columns = {f"x{index}": cells_of(values) for index, values in enumerate(array.T)}
     lengths = {len(cells) for cells in columns.values()}
     if len(lengths) != 1:

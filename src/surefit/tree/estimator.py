@@ -10,17 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from surefit.certificate import bound_entry
-from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
-from surefit.certificate.training import TrainingTest
-from surefit.certificate.views import as_coded
 from surefit.core import parameters
-from surefit.core.data import Array, CodedTable, Floats, Indices, Record
+from surefit.core.coding import as_coded
+from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record, bound_entry
 from surefit.core.errors import InputError
 from surefit.core.progress import announce
-from surefit.core.rows import merge_rows, repeat_chance, row_keys
+from surefit.core.protocols import Card, Provable, TrainingTest
+from surefit.core.rows import chance_explains, first_of_each, merge_rows, repeat_chance, row_keys
 from surefit.core.weights import weigh
 from surefit.tree import export, sql
+from surefit.tree.card import describe
 from surefit.tree.grower import grow
 from surefit.tree.guarantee import Evidence
 from surefit.tree.inputs import code_rows, learn_features
@@ -29,9 +28,10 @@ from surefit.tree.selection import CRITERIA, choose_size
 from surefit.tree.structure import Tree
 
 _LITTLE_CHANGE = 0.01
+_FOLDS, _ENOUGH_SCORED_ROWS = 5, 10_000
 
 
-class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
+class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     """A decision tree that chooses its own size, with no cross-validation.
 
     It grows fully by information gain, finds the most accurate subtree of every size, and keeps
@@ -59,9 +59,10 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         Each column's share of the information gained.
     """
 
+    takes, pays_for_columns = "coded", True
     selection_: list[dict[str, Any]]
-    _rules: Rules
-    _evidence: Evidence
+    predictor_: Rules
+    evidence_: Evidence
 
     def __init__(
         self,
@@ -100,21 +101,21 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         if like is None:
             tree = self._grow_and_prune(table, codes, copies, weights)
         else:
-            features, self.selection_ = like._rules.features, like.selection_
+            features, self.selection_ = like.predictor_.features, like.selection_
             table = replace(table, values=code_rows(like, X, features), features=features)
             by_class = weights[:, None] * (codes[:, None] == np.flatnonzero(present))
-            tree = like._rules.tree.recounted(table.values, by_class)
+            tree = like.predictor_.tree.recounted(table.values, by_class)
         self.classes_ = classes[present]
         has_gaps = (np.isnan(table.values) & (weights > 0)[:, None]).max(axis=0)
-        self._rules = Rules(tree, table.features, self.classes_, factors[present], has_gaps)
+        self.predictor_ = Rules(tree, table.features, self.classes_, factors[present], has_gaps)
 
         wrong = np.flatnonzero(present)[tree.labels[tree.leaves_of(table.values)]] != codes
         keys = row_keys((as_coded(X) or table).values)
         distinct = wrong if chance_explains(table.values, keys) else wrong[first_of_each(keys)]
         n_features = table.possible_features or len(table.features)
         counts = int(wrong.sum()), len(wrong), int(distinct.sum()), len(distinct)
-        self._evidence = Evidence(*counts, n_features, len(classes))
-        self._footprint = Footprint(keys)
+        self.evidence_ = Evidence(*counts, n_features, len(classes))
+        self.footprint_ = Footprint(keys)
         return wrong
 
     def _grow_and_prune(
@@ -130,34 +131,53 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         self.selection_ = choice.selection
         return choice.tree
 
-    _needs_design_rows = False
-
-    def _fit_for_guarantee(self, X: Any, y: Any, sample_weight: Any, _: Indices) -> TrainingTest:
-        wrong = self._fit(X, y, sample_weight)
+    def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest:
+        wrong = self._fit(X, y, weights)
         return TrainingTest(
-            "tree_compression_upper", wrong, partial(self._evidence.bound, self._rules.tree)
+            "tree_compression_upper", wrong, partial(self.evidence_.bound, self.predictor_.tree)
         )
 
-    def _refitted(self, X: Any, y: Any, sample_weight: Any) -> "SRMTreeClassifier":
-        """A regrown tree can differ widely for no gain. If so, only the leaves are refitted."""
-        again = clone(self).fit(X, y, sample_weight)
+    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        again: Self = clone(self).fit(X, y, sample_weight)
+        # A regrown tree can differ widely for no gain. If so, only the leaves are refitted.
         if np.mean(again.predict(X) != self.predict(X)) > _LITTLE_CHANGE:
             again._fit(X, y, sample_weight, like=self)
         return again
 
+    def left_out_error(self, X: CodedTable, codes: Indices, weights: Floats) -> float:
+        keys = row_keys(X.values)
+        if chance_explains(X.values, keys):
+            folds = np.random.default_rng(0).permutation(len(keys)) % _FOLDS
+        else:  # copies stay together, as they do in the SVMs' estimates
+            folds = (keys % np.uint64(_FOLDS)).astype(np.int64)
+        wrong, scored = np.zeros(len(codes), bool), np.zeros(len(codes), bool)
+        for held in folds == np.arange(_FOLDS)[:, None]:
+            if held.any() and weights[~held].any() and scored.sum() < _ENOUGH_SCORED_ROWS:
+                rest = replace(X, values=X.values[~held])
+                tree = SRMTreeClassifier().fit(rest, codes[~held], weights[~held])
+                wrong[held] = tree.predict(replace(X, values=X.values[held])) != codes[held]
+                scored |= held
+        return float(weights @ wrong / (weights @ scored)) if weights @ scored else 1.0
+
+    def card(self) -> Card:
+        return describe(self.predictor_, self.selection_, self.feature_importances_)
+
+    def influence(self, sources: Indices) -> Floats:
+        return self.feature_importances_
+
     def apply(self, X: Any) -> Indices:
         """The number of the leaf that each row reaches."""
         check_is_fitted(self)
-        return self._rules.tree.leaves_of(code_rows(self, X, self._rules.features))
+        return self.predictor_.tree.leaves_of(code_rows(self, X, self.predictor_.features))
 
     def predict(self, X: Any) -> Array:
         leaves = self.apply(X)
-        return self.classes_[self._rules.tree.labels[leaves]]
+        return self.classes_[self.predictor_.tree.labels[leaves]]
 
     def predict_proba(self, X: Any) -> Floats:
         """The classes' shares of the training weight in each row's leaf."""
-        leaves, tree = self.apply(X), self._rules.tree
-        return tree.weights[leaves] / tree.sizes[leaves, None]
+        check_is_fitted(self)
+        return self.predictor_.probabilities(code_rows(self, X, self.predictor_.features))
 
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """A guarantee from the training rows alone, for a certificate.
@@ -168,23 +188,23 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         parameters.require_share("confidence", confidence, 0.95)
-        seen = self._evidence
+        seen = self.evidence_
         counts = {(seen.errors, seen.n), (seen.distinct_errors, seen.distinct_n)}
-        bound = max(seen.bound(self._rules.tree, *pair, 1 - confidence) for pair in counts)
+        bound = max(seen.bound(self.predictor_.tree, *pair, 1 - confidence) for pair in counts)
         return [bound_entry("tree_compression_upper", "guarantee", bound)]
 
     def get_n_leaves(self) -> int:
         check_is_fitted(self)
-        return len(self._rules.tree.splits) + 1
+        return len(self.predictor_.tree.splits) + 1
 
     def get_depth(self) -> int:
         check_is_fitted(self)
-        return max(depth for _, depth, _ in self._rules.tree.walk())
+        return max(depth for _, depth, _ in self.predictor_.tree.walk())
 
     @property
     def feature_importances_(self) -> Floats:
         check_is_fitted(self)
-        tree = self._rules.tree
+        tree = self.predictor_.tree
         splits, entropy = tree.splits, tree.entropies
         gains = np.maximum(
             entropy[splits] - entropy[splits + 1] - entropy[tree.no_child[splits]], 0
@@ -194,17 +214,17 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
     def export_text(self, max_depth: int | None = None) -> str:
         """The tree as indented questions, with exact thresholds and each leaf's training rows."""
         check_is_fitted(self)
-        return export.as_text(self._rules, max_depth)
+        return export.as_text(self.predictor_, max_depth)
 
     def export_dot(self, max_depth: int | None = None) -> str:
         """The tree in Graphviz's DOT language."""
         check_is_fitted(self)
-        return export.as_dot(self._rules, max_depth)
+        return export.as_dot(self.predictor_, max_depth)
 
     def export_svg(self, max_depth: int | None = None) -> str:
         """A drawing of the tree, which a notebook shows as a picture."""
         check_is_fitted(self)
-        return export.as_svg(self._rules, max_depth)
+        return export.as_svg(self.predictor_, max_depth)
 
     def export_sql(self, table: str | None = None) -> str:
         """A CASE expression that predicts as the tree does or, given a table, a whole SELECT.
@@ -212,10 +232,10 @@ class SRMTreeClassifier(ClassifierMixin, BaseEstimator):
         Missing values must be NULL, categories spelled as in training, and dates in ISO form.
         """
         check_is_fitted(self)
-        return sql.as_sql(self._rules, table)
+        return sql.as_sql(self.predictor_, table)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_rules")
+        return "predictor_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

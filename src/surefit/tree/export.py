@@ -3,6 +3,7 @@
 from html import escape
 
 import numpy as np
+from rich.cells import cell_len
 
 from surefit.tree.rules import GAPS_NOTE, Rules
 
@@ -74,7 +75,7 @@ def as_svg(rules: Rules, max_depth: int | None) -> Drawing:
             f'<text x="{x + _BAR + 8}" y="{y + 4}" fill="#556">{answer}<tspan fill="#111" '
             f'font-weight="{weight}">{escape(line.text)}</tspan>{escape(counts)}</text>'
         )
-        letters = sum(1 + (ord(letter) > 0x2E7F) for letter in answer + line.text + counts)
+        letters = cell_len(answer + line.text + counts)
         width = max(width, x + _BAR + 16 + _LETTER * letters)
     size = f'width="{width:.0f}" height="{_ROW * len(heights)}"'
     box = f"0 0 {width:.0f} {_ROW * len(heights)}"

@@ -8,8 +8,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils.validation import check_array, validate_data
 
-from surefit.certificate.outcomes import is_missing
-from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats
+from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, is_missing
 from surefit.core.errors import InputError
 from surefit.core.words import listed, quoted
 

@@ -44,6 +44,10 @@ class Rules:
     class_factors: Floats
     has_gaps: Array  # for each feature, whether training had missing values
 
+    def probabilities(self, X: Floats) -> Floats:
+        leaves = self.tree.leaves_of(X)
+        return self.tree.weights[leaves] / self.tree.sizes[leaves, None]
+
     def question(self, node: int) -> Question:
         feature = self.features[self.tree.feature[node]]
         levels = tuple(feature.levels[int(code)] for code in self.tree.listed_at(node))

@@ -5,20 +5,18 @@ random few, the design rows. The model trains on those too, but the bound does n
 """
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from surefit.certificate.training import TrainingTest
-from surefit.certificate.views import Anatomy
+from surefit.certificate.views import choices_are_counted, pipeline_parts
 from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
-from surefit.svm import SRMSVC
-from surefit.tables.encoder import TableEncoder
-from surefit.tree import SRMTreeClassifier
-from surefit.workflow.splitting import Blank, set_aside, take_rows
+from surefit.core.protocols import Provable, Step, TrainingTest
+from surefit.workflow.splitting import set_aside, take_rows
 
 _DESIGN_SHARE = 0.15
 _LEAST_DESIGN_ROWS = 50
@@ -32,50 +30,50 @@ class FullFit:
     share: float  # of delta, left after paying for what was chosen on all rows
 
 
+class Chooser(ABC):
+    """Picks among several learners, and pays for the choice."""
+
+    @abstractmethod
+    def fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit: ...
+
+
 def design_rows(n: int, random: Any) -> Indices:
     share = min(max(_DESIGN_SHARE, _LEAST_DESIGN_ROWS / n), 0.5)
-    return set_aside(np.arange(n), share, random)[1]
+    return set_aside(np.arange(n), share, random).held
 
 
 def fit_all_rows(
     estimator: Any, X: Any, y: Array, weights: Array | None, design: Indices
 ) -> FullFit:
     model = clone(estimator)
-    anatomy = Anatomy.of(model)
-    steps, learner = anatomy.steps, anatomy.learner
-    if anatomy.resampled:
+    if isinstance(model, Chooser):
+        return model.fit_all_rows(X, y, weights, design)
+    steps, learner, resampled = pipeline_parts(model)
+    if resampled:
         raise InputError("No theorem covers a pipeline that resamples rows. Keep a hold-out.")
-    if hasattr(learner, "_fit_all_rows") and not steps:
-        return learner._fit_all_rows(X, y, weights, design)
-    if not isinstance(learner, SRMSVC | SRMTreeClassifier):
+    if not isinstance(learner, Provable):
         raise InputError(
             "holdout=0 needs a theorem for the learner, and there is none for "
-            f"{type(learner).__name__}. "
-            "Use SRMSVC or SRMTreeClassifier, or keep a hold-out."
+            f"{type(learner).__name__}. Use SRMSVC or SRMTreeClassifier, or keep a hold-out."
         )
-    pays_itself = isinstance(learner, SRMTreeClassifier) and all(
-        getattr(step, "_choices_are_counted", False) for step in steps
-    )
-    if pays_itself or (not steps and not learner._needs_design_rows):
+    pays_itself = learner.pays_for_columns and choices_are_counted(steps)
+    if pays_itself or not (steps or learner.needs_design_rows()):
         design = design[:0]
 
     # Even where none was found, identifiers were looked for, and that choice has its price.
-    finders = (TableEncoder, Blank)
-    share = 1.0 if pays_itself or any(isinstance(step, finders) for step in steps) else 0.5
+    share = 1.0 if pays_itself or any(isinstance(step, Step) for step in steps) else 0.5
     for step in steps:
         if not len(design):
             X = step.fit_transform(X, y)
             continue
-        if isinstance(step, TableEncoder):
-            share *= _subset_weight(step._fit_on_part(X, design), len(step.columns_))
-        elif isinstance(step, Blank):
-            share *= _subset_weight(len(step.columns), np.shape(X)[1])
+        if isinstance(step, Step):
+            share *= _subset_weight(step.fit_on_part(X, design), np.shape(X)[1])
         else:
             step.fit(take_rows(X, design), y[design])
         X = step.transform(X)
     counted = np.ones(len(y), bool)
     counted[design] = False
-    return FullFit(model, learner._fit_for_guarantee(X, y, weights, design), counted, share)
+    return FullFit(model, learner.fit_for_guarantee(X, y, weights, design), counted, share)
 
 
 def _subset_weight(left_out: int, columns: int) -> float:

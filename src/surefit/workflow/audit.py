@@ -9,18 +9,18 @@ import numpy as np
 from sklearn.base import clone
 
 from surefit.bounds._tails import binomial_cdf
-from surefit.certificate import Certificate, wording
+from surefit.certificate import Certificate
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import as_labels, number
 from surefit.core import parameters
 from surefit.core.data import Array, Floats, Indices, Record, freeze
 from surefit.core.errors import InputError
 from surefit.core.progress import announce, listening
-from surefit.core.words import exact_percent, percent
+from surefit.core.words import as_text, exact_percent, percent
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import MIN_ROWS, CertifiedClassifier
 from surefit.workflow.populations import POPULATIONS
-from surefit.workflow.splitting import n_rows, take_rows
+from surefit.workflow.splitting import rows_and_labels, take_rows
 
 _BEYOND_CHANCE = 0.001
 
@@ -56,7 +56,7 @@ class Audit(Record):
         allowed = exact_percent(round(1 - self.confidence, 15))
         samples = f"{self.trials:,} samples of {self.n:,} {self.unit}"
         text = f"{lead}, on {samples}. Each may fail in {allowed} of samples.{skipped}"
-        return wording.as_text([text, grid])
+        return as_text([text, grid])
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def audit(
     if isinstance(X, str):
         parameters.require_choice("The population", X, POPULATIONS)
         X, y, groups = POPULATIONS[X](np.random.default_rng(0))
-    y = as_labels(y, "y", n_rows(X))
+    X, y = rows_and_labels(X, y)
     units = (
         np.arange(len(y)) if groups is None else number(as_labels(groups, "groups", len(y)))[1][0]
     )

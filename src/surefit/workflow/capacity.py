@@ -6,6 +6,7 @@ from typing import Any
 
 from sklearn import linear_model
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import MaxAbsScaler, PolynomialFeatures, RobustScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -96,6 +97,8 @@ def known_capacity(model: Any, n_classes: int) -> Capacity:
     learner = anatomy.learner
     expansions = [step for step in anatomy.steps if type(step) not in _AFFINE]
     if not anatomy.chosen and all(type(step) is PolynomialFeatures for step in expansions):
+        if type(learner) is DummyClassifier and learner.strategy == "most_frequent":
+            return ClassSize(n_classes)
         width = model.n_features_in_
         if not expansions and _is_numeric_tree(learner):
             return TreeSize(int(learner.get_n_leaves()) - 1, width, n_classes)
@@ -109,7 +112,7 @@ def known_capacity(model: Any, n_classes: int) -> Capacity:
 
 def _is_numeric_tree(learner: Any) -> bool:
     if isinstance(learner, SRMTreeClassifier):
-        return all(feature.kind != "category" for feature in learner._rules.features)
+        return all(feature.kind != "category" for feature in learner.predictor_.features)
     return isinstance(learner, DecisionTreeClassifier) and not getattr(
         learner, "categorical_features", None
     )
@@ -120,7 +123,7 @@ def _degree(learner: Any) -> int | None:
         return 1
     if type(learner) not in (SVC, NuSVC, SRMSVC) or getattr(learner, "break_ties", False):
         return None
-    if getattr(learner, "method_", "") == "cells":
+    if isinstance(learner, SRMSVC) and learner.method_ == "cells":
         return None
     # With more classes, SRMSVC breaks tied votes by summed values, which no sign determines.
     if isinstance(learner, SRMSVC) and len(learner.classes_) > 2 and learner.loss != "hinge":

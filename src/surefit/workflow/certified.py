@@ -6,24 +6,25 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate import Certificate
-from surefit.certificate.certificate import extended
-from surefit.certificate.counting import Terms, digest, with_findings
+from surefit.certificate.counting import digest
 from surefit.certificate.drift import Profile
+from surefit.certificate.issuing import issue
 from surefit.certificate.models import learner_bounds
 from surefit.certificate.outcomes import as_labels, number
-from surefit.certificate.repeats import REPEATS, Footprint
-from surefit.certificate.suspect_columns import identifiers, inspect_columns
-from surefit.certificate.views import Anatomy, as_coded, text_codes
+from surefit.certificate.repeats import REPEATS
+from surefit.certificate.statements import Terms
+from surefit.certificate.suspect_columns import inspect_columns
+from surefit.certificate.views import Anatomy
 from surefit.core import parameters
-from surefit.core.data import Array, CodedTable, Floats, Indices, Record, notice
+from surefit.core.coding import as_coded, identifiers, text_codes
+from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.rows import row_keys
 from surefit.core.weights import sample_weights
@@ -31,16 +32,13 @@ from surefit.core.words import counted, quoted
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.schemes import Sample, on_a_hold_out, on_all_rows, with_a_refit
-from surefit.workflow.splitting import Blank, n_rows, set_aside, take_rows
+from surefit.workflow.splitting import Blank, rows_and_labels, set_aside, take_rows
+from surefit.workflow.wrapping import WrappingClassifier, inner_has
 
 MIN_ROWS = 10
 
 
-def _inner_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
-
-
-class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
     """Fits a classifier on some rows and certifies it on the others.
 
     The split ignores the labels, and the certificate is about the very model that `predict`
@@ -72,8 +70,8 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """
 
     certificate_: Certificate
-    _profile: Profile | None
-    _origin: Record  # what the command line knows of the data
+    profile_: Profile | None
+    origin_: Record  # what the command line knows of the data
 
     def __init__(
         self,
@@ -116,7 +114,7 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self._check_parameters(
             grouped or by is not None or costs is not None, unlabelled is not None
         )
-        y = as_labels(y, "y", n_rows(X))
+        X, y = rows_and_labels(X, y)
         check_classification_targets(y)
         groups = None if groups is None else as_labels(groups, "groups", len(y))
         sample = Sample(
@@ -131,39 +129,36 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         _require_enough(sample.classes, sample.units, grouped)
 
         random = check_random_state(self.random_state)
-        train, held = set_aside(sample.units, self.holdout, random)
+        split = set_aside(sample.units, self.holdout, random)
+        train, held = split.train, split.held
         estimator, found = self._without_identifiers(take_rows(X, train))
         if not self.holdout:
             result = on_all_rows(estimator, sample, terms, random)
         elif unlabelled is None:
-            result = on_a_hold_out(estimator, sample, terms, train, held)
+            result = on_a_hold_out(estimator, sample, terms, split)
         else:
-            result = with_a_refit(estimator, sample, terms, train, held, unlabelled)
+            result = with_a_refit(estimator, sample, terms, split, unlabelled)
             train, held = np.arange(len(y)), held[:0]
         self.estimator_, self.classes_ = result.model, sample.classes
         group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
-        self._footprint = Footprint(result.keys[train], result.keys[held], group_keys)
-        self._origin = Record(rows=len(y))
+        self.footprint_ = Footprint(result.keys[train], result.keys[held], group_keys)
+        self.origin_ = Record(rows=len(y))
 
         anatomy, truth = Anatomy.of(result.model), np.searchsorted(sample.classes, y)
-        found += getattr(anatomy.encoder, "warnings_", ())
+        found += anatomy.encoder.warnings_ if anatomy.encoder else ()
         found += _rare_classes(sample.classes, truth, train)
-        self._profile = None
+        self.profile_ = None
         if (columns := anatomy.columns(X)) is not None:
             columns = _hide(columns, anatomy)
             found += inspect_columns(columns, result.keys, truth, groups is not None)
-            self._profile = Profile.of(columns, sample.units.max() + 1)
-        certificate = result.certificate
-        named = {entry.name for entry in certificate.bounds}
-        self.certificate_ = with_findings(
-            extended(
-                certificate,
-                [e for e in learner_bounds(anatomy, terms, not grouped) if e.name not in named],
-                found,
-                data_hash=digest(result.keys, truth),
-                seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
-                versions={**certificate.provenance.versions, "scikit-learn": sklearn.__version__},
-            )
+            self.profile_ = Profile.of(columns, sample.units.max() + 1)
+        self.certificate_ = issue(
+            result.draft.warned(*found),
+            [*result.figures, *learner_bounds(anatomy, terms, not grouped)],
+            data_hash=digest(result.keys, truth),
+            seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
+            versions={"scikit-learn": sklearn.__version__},
+            **({} if split.kind == "random" else {"split": split.kind}),
         )
         return self
 
@@ -180,16 +175,24 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 "Leave them out, or use a holdout above 0 and no unlabelled rows."
             )
 
-    def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.estimator_.predict(X)
+    def inner(self) -> Any:
+        return vars(self).get("estimator_", self.estimator)
 
-    @_inner_has("predict_proba")
+    def anatomy(self) -> Anatomy:
+        return replace(
+            Anatomy.of(self.estimator_),
+            certificate=self.certificate_,
+            footprint=self.footprint_,
+            profile=self.profile_,
+            origin=self.origin_,
+            repeats=self.repeats,
+        )
+
+    @inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self._for_all_classes(self.estimator_.predict_proba(X), 0.0)
+        return self._for_all_classes(super().predict_proba(X), 0.0)
 
-    @_inner_has("decision_function")
+    @inner_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self)
         scores = self.estimator_.decision_function(X)
@@ -204,10 +207,6 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         watch = DriftWatch(self)
         watch.see(X)
         return watch.warnings()
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
 
     def _for_all_classes(self, scores: Floats, absent: float) -> Floats:
         widened = np.full((len(scores), len(self.classes_)), absent)
@@ -252,7 +251,8 @@ class DriftWatch:
     """Compares rows with the certified ones, as they come."""
 
     def __init__(self, model: Any) -> None:
-        self._anatomy, self._profile = Anatomy.of(model), getattr(model, "_profile", None)
+        self._anatomy = Anatomy.of(model)
+        self._profile = self._anatomy.profile
         self._counts, self._rows, self._names = np.array(0), 0, list[str]()
 
     def see(self, X: Any) -> None:

@@ -4,6 +4,7 @@ Where the new model errs, either the old one errs too or the two disagree. Disag
 labels to count.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,13 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from surefit import bounds
-from surefit.certificate import Certificate, bound_entry
-from surefit.certificate.certificate import extended
-from surefit.certificate.counting import Terms, rate, settled
 from surefit.certificate.models import predict_quietly
-from surefit.certificate.repeats import Footprint, chance_explains, first_of_each
-from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Record
-from surefit.core.rows import row_keys
+from surefit.certificate.repeats import overlap
+from surefit.certificate.statements import Draft, Terms, rate
+from surefit.certificate.views import Anatomy, pipeline_parts
+from surefit.core.data import Array, Footprint, Record, bound_entry
+from surefit.core.protocols import Learner
+from surefit.core.rows import chance_explains, first_of_each, row_keys
 from surefit.workflow.auto import AutoClassifier
 
 
@@ -31,54 +31,50 @@ def refitted(model: Any, X: Any, y: Array, weights: Array | None) -> Any:
         return again
     if isinstance(model, Pipeline):
         *before, (name, last) = model.steps
-        X = Anatomy([step for _, step in before if hasattr(step, "transform")], last).transform(X)
+        X = Anatomy(pipeline_parts(Pipeline([*before, (name, None)]))[0], last).transform(X)
         return Pipeline([*before, (name, refitted(last, X, y, weights))])
-    if hasattr(model, "_refitted"):
-        return model._refitted(X, y, weights)
+    if isinstance(model, Learner):
+        return model.refitted(X, y, weights)
     return clone(model).fit(X, y, **({} if weights is None else {"sample_weight": weights}))
 
 
-def certify_refit(
+def count_refit(
     old: Any,
     new: Any,
-    halved: Certificate,
+    halved: Draft,
     terms: Terms,
     unlabelled: Any,
     keys: Array,
     repeats: str,
-) -> Certificate:
+) -> tuple[Draft, Record]:
     """`halved` certifies the old model at half of delta, and `keys` are the labelled rows'."""
     differs = predict_quietly(old, unlabelled) != predict_quietly(new, unlabelled)
     samples, found = [differs], list[Record]()
     if (seen := Anatomy.of(old).seen(unlabelled)) is not None:
         own = row_keys(seen)
-        known, found = Footprint(keys).overlap(seen, own, None, repeats)
+        known, found = overlap(Footprint(keys), seen, own, None, repeats)
         copies = repeats == "check" and not chance_explains(seen, own)
         samples.append(differs[~known & (first_of_each(own) if copies else True)])
 
     def disagreement(delta: float) -> float:
-        return max(rate(sample, None, delta).error_bound for sample in samples)
+        return max(rate("disagreement", sample, None, delta).limit for sample in samples)
 
-    limit = min(halved.error_bound + disagreement(terms.delta / 2), 1.0)
+    head, recalls = halved.headline, halved.named("recall")
+    statements = [replace(head, limit=min(head.limit + disagreement(terms.delta / 2), 1.0))]
     # A class's rows may hold all the disagreement, so divide it by a floor on the class's share.
-    extra, per_class = disagreement(terms.delta / 4), {}
+    extra = disagreement(terms.delta / 4)
     has_copies = any(warning.code == "repeated_rows" for warning in halved.warnings)
-    for label, entry in halved.per_class.items():
-        rows = 0 if has_copies else entry.n
-        floor = bounds.binomial_lower(rows, halved.n, terms.delta / 4 / len(halved.per_class))
-        per_class[label] = {
-            **entry,
-            "error_bound": min(entry.error_bound + extra / floor, 1.0) if floor else 1.0,
-        }
-    changes = {
-        "error_bound": limit,
-        "confidence": terms.confidence,
-        "method": "disagreement_upper",
-        "per_class": per_class,
-        "precision": {},
-        "bounds": [
-            bound_entry("disagreement_upper", "guarantee", limit),
-            bound_entry("observed_disagreement", "heuristic", np.mean(samples[-1])),
-        ],
-    }
-    return extended(settled(**vars(halved) | changes), warnings=found)
+    for s in recalls:
+        floor = bounds.binomial_lower(
+            0 if has_copies else s.n, head.n, terms.delta / 4 / len(recalls)
+        )
+        statements.append(replace(s, limit=min(s.limit + extra / floor, 1.0) if floor else 1.0))
+    draft = replace(
+        halved,
+        statements=tuple(statements),
+        terms=terms,
+        method="disagreement_upper",
+        superseded=(),
+    )
+    observed = bound_entry("observed_disagreement", "heuristic", np.mean(samples[-1]))
+    return draft.warned(*found), observed

@@ -6,25 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from surefit.certificate.certificate import Certificate, extended
-from surefit.certificate.counting import Terms, count
+from surefit.certificate.counting import count
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.repeats import allow_for_repeats, chance_explains
-from surefit.certificate.training import certify_training
+from surefit.certificate.repeats import allow_for_repeats
+from surefit.certificate.statements import Draft, Terms
+from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats, Indices, notice
+from surefit.core.data import Array, Floats, Indices, Record
 from surefit.core.progress import announce
-from surefit.core.rows import row_keys
-from surefit.svm import SRMSVC
+from surefit.core.rows import chance_explains, row_keys
 from surefit.workflow.all_rows import design_rows, fit_all_rows
-from surefit.workflow.refit import certify_refit, refitted
-from surefit.workflow.splitting import fit_clone, take_rows
-
-_OWN_WEIGHTS = (
-    "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
-    "were balanced or normalised over the table, use class_weight='balanced' instead."
-)
+from surefit.workflow.refit import count_refit, refitted
+from surefit.workflow.splitting import Split, fit_clone, take_rows
 
 
 @dataclass(frozen=True)
@@ -60,43 +54,38 @@ class Sample:
 @dataclass(frozen=True)
 class Certified:
     model: Any
-    certificate: Certificate
+    draft: Draft
     keys: Array
+    figures: tuple[Record, ...] = ()
 
 
-def on_a_hold_out(
-    estimator: Any, sample: Sample, terms: Terms, train: Indices, held: Indices
-) -> Certified:
+def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) -> Certified:
+    train, held = split.train, split.held
     weights = None if sample.weights is None else sample.weights[train]
     model = fit_clone(estimator, take_rows(sample.X, train), sample.y[train], weights)
     outcomes, (keys, may_be_copies) = sample.outcomes(model, held), sample.keys(model)
-    certificate = count(outcomes, terms)
+    draft = count(outcomes, terms)
     if may_be_copies:
-        certificate = allow_for_repeats(certificate, outcomes, terms, keys[held], keys[train])
-    return Certified(model, certificate, keys)
+        draft = allow_for_repeats(draft, outcomes, keys[held], keys[train])
+    return Certified(model, draft, keys)
 
 
 def with_a_refit(
-    estimator: Any, sample: Sample, terms: Terms, train: Indices, held: Indices, unlabelled: Any
+    estimator: Any, sample: Sample, terms: Terms, split: Split, unlabelled: Any
 ) -> Certified:
     halved = replace(terms, confidence=(1 + terms.confidence) / 2)
-    old = on_a_hold_out(estimator, sample, halved, train, held)
+    old = on_a_hold_out(estimator, sample, halved, split)
     model = refitted(old.model, sample.X, sample.y, sample.weights)
-    certificate = certify_refit(
-        old.model, model, old.certificate, terms, unlabelled, old.keys, sample.repeats
+    draft, observed = count_refit(
+        old.model, model, old.draft, terms, unlabelled, old.keys, sample.repeats
     )
-    return Certified(model, certificate, old.keys)
+    return Certified(model, draft, old.keys, (observed,))
 
 
 def on_all_rows(estimator: Any, sample: Sample, terms: Terms, random: Any) -> Certified:
     n = len(sample.y)
     fit = fit_all_rows(estimator, sample.X, sample.y, sample.weights, design_rows(n, random))
-    outcomes, (keys, may_be_copies) = (
-        sample.outcomes(fit.model, np.arange(n)),
-        sample.keys(fit.model),
-    )
-    copies = keys if may_be_copies else None
-    certificate = certify_training(outcomes, fit.test, fit.counted, terms, fit.share, copies)
-    if sample.weights is not None and isinstance(Anatomy.of(fit.model).learner, SRMSVC):
-        certificate = extended(certificate, warnings=[notice("dependent_weights", _OWN_WEIGHTS)])
-    return Certified(fit.model, certificate, keys)
+    keys, may_be_copies = sample.keys(fit.model)
+    outcomes, copies = sample.outcomes(fit.model, np.arange(n)), keys if may_be_copies else None
+    draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, copies)
+    return Certified(fit.model, draft, keys)

@@ -2,37 +2,34 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.certificate.counting import Terms, with_findings
-from surefit.certificate.outcomes import Outcomes, as_labels
-from surefit.certificate.repeats import Footprint, chance_explains
-from surefit.certificate.training import TrainingTest, certify_training
-from surefit.certificate.views import Anatomy, as_coded
+from surefit.certificate.issuing import issue
+from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.statements import Terms
+from surefit.certificate.training import count_training
+from surefit.certificate.views import Anatomy
 from surefit.core import parameters
-from surefit.core.data import Array, Floats
+from surefit.core.coding import as_coded
+from surefit.core.data import Array, Floats, Footprint
 from surefit.core.errors import InputError
-from surefit.core.rows import row_keys
+from surefit.core.protocols import TrainingTest
+from surefit.core.rows import chance_explains, row_keys
 from surefit.workflow.capacity import Capacity, ClassSize, Dimension, known_capacity
-from surefit.workflow.splitting import fit_clone, n_rows
+from surefit.workflow.splitting import fit_clone, rows_and_labels
+from surefit.workflow.wrapping import WrappingClassifier, inner_has
 
 Given = int | Sequence[int] | Callable[[dict[str, Any]], int] | None
 
 
-def _best_has(method: str) -> Any:
-    return available_if(
-        lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method)
-    )
-
-
-class SRMSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class SRMSearch(MetaEstimatorMixin, WrappingClassifier):
     """Fits each candidate once, on all rows, and keeps the one with the least bound.
 
     Delta is split among the candidates, so the least bound is still a guarantee. The bounds are
@@ -76,7 +73,7 @@ class SRMSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        terms, y = Terms(self.confidence), as_labels(y, "y", n_rows(X))
+        terms, (X, y) = Terms(self.confidence), rows_and_labels(X, y)
         grid, classes = list(ParameterGrid(self.param_grid)), np.unique(y)
         given = self._given_capacities(grid, len(classes))
         fits = Parallel(self.n_jobs)(
@@ -113,36 +110,30 @@ class SRMSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         best = self.best_index_ = int(order[0])
         (self.best_estimator_, answers), self.best_params_ = fits[best], grid[best]
         outcomes = Outcomes.of(y, answers, checked=False)
-        self.certificate_ = with_findings(
-            certify_training(outcomes, tests[best], everyone, terms, 1 / len(grid), copies)
+        self.certificate_ = issue(
+            count_training(outcomes, tests[best], everyone, terms, 1 / len(grid), copies)
         )
         self.best_bound_ = self.certificate_.error_bound
         self.best_score_ = 1 - self.best_bound_
-        seen = Anatomy.of(self).seen(X)
+        seen = Anatomy.of(self.best_estimator_).seen(X)
         self._footprint = None if seen is None else Footprint(row_keys(seen))
         return self
 
-    def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.best_estimator_.predict(X)
+    def inner(self) -> Any:
+        return vars(self).get("best_estimator_", self.estimator)
 
-    @_best_has("predict_proba")
-    def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X)
+    def anatomy(self) -> Anatomy:
+        own: dict[str, Any] = {"certificate": self.certificate_, "footprint": self._footprint}
+        return replace(Anatomy.of(self.best_estimator_), chosen=True, **own)
 
-    @_best_has("decision_function")
+    @inner_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.best_estimator_.decision_function(X)
+        return self.inner().decision_function(X)
 
     @property
     def classes_(self) -> Array:
         return self.best_estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.best_estimator_.n_features_in_
 
     def _given_capacities(self, grid: list[dict[str, Any]], n_classes: int) -> list[Capacity]:
         if not grid:
@@ -150,7 +141,7 @@ class SRMSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if self.vc_dim is not None and (self.n_hypotheses is not None or n_classes > 2):
             raise InputError("vc_dim is for two classes, and cannot be given with n_hypotheses.")
         name, least = ("n_hypotheses", 1) if self.vc_dim is None else ("vc_dim", 0)
-        if (given := getattr(self, name)) is None:
+        if (given := vars(self)[name]) is None:
             return []
         values = [given(p) for p in grid] if callable(given) else given
         values = [values] * len(grid) if np.ndim(values) == 0 else list(values)

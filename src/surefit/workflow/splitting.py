@@ -1,6 +1,7 @@
 """Setting rows aside without looking at their labels, and fitting on the rest."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals as nw
@@ -8,31 +9,48 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, column_or_1d, indexable
 
+from surefit.certificate.outcomes import as_labels
 from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
+from surefit.core.protocols import Step
 from surefit.tables.table import Table
 
 
-def n_rows(X: Any) -> int:
+@dataclass(frozen=True)
+class Split:
+    """Which rows train and which certify. `kind` names the assumption that this brings."""
+
+    train: Indices
+    held: Indices
+    kind: str = "random"
+
+
+def rows_and_labels(X: Any, y: Any) -> tuple[Any, Array]:
+    """X in a form whose rows can be taken, and one class for each row."""
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None.")
+    (X,) = [X] if isinstance(X, Table) else indexable(X)
     if isinstance(X, dict) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
         raise InputError("X must be a data frame or an array, with one row for each case.")
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    y = np.asarray(y)
+    y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+    return X, as_labels(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
 
 
 def take_rows(X: Any, rows: Indices) -> Any:
     if isinstance(X, Table) or type(X).__module__.startswith("pyarrow"):
         return X.take(rows)
-    return _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
+    return _safe_indexing(X, rows)
 
 
-def set_aside(units: Indices, share: float, random: Any) -> tuple[Indices, Indices]:
-    """The rows kept and the rows set aside, each in their own order. Units stay whole."""
+def set_aside(units: Indices, share: float, random: Any) -> Split:
+    """A random split, with each side's rows in their own order. Units stay whole."""
     n_units = units.max() + 1
     size = min(math.ceil(round(share * n_units, 9)), n_units - 1)
     aside = np.isin(units, random.permutation(n_units)[:size])
-    return np.flatnonzero(~aside), np.flatnonzero(aside)
+    return Split(np.flatnonzero(~aside), np.flatnonzero(aside))
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:
@@ -59,16 +77,20 @@ def fit_clone(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
     return Pipeline([*clone(estimator).steps[:-1], ("model", constant)]).fit(X, y)
 
 
-class Blank(TransformerMixin, BaseEstimator):
+class Blank(Step, TransformerMixin, BaseEstimator):
     """Hides some columns from a model by zeroing them, so that the table keeps its shape."""
-
-    _choices_are_counted = True  # a tree behind it is still a tree on the raw columns
 
     def __init__(self, columns: tuple[int, ...] = ()) -> None:
         self.columns = columns
 
     def fit(self, X: Any, y: Any = None) -> Self:
         return self
+
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
+        return len(self.columns)
+
+    def choices_are_counted(self) -> bool:
+        return True  # a tree behind it is still a tree on the raw columns
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

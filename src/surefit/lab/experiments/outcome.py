@@ -11,7 +11,7 @@ import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
-from surefit.report.csv_output import CsvWriter
+from surefit.tables.csv_output import CsvWriter
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

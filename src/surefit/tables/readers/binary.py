@@ -10,11 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from surefit.core.errors import InputError
-from surefit.core.limits import MAX_CELLS
+from surefit.core.limits import MAX_CELLS, check_unpacked_size
 from surefit.core.words import listed, quoted
 from surefit.tables.readers.grid import HEAD_ROWS, Row, column_names, tables_from_rows
 from surefit.tables.readers.options import CHUNK_CELLS, ReadOptions
-from surefit.tables.readers.streams import check_unpacked_size
 from surefit.tables.spelling import fold
 from surefit.tables.table import Table
 

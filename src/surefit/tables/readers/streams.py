@@ -16,6 +16,7 @@ from xopen import xopen
 
 from surefit.core import limits
 from surefit.core.errors import DataWarning, InputError
+from surefit.core.limits import check_unpacked_size
 
 _BLOCK = 2**20
 _ENCODINGS = ["utf_8", "cp1252", "utf_16_le", "utf_16_be", "utf_16", "utf_32"]
@@ -61,15 +62,6 @@ def peek(stream: IO[bytes], size: int) -> bytes:
     start = stream.read(size)
     stream.seek(0)
     return start
-
-
-def check_unpacked_size(unpacked: int, packed: int, source: str) -> None:
-    suspicious = unpacked > max(limits.FREELY_UNPACKED_BYTES, limits.MAX_PACKING_RATIO * packed)
-    if suspicious or unpacked > limits.MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{source} unpacks to more than the limit of {limits.MAX_UNPACKED_BYTES // 2**30} GiB "
-            f"or {limits.MAX_PACKING_RATIO} times its size. If it is sound, unpack it first."
-        )
 
 
 def text_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[str]:

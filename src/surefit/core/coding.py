@@ -1,0 +1,90 @@
+"""Any table as numbers, with nothing learnt: enough to tell its rows and columns apart."""
+
+import hashlib
+import re
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from surefit.core.data import Array, CodedTable, Feature, Floats
+from surefit.core.rows import comparable
+
+LEAST_ROWS_TO_JUDGE = 20
+_IDENTIFIER_NAME = re.compile(
+    r"(?:^|[\W_])(?i:id|key|index|record|row|serial|unnamed|uuid)(?:$|[\W_\d])|[a-z](?:Id|ID)$"
+)
+
+
+def text_code(text: Any) -> float:
+    """A number that stands for a text in any table and any process."""
+    raw = str(text).encode(errors="replace")
+    return float(int.from_bytes(hashlib.blake2b(raw, digest_size=5).digest(), "little"))
+
+
+def text_codes(values: Array) -> Floats:
+    texts = values.tolist()
+    codes = {text: text_code(text) for text in dict.fromkeys(map(str, texts))}
+    return np.array([codes[str(text)] for text in texts], dtype=np.float64)
+
+
+def as_coded(X: Any) -> CodedTable | None:
+    """Any table as numbers, or None if X is no table."""
+    if isinstance(X, CodedTable):
+        return X
+    if hasattr(X, "tocsr"):
+        return CodedTable(comparable(X), (Feature("hash"), Feature("hash")))
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}
+    else:
+        try:
+            array = np.asarray(X)
+        except (ValueError, TypeError):
+            return None
+        if array.ndim == 0 or array.size == 0:
+            return None
+        array = array.reshape(len(array), -1)
+        if array.dtype.kind in "fiub":
+            features = tuple(Feature(f"x{index}") for index in range(array.shape[1]))
+            return CodedTable(array.astype(np.float64, copy=False), features)
+        named = {f"x{index}": values for index, values in enumerate(array.T)}
+    coded = [_as_numbers(name, values) for name, values in named.items()]
+    return CodedTable(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
+
+
+def _as_numbers(name: str, values: Array) -> tuple[Feature, Floats]:
+    try:
+        return Feature(name), values.astype(np.float64)
+    except (ValueError, TypeError):
+        return Feature(name, "category"), text_codes(values)
+
+
+def identifier_reason(name: str, values: Floats) -> str:
+    """Why these numbers seem to name rows, not describe them, or "" if they do not."""
+    n = len(values)
+    if n < LEAST_ROWS_TO_JUDGE or not np.abs(values).max() < 1e18 or np.any(values[:50] % 1):
+        return ""
+    ordered = np.sort(values)
+    step = np.diff(ordered).min()
+    if step == 0 or np.any(values % 1):
+        return ""
+    if _IDENTIFIER_NAME.search(name):
+        return "an identifier"
+    # Whole numbers that never repeat, yet leave hardly a gap, were counted off.
+    counted_off = ordered[-1] - ordered[0] < 2 * n * step
+    in_file_order = np.array_equal(values, ordered) or np.array_equal(values, ordered[::-1])
+    is_clock = 1e9 <= ordered[0] < 4e9 or 1e12 <= ordered[0] < 4e12
+    return (
+        "a running number" if counted_off and not is_clock and (in_file_order or step == 1) else ""
+    )
+
+
+def identifiers(table: CodedTable) -> list[int]:
+    """The places of the columns that look like identifiers, unless all of them do."""
+    found = [
+        index
+        for index, feature in enumerate(table.features)
+        if feature.kind == "number" and identifier_reason(feature.name, table.values[:, index])
+    ]
+    return found if len(found) < len(table.features) else []

@@ -1,0 +1,123 @@
+"""The seams: what a learner or a step of ours says about itself, so that no caller has to guess."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, Self
+
+from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record
+from surefit.core.words import Grid
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """What a learner tried, from the simplest on. Places run from 0 to 1."""
+
+    title: str
+    places: list[float]
+    scores: list[float]
+    rows: list[dict[str, Any]]  # each with `training_error`, `chosen` and perhaps `eligible`
+    ticks: Sequence[tuple[float, str]] = ()
+
+
+@dataclass(frozen=True)
+class Card:
+    """All that the terminal, the JSON and the report know of a learner."""
+
+    kind: str
+    sentence: str
+    facts: dict[str, Any] = field(default_factory=dict)  # for the JSON
+    candidates: Candidates | None = None
+    rules: str = ""
+    drawing: str = ""  # SVG that escapes its own text
+    margins: Floats | None = None
+    diagnostics: Grid | None = None
+
+
+class Predictor(Protocol):
+    """Frozen arrays that answer for a fitted learner. Files and exports need nothing else."""
+
+    def probabilities(self, X: Any) -> Floats: ...
+
+
+class Learner(ABC):
+    """A scikit-learn estimator that can be compared, refitted and described."""
+
+    takes = "scaled"  # the TableEncoder output that suits it
+    predictor_: Predictor
+    footprint_: Footprint | None = None
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self: ...
+
+    @abstractmethod
+    def left_out_error(self, X: Any, codes: Indices, weights: Floats) -> float:
+        """An estimate of its error on new rows, given the rows that it was fitted to."""
+
+    @abstractmethod
+    def card(self) -> Card: ...
+
+    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """A copy fitted to more rows, which should change as few answers as it can."""
+        return copy.deepcopy(self).fit(X, y, sample_weight)
+
+    def influence(self, sources: Indices) -> Floats | None:
+        """How much each of the user's columns moves it. `sources` gives each input's column."""
+        return None
+
+    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
+        """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
+        return []
+
+
+@dataclass(frozen=True)
+class TrainingTest:
+    """A learner's theorem: it marks some training rows, and bounds the error by their number."""
+
+    method: str
+    marked: Array
+    bound: Callable[[int, int, float], float]  # of the marked rows, all counted rows, and delta
+    warnings: tuple[Record, ...] = ()
+
+    def on(self, rows: Array, delta: float) -> float:
+        marked, size = int(self.marked[rows].sum()), int(rows.sum())
+        return self.bound(marked, size, delta) if size else 1.0
+
+
+class Provable(Learner):
+    """A learner with a theorem on its own training rows."""
+
+    pays_for_columns = False  # whether its bound counts a CodedTable's `possible_features`
+
+    def needs_design_rows(self) -> bool:
+        """Whether it takes any scale from the data, which the counted rows must not supply."""
+        return False
+
+    @abstractmethod
+    def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest: ...
+
+
+class Step(ABC):
+    """A transformer that can account for what it chooses by looking at the rows."""
+
+    @abstractmethod
+    def transform(self, X: Any) -> Any: ...
+
+    @abstractmethod
+    def choices_are_counted(self) -> bool:
+        """Whether a learner that pays for its columns has thereby paid for this step."""
+
+    @abstractmethod
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
+        """Fit on these rows. Returns how many columns it left out after a look at all rows."""
+
+
+class Reader(Step):
+    """A step that takes the user's own table."""
+
+    warnings_: tuple[Record, ...]
+
+    @abstractmethod
+    def read(self, X: Any) -> CodedTable:
+        """The columns in use, as numbers."""

@@ -1,0 +1,114 @@
+"""From a file to a certified model, its file and its report."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from surefit.certificate.certificate import warned
+from surefit.core.data import Record
+from surefit.core.errors import InputError
+from surefit.core.files import replacing
+from surefit.core.words import quoted
+from surefit.jobs.notices import collecting
+from surefit.jobs.requests import Certifying, Reading
+from surefit.report import page
+from surefit.report.summary import Summary
+from surefit.store import save
+from surefit.svm import SRMSVC
+from surefit.tables.encoder import TableEncoder
+from surefit.tables.labels import labelled_rows, require_classes
+from surefit.tables.readers import read_table
+from surefit.tables.sparse import SparseEncoder, as_columns
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.auto import AutoClassifier
+from surefit.workflow.certified import CertifiedClassifier
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The model to fit."""
+
+    encoder: Any = field(default_factory=TableEncoder)
+    model: str = "auto"
+    kernel: str = "rbf"
+    method: str = "auto"
+    max_leaves: int | None = None
+    class_weight: str | None = None
+    n_jobs: int | None = None
+    holdout: float = 0.2
+
+    def estimator(self, sparse: bool = False) -> Any:
+        if sparse:
+            if self.model == "tree":
+                raise InputError("A tree cannot be fitted to a wide sparse file. Use --model svm.")
+            return replace(self, encoder=SparseEncoder()).estimator()
+        if self.model == "auto":
+            return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
+        if self.model == "tree":
+            learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
+            return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
+        svm = SRMSVC(
+            kernel=self.kernel,
+            method=self.method,
+            loss="squared_hinge" if self.holdout else "hinge",  # fewer support vectors to count
+            class_weight=self.class_weight,
+            n_jobs=self.n_jobs,
+        )
+        return Pipeline([("encoder", self.encoder), ("model", svm)])
+
+
+def fit(
+    data: str,
+    target: str | None,
+    ignore: Sequence[str],
+    unlabelled: Path | None,
+    recipe: Recipe,
+    seed: int,
+    asked: Certifying,
+    reading: Reading,
+) -> tuple[CertifiedClassifier, float]:
+    """The certified model, and the seconds that it took once the file was read."""
+    with collecting() as notices:
+        table = read_table(data, reading.for_file(target))
+        rows = labelled_rows(table, target, reading.missing, asked.group, asked.by, ignore)
+        table, extra = as_columns(rows.table), None
+        if unlabelled:
+            extra = read_table(str(unlabelled), reading.for_file(*rows.table.columns))
+            if not len(extra):
+                raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
+        require_classes(rows.labels, rows.target)
+        if not table.columns and table.sparse is None:
+            raise InputError(
+                f"{table.source} has no column to learn from, besides {quoted(rows.target)}."
+            )
+        start = time.perf_counter()
+        model = CertifiedClassifier(
+            recipe.estimator(sparse=table.sparse is not None),
+            recipe.holdout,
+            asked.confidence,
+            seed,
+            repeats=asked.repeats,
+            models_tried=asked.models_tried,
+        )
+        costs = asked.costs(rows.labels)
+        model.fit(
+            table, rows.labels, None, rows.groups, by=rows.subgroups, costs=costs, unlabelled=extra
+        )
+    model.certificate_ = warned(model.certificate_, [*notices, *rows.warnings])
+    origin = {"source": table.source, "target": rows.target, "group": rows.group}
+    model.origin_ = Record(model.origin_, **origin, missing=tuple(rows.missing))
+    return model, time.perf_counter() - start
+
+
+def publish(model: Any, out: Path, report: Path, command: str) -> Summary:
+    """The report takes its place only once the model has, so it never tells of another one."""
+    summary = Summary.of(model)
+    with replacing(report) as stream:
+        stream.write(page.render(summary, command))
+        stream.flush()
+        save(model, out)
+    return summary

@@ -1,0 +1,69 @@
+"""Opens a saved model, and hands it a table in the form that it takes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import is_classifier
+
+from surefit.certificate.views import Anatomy
+from surefit.core.data import CodedTable, Feature
+from surefit.core.errors import InputError
+from surefit.jobs.requests import Reading
+from surefit.store import load
+from surefit.tables.columns import Column, read_column
+from surefit.tables.sparse import SparseEncoder
+from surefit.tables.table import Table
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.splitting import Blank
+
+
+def load_classifier(path: Path, reading: Reading | None = None) -> Any:
+    model = load(path)
+    if not is_classifier(model):
+        raise InputError(f"{path} holds an encoder, not a classifier. Save a fitted model instead.")
+    if reading:
+        reading.apply_to(Anatomy.of(model).encoder)
+    return model
+
+
+def needed_columns(model: Any) -> list[Feature]:
+    anatomy = Anatomy.of(model)
+    if anatomy.encoder is not None:
+        return [block.column for block in anatomy.encoder.blocks_]
+    if anatomy.steps and isinstance(anatomy.steps[0], SparseEncoder):
+        return []
+    if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
+        return list(anatomy.learner.predictor_.features)
+    first = next(part for part in [*anatomy.steps, anatomy.learner] if not isinstance(part, Blank))
+    names = getattr(first, "feature_names_in_", [f"x{i}" for i in range(first.n_features_in_)])
+    return [Feature(name) for name in names]
+
+
+def model_input(model: Any, table: Table) -> Any:
+    """The table as the model takes it. A model fitted in Python may have no encoder."""
+    anatomy = Anatomy.of(model)
+    if anatomy.encoder is not None or not needed_columns(model):
+        return table
+    features = needed_columns(model)
+    by_place = features[0].name == "x0" and len(features) == len(table.columns)
+    names = list(table.columns) if by_place else [table.find(f.name) for f in features]
+    columns = [
+        Column(name, f.kind, tuple(map(str, f.levels)), style="exact" if f.levels else "")
+        for name, f in zip(names, features, strict=True)
+    ]
+    values = np.transpose([read_column(column, table, column.name, ()) for column in columns])
+    if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
+        return CodedTable(values, tuple(features))
+    for row, index in np.argwhere(np.isnan(values))[:1]:
+        raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
+    named = {feature.name: column for feature, column in zip(features, values.T, strict=True)}
+    return values if features[0].name == "x0" else pa.table(named)
+
+
+def exported(model: Any, form: str) -> str:
+    if not isinstance(tree := Anatomy.of(model).learner, SRMTreeClassifier):
+        raise InputError("Only a tree can be exported. Fit one with --model tree.")
+    forms = {"text": tree.export_text, "dot": tree.export_dot, "svg": tree.export_svg}
+    return tree.export_sql() if form == "sql" else forms[form]()

@@ -1,0 +1,55 @@
+"""From a saved model and a file to predictions, a part at a time so that memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefit.core.data import Record
+from surefit.core.errors import InputError
+from surefit.core.progress import announce
+from surefit.core.words import listed
+from surefit.jobs.models import load_classifier, model_input, needed_columns
+from surefit.jobs.notices import collecting
+from surefit.jobs.requests import Reading
+from surefit.tables.readers import read_parts
+from surefit.tables.spelling import as_text
+from surefit.workflow.certified import DriftWatch
+
+Columns = dict[str, list[Any]]
+
+
+def predict(
+    path: Path,
+    data: str,
+    keep: Sequence[str],
+    proba: bool,
+    reading: Reading,
+    write: Callable[[Columns], None],
+) -> tuple[int, list[Record]]:
+    """Hands each part's output to `write`. Returns the number of rows, and the warnings."""
+    with collecting() as notices:
+        model = load_classifier(path, reading)
+        watch, rows = DriftWatch(model), 0
+        for part in read_parts(data, reading.for_file(*(f.name for f in needed_columns(model)))):
+            announce(f"Predicting: {rows:,} rows done")
+            X, rows = model_input(model, part), rows + len(part)
+            watch.see(X)
+            results = _answers(model, X, proba)
+            kept = [part.find(name) for name in keep]
+            if clash := set(kept) & set(results):
+                raise InputError(
+                    f"The output has its own column {listed(clash)}. Rename the one to keep."
+                )
+            write({name: as_text(part.columns[name]).to_pylist() for name in kept} | results)
+    return rows, notices + watch.warnings()
+
+
+def _answers(model: Any, X: Any, proba: bool) -> Columns:
+    results = {"prediction": model.predict(X).tolist() if len(X) else []}
+    if proba:
+        shares = model.predict_proba(X) if len(X) else np.empty((0, len(model.classes_)))
+        for label, column in zip(model.classes_, shares.T, strict=True):
+            results[f"probability_{label}"] = column.tolist()
+    return results
