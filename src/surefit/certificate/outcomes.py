@@ -65,18 +65,10 @@ class Outcomes:
             y_true, _answers(y_pred, "y_pred", y_true) if checked else y_pred, known_classes
         )
         names, (subgroups,) = number(as_labels(by, "by", n)) if by is not None else (None, [None])
-        return cls(
-            labels,
-            known,
-            truth,
-            predicted,
-            None if groups is None else number(as_labels(groups, "groups", n))[1][0],
-            names,
-            subgroups,
-            None
-            if rival is None
-            else np.not_equal(*number(y_true, _answers(rival, "rival", y_true))[1]),
-        )
+        units = None if groups is None else number(as_labels(groups, "groups", n))[1][0]
+        if rival is not None:
+            rival = np.not_equal(*number(y_true, _answers(rival, "rival", y_true))[1])
+        return cls(labels, known, truth, predicted, units, names, subgroups, rival)
 
     @property
     def wrong(self) -> Array:
@@ -96,8 +88,7 @@ def _answers(values: Any, name: str, y_true: Array) -> Array:
     if scores or (not given & true and (other_type or min(len(given), len(true)) > 1)):
         raise InputError(
             f"The predictions ({listed(sorted(map(str, given)), 4)}) are not spelled or typed like "
-            "the "
-            f"labels ({listed(sorted(map(str, true)), 4)}). Give predicted labels, not scores, "
+            f"the labels ({listed(sorted(map(str, true)), 4)}). Give predicted labels, not scores, "
             "in the labels' own form."
         )
     return answers

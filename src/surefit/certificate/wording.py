@@ -70,16 +70,11 @@ def legend(certificate: Figures) -> str:
 
 
 def rate_grid(title: str, unit: str, rate: str, entries: Mapping[Any, Record]) -> Grid:
-    rows = [
-        [
-            printable(key),
-            f"{e.n:,}",
-            percent(e.errors / e.n) if e.n else "-",
-            bound_text(e.error_bound),
-        ]
-        for key, e in entries.items()
-    ]
-    return [[title, unit, rate, "at most"], *rows]
+    grid = [[title, unit, rate, "at most"]]
+    for key, e in entries.items():
+        seen = percent(e.errors / e.n) if e.n else "-"
+        grid.append([printable(key), f"{e.n:,}", seen, bound_text(e.error_bound)])
+    return grid
 
 
 def class_grid(certificate: Figures) -> Grid:

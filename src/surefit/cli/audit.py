@@ -26,30 +26,18 @@ def audit(
 ) -> None:
     """Fit and certify on many samples of a known population, and count how often bounds fail.
 
-    Parameters
-    ----------
-    population
-        A table to draw from; or noisy, imbalanced, multiclass or grouped.
-    target
-        The table's column to predict.
-    group
-        The table's column whose rows belong together.
-    ignore
-        A column to leave out. Repeat for more.
-    model
-        The kind of model.
-    n
-        Rows, or groups, in each sample.
-    trials
-        Samples.
-    holdout
-        The share of each sample that certifies.
-    confidence
-        The chance with which each guarantee claims to hold.
-    seed
-        Decides the samples.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        population: A table to draw from; or noisy, imbalanced, multiclass or grouped.
+        target: The table's column to predict.
+        group: The table's column whose rows belong together.
+        ignore: A column to leave out. Repeat for more.
+        model: The kind of model.
+        n: Rows, or groups, in each sample.
+        trials: Samples.
+        holdout: The share of each sample that certifies.
+        confidence: The chance with which each guarantee claims to hold.
+        seed: Decides the samples.
+        json: Print one JSON object and nothing else.
     """
     with console.working("Auditing"):
         from surefit.core.data import jsonable

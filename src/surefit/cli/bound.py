@@ -24,52 +24,29 @@ _SECTIONS = {
 class Numbers:
     """The numbers at hand, named as in surefit.bounds.
 
-    Parameters
-    ----------
-    errors
-        Mistakes made.
-    n
-        Rows scored.
-    vc_dim
-        The VC dimension of the class of models.
-    n_hypotheses
-        The number of models in the class.
-    prior
-        The model's weight, fixed beforehand.
-    n_kept
-        Rows from which the model can be rebuilt.
-    n_support
-        Support vectors.
-    n_nodes
-        A tree's splits.
-    n_splits
-        Candidate splits, fixed beforehand.
-    n_features
-        Columns.
-    n_classes
-        Classes.
-    radius
-        Of the smallest sphere around the rows.
-    half_margin
-        From the separator to one side of the gap.
-    dim
-        The feature space's dimension, or inf.
-    n_working
-        Rows to be predicted, supplied in advance.
-    gibbs_error
-        A randomised classifier's training error.
-    kl_divergence
-        From the prior to that classifier.
-    only_a_wrong
-        Rows that only model A gets wrong.
-    only_b_wrong
-        Rows that only model B gets wrong.
-    epsilon
-        The error, or the gap, that a sample size should prove.
-    true_error
-        The error that you expect.
-    power
-        The chance with which a proof should succeed.
+    Args:
+        errors: Mistakes made.
+        n: Rows scored.
+        vc_dim: The VC dimension of the class of models.
+        n_hypotheses: The number of models in the class.
+        prior: The model's weight, fixed beforehand.
+        n_kept: Rows from which the model can be rebuilt.
+        n_support: Support vectors.
+        n_nodes: A tree's splits.
+        n_splits: Candidate splits, fixed beforehand.
+        n_features: Columns.
+        n_classes: Classes.
+        radius: Of the smallest sphere around the rows.
+        half_margin: From the separator to one side of the gap.
+        dim: The feature space's dimension, or inf.
+        n_working: Rows to be predicted, supplied in advance.
+        gibbs_error: A randomised classifier's training error.
+        kl_divergence: From the prior to that classifier.
+        only_a_wrong: Rows that only model A gets wrong.
+        only_b_wrong: Rows that only model B gets wrong.
+        epsilon: The error, or the gap, that a sample size should prove.
+        true_error: The error that you expect.
+        power: The chance with which a proof should succeed.
     """
 
     errors: int | None = None
@@ -111,16 +88,11 @@ def bound(
 
     For example: `surefit bound --errors 5 --n 131`.
 
-    Parameters
-    ----------
-    confidence
-        The chance that a guarantee holds; 0.95 unless given.
-    delta
-        One minus the confidence.
-    explain
-        Add what each bound says and assumes, and its source.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        confidence: The chance that a guarantee holds; 0.95 unless given.
+        delta: One minus the confidence.
+        explain: Add what each bound says and assumes, and its source.
+        json: Print one JSON object and nothing else.
     """
     from surefit.bounds._calculator import describe, evaluate
     from surefit.bounds._catalogue import CATALOGUE

@@ -24,22 +24,14 @@ def certify(
 ) -> int:
     """Certify a saved model on fresh labelled rows, or any model from a file of its predictions.
 
-    Parameters
-    ----------
-    file
-        A model from `surefit fit`; or a table with true and predicted labels.
-    data
-        For a model: labelled rows that it has never seen.
-    target
-        The column of true labels; for a model, by default the one it was trained on.
-    predicted
-        For a table of predictions: their column.
-    rival
-        A column of another model's predictions, or another model file, to compare with.
-    report
-        The HTML report; by default the data's name with .certificate.html, in this folder.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        file: A model from `surefit fit`; or a table with true and predicted labels.
+        data: For a model: labelled rows that it has never seen.
+        target: The column of true labels; for a model, by default the one it was trained on.
+        predicted: For a table of predictions: their column.
+        rival: A column of another model's predictions, or another model file, to compare with.
+        report: The HTML report; by default the data's name with .certificate.html, in this folder.
+        json: Print one JSON object and nothing else.
     """
     if data is None and not (target and predicted):
         raise InputError(

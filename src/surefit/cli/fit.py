@@ -41,46 +41,29 @@ def fit(
 ) -> int:
     """Fit a classifier that tunes itself, certify its error, and save it.
 
-    Parameters
-    ----------
-    data
-        A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
-    target
-        The column to predict. Only a LIBSVM file needs none.
-    model
-        auto compares a tree, a linear SVM and an RBF SVM, and prefers the simpler.
-    kernel
-        With --model svm: the kernel; rbf unless given.
-    method
-        With --model svm: solve one exact SVM, or local ones on cells, as a large table gets.
-    max_leaves
-        With --model tree: the most leaves.
-    class_weight
-        Give every class the same total weight in training.
-    holdout
-        The share of rows set aside to certify the model. 0 trains on all, for a looser bound.
-    unlabelled
-        More rows from the same source, without labels. The model is then refitted on all rows.
-    out
-        The model file; by default the data's name with .surefit, in this folder.
-    report
-        The HTML report; by default the model file's name with .html.
-    seed
-        Decides which rows are set aside. Trying seeds for a better bound voids it.
-    jobs
-        Threads; -1 uses every core. The result is the same.
-    scheduler
-        The address of a Dask scheduler, whose workers then fit the SVMs.
-    json
-        Print one JSON object and nothing else.
-    ignore
-        A column to leave out. Repeat for more.
-    include
-        A column to use although it looks like an identifier.
-    categorical
-        A column to read as categories.
-    numeric
-        A column to read as numbers.
+    Args:
+        data: A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
+        target: The column to predict. Only a LIBSVM file needs none.
+        model: auto compares a tree, a linear SVM and an RBF SVM, and prefers the simpler.
+        kernel: With --model svm: the kernel; rbf unless given.
+        method: With --model svm: solve one exact SVM, or local ones on cells, as a large table
+            gets.
+        max_leaves: With --model tree: the most leaves.
+        class_weight: Give every class the same total weight in training.
+        holdout: The share of rows set aside to certify the model. 0 trains on all, for a looser
+            bound.
+        unlabelled: More rows from the same source, without labels. The model is then refitted on
+            all rows.
+        out: The model file; by default the data's name with .surefit, in this folder.
+        report: The HTML report; by default the model file's name with .html.
+        seed: Decides which rows are set aside. Trying seeds for a better bound voids it.
+        jobs: Threads; -1 uses every core. The result is the same.
+        scheduler: The address of a Dask scheduler, whose workers then fit the SVMs.
+        json: Print one JSON object and nothing else.
+        ignore: A column to leave out. Repeat for more.
+        include: A column to use although it looks like an identifier.
+        categorical: A column to read as categories.
+        numeric: A column to read as numbers.
     """
     report = report or (
         out.with_suffix(".html") if out and out.name else default_output(data, ".html")

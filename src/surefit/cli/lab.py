@@ -42,16 +42,11 @@ def run(
 ) -> None:
     """Run an experiment, and set its published claims beside what was measured.
 
-    Parameters
-    ----------
-    name
-        An experiment, or "all". Without it, they are listed.
-    out
-        The folder for each figure (PNG) and its numbers (CSV).
-    seed
-        Decides the random data.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        name: An experiment, or "all". Without it, they are listed.
+        out: The folder for each figure (PNG) and its numbers (CSV).
+        seed: Decides the random data.
+        json: Print one JSON object and nothing else.
     """
     from surefit.jobs.notices import collecting
     from surefit.lab import experiments
@@ -90,16 +85,12 @@ def dimension(
 ) -> None:
     """Find the VC dimension of a finite family of sets, and a shattered set.
 
-    Parameters
-    ----------
-    file
-        One set on each line, such as `a b c` or `{}`; or a matrix of 0s and 1s.
-    growth
-        Also count the most traces on up to so many points, beside the Sauer-Shelah bound.
-    budget
-        The steps after which a search stops with the bounds that it has. The default is 5e9.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        file: One set on each line, such as `a b c` or `{}`; or a matrix of 0s and 1s.
+        growth: Also count the most traces on up to so many points, beside the Sauer-Shelah bound.
+        budget: The steps after which a search stops with the bounds that it has. The default is
+            5e9.
+        json: Print one JSON object and nothing else.
     """
     from surefit.bounds import sauer_shelah
     from surefit.jobs.notices import collecting
@@ -145,12 +136,9 @@ def dimension(
 def shift(file: Source, *, json: Flag = False) -> None:
     """Shift a family of sets down, step by step, as in the proof of the Sauer-Shelah lemma.
 
-    Parameters
-    ----------
-    file
-        One set on each line, such as `a b c` or `{}`; or a matrix of 0s and 1s.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        file: One set on each line, such as `a b c` or `{}`; or a matrix of 0s and 1s.
+        json: Print one JSON object and nothing else.
     """
     from surefit.lab import SetSystem
 
@@ -183,24 +171,15 @@ def shatter(
 ) -> None:
     """Show a concept for every labelling of some points, or a labelling that has none.
 
-    Parameters
-    ----------
-    name
-        The concept class.
-    size
-        How many points the class should choose. The default is its VC dimension, or 4.
-    points
-        Your own points instead, such as "0,0 1,0 1/2,0.5".
-    dim
-        The coordinates of a point, for classes that leave it open.
-    degree
-        The degree of polynomials.
-    half_margin
-        The distance that hyperplanes must keep from every point.
-    budget
-        The most labellings to try.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        name: The concept class.
+        size: How many points the class should choose. The default is its VC dimension, or 4.
+        points: Your own points instead, such as "0,0 1,0 1/2,0.5".
+        dim: The coordinates of a point, for classes that leave it open.
+        degree: The degree of polynomials.
+        half_margin: The distance that hyperplanes must keep from every point.
+        budget: The most labellings to try.
+        json: Print one JSON object and nothing else.
     """
     import surefit.lab as library
     from surefit.lab.rational import as_points, written

@@ -25,24 +25,15 @@ def plan(
     Test rows: `--error 5% --bound 8%`. What rows prove: `--n 300`. Training rows:
     `--bound 8% --vc-dim 10`.
 
-    Parameters
-    ----------
-    error
-        The error that you expect.
-    bound
-        The bound that you want to prove.
-    n
-        The test rows that you have.
-    vc_dim
-        The VC dimension of the class of models.
-    n_hypotheses
-        The number of models in the class.
-    confidence
-        The chance that the guarantee holds.
-    power
-        The chance with which the proof should succeed.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        error: The error that you expect.
+        bound: The bound that you want to prove.
+        n: The test rows that you have.
+        vc_dim: The VC dimension of the class of models.
+        n_hypotheses: The number of models in the class.
+        confidence: The chance that the guarantee holds.
+        power: The chance with which the proof should succeed.
+        json: Print one JSON object and nothing else.
     """
     from surefit.certificate import planning
 

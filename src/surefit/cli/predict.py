@@ -26,22 +26,14 @@ def predict(
 ) -> None:
     """Predict a class for each row of a table, as CSV with a column "prediction".
 
-    Parameters
-    ----------
-    model
-        A file from `surefit fit`.
-    data
-        A table with the model's columns, in any order, or - for standard input.
-    out
-        The file to write; by default standard output.
-    keep
-        A column, such as an identifier, to copy to the output. Repeat for more.
-    proba
-        Add each class's estimated probability.
-    escape
-        Put ' before text that a spreadsheet would run as a formula.
-    json
-        Print one JSON object and nothing else. Without --out, it holds the predictions.
+    Args:
+        model: A file from `surefit fit`.
+        data: A table with the model's columns, in any order, or - for standard input.
+        out: The file to write; by default standard output.
+        keep: A column, such as an identifier, to copy to the output. Repeat for more.
+        proba: Add each class's estimated probability.
+        escape: Put ' before text that a spreadsheet would run as a formula.
+        json: Print one JSON object and nothing else. Without --out, it holds the predictions.
     """
     check_outputs([out], [model, data])
     collected: dict[str, list[Any]] = {}

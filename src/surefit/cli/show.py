@@ -16,14 +16,10 @@ def show(
 ) -> None:
     """Describe a saved model: its certificate, every bound, and how it reads its columns.
 
-    Parameters
-    ----------
-    model
-        A file from `surefit fit`.
-    export
-        Print only the tree, in this form.
-    json
-        Print one JSON object and nothing else.
+    Args:
+        model: A file from `surefit fit`.
+        export: Print only the tree, in this form.
+        json: Print one JSON object and nothing else.
     """
     from surefit.cli import results
     from surefit.jobs.models import exported, load_classifier

@@ -16,22 +16,15 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "s
 class Reading:
     """How to read a file. All of it is worked out where the file leaves no doubt.
 
-    Parameters
-    ----------
-    separator
-        The character between cells, or "tab".
-    encoding
-        Such as utf-8 or cp1250.
-    header_line
-        The line that names the columns; 0 if none does, and they are then called 1, 2, ...
-    sheet
-        The worksheet's name.
-    decimal
-        The decimal mark.
-    dates
-        Whether the day or the month comes first.
-    missing
-        Another spelling of a missing value. Repeat for more.
+    Args:
+        separator: The character between cells, or "tab".
+        encoding: Such as utf-8 or cp1250.
+        header_line: The line that names the columns; 0 if none does, and they are then called 1, 2,
+            ...
+        sheet: The worksheet's name.
+        decimal: The decimal mark.
+        dates: Whether the day or the month comes first.
+        missing: Another spelling of a missing value. Repeat for more.
     """
 
     separator: str | None = None
@@ -72,22 +65,14 @@ class Reading:
 class Certifying:
     """What is asked of a certificate.
 
-    Parameters
-    ----------
-    confidence
-        The chance that the guarantee holds.
-    group
-        A column, such as the patient, whose rows belong together.
-    repeats
-        What equal rows are: "copies" of one case, "natural" independent draws, or either.
-    by
-        Also bound the error for each value of this column.
-    cost
-        TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1. Repeat for more.
-    models_tried
-        How many models were scored on the same rows before this one was picked.
-    require
-        Exit with status 1 unless the bound is at most this, such as 0.08 or 8%.
+    Args:
+        confidence: The chance that the guarantee holds.
+        group: A column, such as the patient, whose rows belong together.
+        repeats: What equal rows are: "copies" of one case, "natural" independent draws, or either.
+        by: Also bound the error for each value of this column.
+        cost: TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1. Repeat for more.
+        models_tried: How many models were scored on the same rows before this one was picked.
+        require: Exit with status 1 unless the bound is at most this, such as 0.08 or 8%.
     """
 
     confidence: float = 0.95

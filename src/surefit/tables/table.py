@@ -8,7 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import vstack
+from scipy.sparse import issparse, vstack
 
 from surefit.core.data import Indices
 from surefit.core.errors import InputError
@@ -85,7 +85,7 @@ def as_table(data: Any) -> Table:
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         columns = {str(name): _cells(frame.get_column(name)) for name in frame.columns}
-    elif isinstance(data, dict):
+    elif isinstance(data, dict) and not issparse(data):
         columns = {str(name): cells_of(list(values)) for name, values in data.items()}
     else:
         from sklearn.utils import check_array  # slow to import, and no file needs it

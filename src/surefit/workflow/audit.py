@@ -30,29 +30,15 @@ class Audit(Record):
 
     def __repr__(self) -> str:
         grid = [["figure", "kind", "below the truth", "mean figure", "mean truth", "verdict"]]
-        for entry in self.bounds:
-            verdict = (
-                "no promise" if entry.kind != "guarantee" else "holds" if entry.holds else "BROKEN"
-            )
-            failed = f"{entry.failures:,} of {entry.trials:,} ({percent(entry.failure_rate)})"
-            grid.append(
-                [
-                    entry.name,
-                    entry.kind,
-                    failed,
-                    percent(entry.mean_bound),
-                    percent(entry.mean_error),
-                    verdict,
-                ]
-            )
-        lead = (
-            "Every guarantee held as often as it claims"
-            if self.passed
-            else "A guarantee failed too often"
-        )
-        skipped = f" {self.refused:,} samples were refused, such as for having one class." * bool(
-            self.refused
-        )
+        for e in self.bounds:
+            verdict = "no promise" if e.kind != "guarantee" else "holds" if e.holds else "BROKEN"
+            failed = f"{e.failures:,} of {e.trials:,} ({percent(e.failure_rate)})"
+            means = percent(e.mean_bound), percent(e.mean_error)
+            grid.append([e.name, e.kind, failed, *means, verdict])
+        lead = "Every guarantee held as often as it claims"
+        lead = lead if self.passed else "A guarantee failed too often"
+        skipped = f" {self.refused:,} samples were refused, such as for having one class."
+        skipped *= bool(self.refused)
         allowed = exact_percent(round(1 - self.confidence, 15))
         samples = f"{self.trials:,} samples of {self.n:,} {self.unit}"
         text = f"{lead}, on {samples}. Each may fail in {allowed} of samples.{skipped}"

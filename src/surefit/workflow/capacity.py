@@ -55,11 +55,8 @@ class _Growth:
 
     def bound(self, errors: int, n: int, delta: float) -> float:
         ghosts, log_delta = _GHOSTS_PER_ROW * n, math.log(delta / 4) - self.nats(n)
-        return (
-            1.0
-            if errors == n
-            else max(1, most_hidden_errors(errors, n, ghosts, log_delta)) / ghosts
-        )
+        hidden = ghosts if errors == n else most_hidden_errors(errors, n, ghosts, log_delta)
+        return max(1, hidden) / ghosts
 
 
 @dataclass(frozen=True)

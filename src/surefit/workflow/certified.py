@@ -262,11 +262,9 @@ class DriftWatch:
             self._names = [feature.name for feature in columns.features]
 
     def warnings(self) -> list[Record]:
-        return (
-            self._profile.compare(self._counts, self._rows, self._names)
-            if self._rows and self._profile
-            else []
-        )
+        if not (self._rows and self._profile):
+            return []
+        return self._profile.compare(self._counts, self._rows, self._names)
 
 
 def _leading_encoder(estimator: Any) -> TableEncoder | None:

@@ -69,12 +69,6 @@ def count_refit(
             0 if has_copies else s.n, head.n, terms.delta / 4 / len(recalls)
         )
         statements.append(replace(s, limit=min(s.limit + extra / floor, 1.0) if floor else 1.0))
-    draft = replace(
-        halved,
-        statements=tuple(statements),
-        terms=terms,
-        method="disagreement_upper",
-        superseded=(),
-    )
+    draft = replace(halved, terms=terms, method="disagreement_upper", superseded=())
     observed = bound_entry("observed_disagreement", "heuristic", np.mean(samples[-1]))
-    return draft.warned(*found), observed
+    return replace(draft, statements=tuple(statements)).warned(*found), observed

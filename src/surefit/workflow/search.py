@@ -76,12 +76,8 @@ class SRMSearch(MetaEstimatorMixin, WrappingClassifier):
         terms, (X, y) = Terms(self.confidence), rows_and_labels(X, y)
         grid, classes = list(ParameterGrid(self.param_grid)), np.unique(y)
         given = self._given_capacities(grid, len(classes))
-        fits = Parallel(self.n_jobs)(
-            delayed(_fit_and_predict)(
-                clone(self.estimator).set_params(**params), X, y, sample_weight
-            )
-            for params in grid
-        )
+        models = (clone(self.estimator).set_params(**params) for params in grid)
+        fits = Parallel(self.n_jobs)(delayed(_fit)(model, X, y, sample_weight) for model in models)
         capacities = given or [known_capacity(model, len(classes)) for model, _ in fits]
         table = as_coded(X)
         keys = None if table is None else row_keys(table.values)
@@ -152,6 +148,6 @@ class SRMSearch(MetaEstimatorMixin, WrappingClassifier):
         return [ClassSize(value) if least else Dimension(value) for value in values]
 
 
-def _fit_and_predict(estimator: Any, X: Any, y: Array, weights: Any) -> tuple[Any, Array]:
+def _fit(estimator: Any, X: Any, y: Array, weights: Any) -> tuple[Any, Array]:
     model = fit_clone(estimator, X, y, weights)
     return model, model.predict(X)

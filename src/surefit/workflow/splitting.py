@@ -36,7 +36,9 @@ def rows_and_labels(X: Any, y: Any) -> tuple[Any, Array]:
         raise InputError("X must be a data frame or an array, with one row for each case.")
     y = np.asarray(y)
     y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
-    return X, as_labels(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
+    y = as_labels(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
+    assert_all_finite(y, input_name="y")
+    return X, y
 
 
 def take_rows(X: Any, rows: Indices) -> Any:

@@ -1,0 +1,35 @@
+"""scikit-learn's own checks, on every public estimator that wraps or encodes.
+
+The learners' checks are beside their other tests.
+"""
+
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from surefit import AutoClassifier, CertifiedClassifier, SRMSearch, SRMTreeClassifier, TableEncoder
+
+_A_ROW_COUNTS_ONCE = "A weight is no number of independent rows, so it never adds to a bound's n."
+BY_DESIGN = {
+    AutoClassifier: {
+        "check_sample_weight_equivalence_on_dense_data": "The encoder reads each row once, "
+        "whatever its weight, so copies of a row move the columns' scales and weights do not."
+    },
+    CertifiedClassifier: {
+        "check_sample_weight_equivalence_on_dense_data": _A_ROW_COUNTS_ONCE,
+        "check_sample_weight_equivalence_on_sparse_data": _A_ROW_COUNTS_ONCE,
+    },
+}
+
+
+@parametrize_with_checks(
+    [
+        AutoClassifier(),
+        CertifiedClassifier(LogisticRegression()),
+        CertifiedClassifier(SRMTreeClassifier()),
+        SRMSearch(LogisticRegression(), {"C": [1.0, 10.0]}),
+        TableEncoder(),
+    ],
+    expected_failed_checks=lambda estimator: BY_DESIGN.get(type(estimator), {}),
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
