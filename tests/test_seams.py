@@ -44,7 +44,7 @@ def test_a_new_learner_is_chosen_certified_and_described():
     y = np.where(np.floor(X).sum(axis=1) % 2, "white", "black")
     model = CertifiedClassifier(WithCheckerboard()).fit(X, y)
     assert model.certificate_.error_bound == pytest.approx(bounds.binomial_upper(0, 60, 0.05))
-    summary = Summary.of(model)
+    summary = Summary.of(model, source="board.csv", target="colour")
     assert summary.to_dict()["model"].items() >= {"kind": "checkerboard", "side": 1}.items()
     assert "a checkerboard of unit squares" in terminal.overview(summary, 100)
     assert b"A checkerboard of unit squares" in page.render(summary, "surefit fit")

@@ -18,7 +18,7 @@ def repeat_notice(fresh: int, rows: int) -> Record:
         "repeated_rows",
         f"{rows - fresh:,} of {counted(rows, 'certifying row')} repeat another row, more than "
         f"chance explains, so the bound must also hold on the other {fresh:,} alone. Pass "
-        "--repeats copies if they are copies, or --repeats natural if new rows will repeat them.",
+        "--repeats copies if they are copies, or --repeats natural if new rows repeat them too.",
     )
 
 
