@@ -11,6 +11,7 @@ nav:
   - files.md
   - selection.md
   - theory.md
+  - goal-proofs.md
   - bounds.md
   - tutorial.md
   - lab.md

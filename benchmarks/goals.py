@@ -1,0 +1,183 @@
+"""Goals beside MAPIE, on the same scores, rows and confidence; the AUC bound; and monitoring.
+
+uv run --group benchmarks python benchmarks/goals.py DATA_FOLDER
+
+CatBoost trains on two fifths of each two-class table, 2,000 rows at most. The other rows are the
+population: certifying rows are drawn from it with replacement, so each rule's truth is known.
+The levels are those that a perfect cut just meets at half of the rare rows, or at 60% of all rows.
+"""
+
+import argparse
+import hashlib
+import json
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import harness
+import numpy as np
+import pandas as pd
+from catboost import CatBoostClassifier
+from mapie import risk_control
+from scipy.stats import norm
+from sklearn.metrics import roc_auc_score
+
+from surefit.bounds.betting import auc_lower, first_refutation
+from surefit.certificate.cuts import complement, covering_cut
+from surefit.certificate.selective import Scored, selective_cut
+
+CONFIDENCE, RECALL = 0.95, 0.8
+MEASURES = {"precision": "recall", "abstention": "rows answered", "recall": "rows flagged"}
+SETTINGS = ("bonferroni_holm", "fixed_sequence", "five starts", "split_fixed_sequence")
+LEARNING_SHARE = 0.3  # as in MAPIE's example of split_fixed_sequence
+
+
+def remembered(peer, inputs, compute):
+    key = hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in inputs)).hexdigest()[:16]
+    path = harness.CACHE / f"{peer}-{version(peer)}-{key}.json"
+    if not path.exists():
+        harness.CACHE.mkdir(exist_ok=True)
+        path.write_text(json.dumps(compute()))
+    return json.loads(path.read_text())
+
+
+def population(frame):
+    frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
+    X, n = frame.drop(columns="target"), min(len(frame) * 2 // 5, 2000)
+    y = (frame["target"] == frame["target"].value_counts().idxmin()).to_numpy().astype(int)
+    words = list(X.select_dtypes(exclude="number"))
+    X[words] = X[words].astype(str).fillna("nan")
+
+    def scores():
+        model = CatBoostClassifier(
+            cat_features=words, verbose=0, thread_count=1, allow_writing_files=False
+        )
+        return model.fit(X[:n], y[:n]).predict_proba(X[n:])[:, 1].tolist()
+
+    return np.array(remembered("catboost", [pd.util.hash_pandas_object(frame)], scores)), y[n:]
+
+
+def probabilities(X):
+    return np.column_stack([1 - X[:, 0], X[:, 0]])
+
+
+def kept_by_us(goal, level, scores, y, everyone):
+    """Which of the population's rows the rule flags or answers; None if the goal is not met."""
+    delta, random = complement(CONFIDENCE), np.random.default_rng(0)
+    if goal == "recall":
+        cut = covering_cut(scores[y == 1], complement(level), delta)
+    else:
+        wrong = y == 0 if goal == "precision" else (scores > 0.5) != y
+        rows = Scored(ranking(goal, scores), wrong)
+        cut = selective_cut(rows, complement(level), delta, random)
+    return ranking(goal, everyone) >= cut.threshold if cut.met else None
+
+
+def mapie_cut(goal, level, scores, y, setting):
+    five = risk_control.FWERFixedSequenceTesting(n_starts=5)
+    method, X = five if setting == "five starts" else setting, scores[:, None]
+    if goal == "abstention":
+        right = risk_control.BinaryRisk(np.equal, lambda _, answers: ~np.isnan(answers), True)
+        controller = risk_control.MultiClassificationLTTController(
+            probabilities,
+            [right],
+            [level],
+            CONFIDENCE,
+            risk_control.abstention_rate,
+            fwer_method=method,
+        )
+    else:
+        controller = risk_control.BinaryClassificationController(
+            probabilities, goal, level, CONFIDENCE, fwer_method=method
+        )
+    if setting == "split_fixed_sequence":
+        n = int(LEARNING_SHARE * len(y))
+        controller.learn_fixed_sequence_order(X[:n], y[:n])
+        X, y = X[n:], y[n:]
+    return controller.calibrate(X, y).best_predict_param
+
+
+def ranking(goal, scores):
+    return np.maximum(scores, 1 - scores) if goal == "abstention" else scores
+
+
+def truth(goal, kept, scores, y):
+    """What the rule delivers, and the figure that the goal is about."""
+    if goal == "recall":
+        return kept.mean(), kept[y == 1].mean()
+    if goal == "precision":
+        return kept[y == 1].mean(), y[kept].mean()
+    return kept.mean(), np.mean(((scores > 0.5) == y)[kept])
+
+
+def compare(name, goal, scores, y, options):
+    level = RECALL
+    if goal != "recall":
+        ranks = ranking(goal, scores)
+        cut = np.median(scores[y == 1]) if goal == "precision" else np.quantile(ranks, 0.4)
+        level = round(min(float(truth(goal, ranks >= cut, scores, y)[1]), 0.998), 4)
+    for draw in range(options.draws):
+        rows = np.random.default_rng(draw).integers(len(y), size=options.rows)
+        given = goal, level, scores[rows], y[rows]
+        rules = {"surefit": kept_by_us(*given, scores)}
+        for setting in SETTINGS[: 2 if goal == "recall" else None]:
+            inputs = *given, setting
+            cut = remembered("mapie", inputs, lambda inputs=inputs: mapie_cut(*inputs))
+            rules[setting] = None if cut is None else ranking(goal, scores) >= cut
+        for method, kept in rules.items():
+            unmet = float(goal == "recall"), level
+            delivered, figure = unmet if kept is None else truth(goal, kept, scores, y)
+            yield name, goal, method, 100 * delivered, 100 * (figure < level)
+
+
+def beside_mapie(options):
+    results = []
+    for path in sorted(options.data.glob("*.csv*")):
+        name, frame = path.name.split(".")[0], pd.read_csv(path)
+        if frame["target"].nunique() == 2 and name in (options.only or [name]):
+            scores, y = population(frame)
+            results += [row for goal in MEASURES for row in compare(name, goal, scores, y, options)]
+    results = pd.DataFrame(results, columns=["table", "goal", "method", "delivered", "false"])
+    for goal, rows in results.groupby("goal"):
+        print(f"\nUnder a goal of {goal}: {MEASURES[goal]}, and false promises, in percent")
+        table = rows.pivot_table("delivered", "table", "method")
+        table.loc["mean"], table.loc["false"] = table.mean(), rows.groupby("method")["false"].mean()
+        print(table.round(1).to_string())
+
+
+def on_made_up_rows():
+    random, shift = np.random.default_rng(0), np.sqrt(2) * norm.ppf(0.85)
+    limits = [
+        auc_lower(random.normal(shift, size=100), random.normal(size=900), 0.05, random)
+        for _ in range(1000)
+    ]
+    false = np.mean(np.greater(limits, 0.85))
+    print(f"\nAUC of 0.85, 100 and 900 rows: mean bound {np.mean(limits):.3f}, false {false:.1%}")
+
+    rates = np.repeat([0.1, 0.2], [5000, 1500])
+    found = [first_refutation(random.random(len(rates)) < rates, 0.1, 0.05) for _ in range(1000)]
+    delays = np.array([np.inf if at is None else at + 1 - 5000 for at in found])
+    print(
+        f"Error from 10% to 20% after 5,000 rows: refuted early in {np.mean(delays <= 0):.1%}, "
+        f"within 500 more in {np.mean((delays > 0) & (delays <= 500)):.1%}, "
+        f"median delay {np.median(delays):.0f}"
+    )
+
+    y = (random.random(10**6) < 0.1).astype(int)
+    scores = norm.cdf(random.normal(shift * y) - 2)
+    peer = harness.cpu_seconds(lambda: roc_auc_score(y, scores), at_least=1)
+    for goal, level in {"recall": 0.8, "precision": 0.6, "abstention": 0.98}.items():
+        given = goal, level, scores, y, scores[:1]
+        ours = harness.cpu_seconds(lambda given=given: kept_by_us(*given), at_least=1)
+        print(f"A million rows, {goal}: {ours:.2f} s, {ours / peer:.1f} times roc_auc_score")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?", help="without it, the made-up rows are run")
+    parser.add_argument("--only", nargs="*", help="names of the data sets to run")
+    parser.add_argument("--rows", type=int, default=1500, help="certifying rows")
+    parser.add_argument("--draws", type=int, default=20)
+    options = parser.parse_args()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        beside_mapie(options) if options.data else on_made_up_rows()
