@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
     from surefit.workflow.foreign import diagnose as diagnose
+    from surefit.workflow.monitoring import monitor as monitor
     from surefit.workflow.search import SRMSearch as SRMSearch
 
 __version__ = "0.1.0"
@@ -30,6 +31,7 @@ _HOMES = {
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
     "diagnose": "workflow.foreign",
+    "monitor": "workflow.monitoring",
     "plan": "certificate.planning",
     "SRMTreeClassifier": "tree",
     "AutoClassifier": "workflow.auto",

@@ -1,13 +1,14 @@
 """Notices when new rows look unlike the certified ones, one column at a time."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
-from surefit.core.data import Array, CodedTable, Floats, Indices, Record, notice
-from surefit.core.words import listed, percent
+from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
+from surefit.core.words import listed, percent, quoted
 
 _QUANTILES = np.linspace(0, 1, 11)
 _COMMON_LEVELS = 12
@@ -44,30 +45,74 @@ class Profile:
         counts = _answers(landmarks, starts, table)
         return cls(landmarks, starts, counts, len(table), len(table) / n_groups)
 
+    @classmethod
+    def of_scores(cls, scores: Floats, n_groups: int) -> "Profile":
+        return cls.of(score_table(scores), n_groups)
+
     def answers(self, table: CodedTable) -> Indices:
         """Counts that can be summed over the parts of a long table."""
         return _answers(self.landmarks, self.starts, table)
 
-    def compare(self, counts: Array, rows: int, names: list[str]) -> list[Record]:
+    def shifts(
+        self, counts: Array, rows: int, features: Sequence[Feature], looks: int = 1
+    ) -> list[Record]:
+        """For each column, the question whose answers moved most. `looks` share one false alarm."""
         old, new = self.counts / self.rows, counts / rows
         # Rows of one group count as one draw. Each question gets a likelihood-ratio test.
         sizes = self.rows / self.rows_per_group, max(rows / self.rows_per_group, 1.0)
         pooled = (sizes[0] * old + sizes[1] * new) / sum(sizes)
         evidence = sizes[0] * _kl(old, pooled) + sizes[1] * _kl(new, pooled)
-        limit = ndtri(_FALSE_ALARMS / (2 * len(counts))) ** 2 / 2
-        shifts = np.where(
-            (evidence > limit) & (np.abs(new - old) > _LEAST_SHIFT), np.abs(new - old), 0
-        )
-        by_column = np.maximum.reduceat(shifts, self.starts[:-1] + np.arange(len(names)))
-        if not by_column.any():
-            return []
-        moved = [names[index] for index in np.argsort(-by_column) if by_column[index]]
-        message = (
-            f"These rows look unlike the certified ones in {listed(moved, 5)} (up to "
-            f"{percent(by_column.max())} of rows have shifted), so the certificate may not apply. "
-            "Certify the model again on labelled rows like these."
-        )
-        return [notice("drift", message)]
+        limit = ndtri(_FALSE_ALARMS / (2 * len(counts) * looks)) ** 2 / 2
+        moved = np.abs(new - old)
+        drifted = (evidence > limit) & (moved > _LEAST_SHIFT)
+        found = []
+        for index, (start, stop) in enumerate(pairwise(self.starts)):
+            own = slice(start + index, stop + index + 1)
+            top = own.start + int(np.argmax(drifted[own] + moved[own]))
+            mark = None if top == own.start else self.landmarks[top - index - 1]
+            found.append(
+                Record(
+                    name=features[index].name,
+                    drifted=bool(drifted[top]),
+                    shift=float(moved[top]),
+                    question=_question(features[index], mark, top == own.stop - 1),
+                    before=float(old[top]),
+                    now=float(new[top]),
+                )
+            )
+        return found
+
+
+def score_table(scores: Floats) -> CodedTable:
+    return CodedTable(np.asarray(scores, np.float64)[:, None], (Feature("score"),))
+
+
+def worst_first(shifts: Iterable[Record]) -> list[Record]:
+    return sorted(shifts, key=lambda entry: (not entry.drifted, -entry.shift))
+
+
+def drift_notices(shifts: Iterable[Record]) -> list[Record]:
+    if not (moved := [entry for entry in worst_first(shifts) if entry.drifted]):
+        return []
+    message = (
+        f"These rows look unlike the certified ones in {listed((e.name for e in moved), 5)} (up to "
+        f"{percent(moved[0].shift)} of rows have shifted), so the certificate may not apply. "
+        "Certify the model again on labelled rows like these."
+    )
+    return [notice("drift", message)]
+
+
+def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
+    if mark is None:
+        return "missing"
+    if feature.kind == "category":
+        known = 0 <= mark < len(feature.levels)
+        return quoted(feature.levels[int(mark)], 30) if known else "one common value"
+    if is_last:  # it lies one step above the largest value
+        mark = np.nextafter(mark, -np.inf)
+    if feature.kind == "date":
+        return f"{'up to' if is_last else 'before'} {np.datetime64(int(mark // 86400), 'D')}"
+    return f"{'at most' if is_last else 'below'} {mark:,.{7 if abs(mark) >= 1000 else 4}g}"
 
 
 def _answers(landmarks: Floats, starts: Indices, table: CodedTable) -> Indices:

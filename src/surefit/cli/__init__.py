@@ -16,6 +16,7 @@ from surefit.cli.bound import bound
 from surefit.cli.certify import certify
 from surefit.cli.fit import fit
 from surefit.cli.lab import lab
+from surefit.cli.monitor import monitor
 from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show
@@ -28,7 +29,16 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (fit, predict, certify, show, plan, bound, audit)
+_COMMANDS: tuple[Callable[..., object], ...] = (
+    fit,
+    predict,
+    certify,
+    monitor,
+    show,
+    plan,
+    bound,
+    audit,
+)
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
 lab.sort_key = len(_COMMANDS)

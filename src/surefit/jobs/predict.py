@@ -15,7 +15,7 @@ from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Reading
 from surefit.tables.readers import read_parts
 from surefit.tables.spelling import as_text
-from surefit.workflow.certified import DriftWatch
+from surefit.workflow.monitoring import DriftWatch
 
 Columns = dict[str, list[Any]]
 
@@ -31,7 +31,7 @@ def predict(
     """Hands each part's output to `write`. Returns the number of rows, and the warnings."""
     with collecting() as notices:
         model = load_classifier(path, reading)
-        watch, rows = DriftWatch(model), 0
+        watch, rows = DriftWatch.of_columns(model), 0
         for part in read_parts(data, reading.for_file(*(f.name for f in needed_columns(model)))):
             announce(f"Predicting: {rows:,} rows done")
             X, rows = model_input(model, part), rows + len(part)

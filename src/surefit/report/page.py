@@ -1,8 +1,8 @@
 """The report: one HTML file that needs nothing else."""
 
-from importlib.resources import files
+from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefit.certificate import wording
 from surefit.core.words import numeric_columns, percent, percent_up, printable
@@ -14,24 +14,31 @@ _MOST_COLUMNS = 12
 _MOST_CONFUSED_CLASSES = 40
 
 
-def render(summary: Summary, command: str) -> bytes:
-    assert summary.certificate
+def fill(template: str, **values: Any) -> bytes:
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, percent_up=percent_up, printable=printable)
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    environment.globals.update(numeric_columns=numeric_columns, wording=wording)
+    return environment.get_template(template).render(values).encode(errors="replace")
+
+
+def render(summary: Summary, command: str) -> bytes:
+    assert summary.certificate
     card = summary.card
-    return template.render(
+    return fill(
+        "page.html",
         data=summary.data,
         card=card,
         compared=summary.anatomy.comparison,
         c=summary.certificate,
         command=command,
-        wording=wording,
         sentences=sentences,
-        numeric_columns=numeric_columns,
         chart=card and card.candidates and capacity_chart(card.candidates),
         show_confusion=len(summary.certificate.confusion) <= _MOST_CONFUSED_CLASSES,
         influence=summary.influence()[:_MOST_COLUMNS],
-    ).encode(errors="replace")
+    )

@@ -56,8 +56,7 @@ def labelled_rows(
     if group == target:
         raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
     labels = text_of(table, target)
-    blank = {"", "?", *map(spelling.fold, missing)}
-    unlabelled = np.isin(labels, [text for text in set(labels) if spelling.fold(text) in blank])
+    unlabelled = _are_blank(labels, missing)
     if unlabelled.all():
         raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
     notices = []
@@ -82,6 +81,16 @@ def labelled_rows(
         missing,
         notices + _doubtful_classes(sorted(set(labels))),
     )
+
+
+def has_labels(table: Table, target: str | None, missing: Sequence[str]) -> bool:
+    name = SPARSE_LABEL if table.sparse is not None else target and table.match(target)
+    return bool(name and not _are_blank(text_of(table, name), missing).all())
+
+
+def _are_blank(labels: Array, missing: Sequence[str]) -> Array:
+    blank = {"", "?", *map(spelling.fold, missing)}
+    return np.isin(labels, [text for text in set(labels) if spelling.fold(text) in blank])
 
 
 def predictions_in(rows: Labelled, name: str) -> Array:

@@ -24,13 +24,14 @@ from surefit.certificate.suspect_columns import inspect_columns
 from surefit.certificate.views import Anatomy
 from surefit.core import parameters
 from surefit.core.coding import as_coded, identifiers, text_codes
-from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record, notice
+from surefit.core.data import Array, Floats, Footprint, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.rows import row_keys
 from surefit.core.weights import sample_weights
 from surefit.core.words import counted, quoted
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
+from surefit.workflow.monitoring import DriftWatch, profiled_columns
 from surefit.workflow.schemes import Sample, on_a_hold_out, on_all_rows, with_a_refit
 from surefit.workflow.splitting import Blank, rows_and_labels, set_aside, take_rows
 from surefit.workflow.wrapping import WrappingClassifier, inner_has
@@ -148,8 +149,7 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         found += anatomy.encoder.warnings_ if anatomy.encoder else ()
         found += _rare_classes(sample.classes, truth, train)
         self.profile_ = None
-        if (columns := anatomy.columns(X)) is not None:
-            columns = _hide(columns, anatomy)
+        if (columns := profiled_columns(anatomy, X)) is not None:
             found += inspect_columns(columns, result.keys, truth, groups is not None)
             self.profile_ = Profile.of(columns, sample.units.max() + 1)
         self.certificate_ = issue(
@@ -204,7 +204,7 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
     def check_drift(self, X: Any) -> list[Record]:
         """A warning, with `code` and `message`, if these rows look unlike the certified ones."""
         check_is_fitted(self)
-        watch = DriftWatch(self)
+        watch = DriftWatch.of_columns(self)
         watch.see(X)
         return watch.warnings()
 
@@ -247,38 +247,12 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         return Pipeline([("blank", Blank(tuple(hidden))), ("model", self.estimator)]), found
 
 
-class DriftWatch:
-    """Compares rows with the certified ones, as they come."""
-
-    def __init__(self, model: Any) -> None:
-        self._anatomy = Anatomy.of(model)
-        self._profile = self._anatomy.profile
-        self._counts, self._rows, self._names = np.array(0), 0, list[str]()
-
-    def see(self, X: Any) -> None:
-        if self._profile and (columns := self._anatomy.columns(X)) is not None:
-            self._counts = self._counts + self._profile.answers(_hide(columns, self._anatomy))
-            self._rows += len(columns)
-            self._names = [feature.name for feature in columns.features]
-
-    def warnings(self) -> list[Record]:
-        if not (self._rows and self._profile):
-            return []
-        return self._profile.compare(self._counts, self._rows, self._names)
-
-
 def _leading_encoder(estimator: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
         return _leading_encoder(estimator.steps[0][1])
     if isinstance(estimator, AutoClassifier):
         return _leading_encoder(estimator.encoder or TableEncoder())
     return estimator if isinstance(estimator, TableEncoder) else None
-
-
-def _hide(columns: CodedTable, anatomy: Anatomy) -> CodedTable:
-    if anatomy.steps and isinstance(anatomy.steps[0], Blank):
-        return replace(columns, values=anatomy.steps[0].transform(columns.values))
-    return columns
 
 
 def _require_enough(classes: Array, units: Indices, grouped: bool) -> None:

@@ -1,0 +1,125 @@
+"""What monitoring found, in figures and in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from surefit.core.data import Record, jsonable
+from surefit.core.words import (
+    Grid,
+    Passage,
+    as_text,
+    counted,
+    exact_percent,
+    listed,
+    percent,
+    percent_up,
+    printable,
+)
+
+_SHOWN_COLUMNS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """The answer of `monitor`, whose docstring describes the attributes."""
+
+    rows: int
+    shifts: tuple[Record, ...]
+    scores: Record | None
+    promise: Record | None
+    batches: tuple[Record, ...]
+    warnings: tuple[Record, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return [entry.name for entry in self.shifts if entry.drifted]
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.columns or (self.scores and self.scores.drifted))
+
+    @property
+    def refuted(self) -> bool:
+        return bool(self.promise and self.promise.refuted_at)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The verdict in JSON's types."""
+        alarms = {"drifted": self.drifted, "refuted": self.refuted, "columns": self.columns}
+        return jsonable(alarms | vars(self))
+
+    def __repr__(self) -> str:
+        return as_text([headline(self), *findings(self)])
+
+
+def headline(verdict: Verdict) -> str:
+    if verdict.refuted:
+        drift = ", and the rows have drifted" if verdict.drifted else ""
+        return f"The certificate's promise is refuted{drift}."
+    if verdict.drifted:
+        return "The rows have drifted, so the certificate may not apply."
+    return f"No alarm in {counted(verdict.rows, 'row')}."
+
+
+def findings(verdict: Verdict) -> list[Passage]:
+    moved: list[Passage] = [shift_grid(verdict, only_drifted=True)] if verdict.drifted else []
+    batches: list[Passage] = [batch_grid(verdict)] if len(verdict.batches) > 1 else []
+    return [promise_text(verdict), drift_text(verdict), *moved, *batches]
+
+
+def promise_text(verdict: Verdict) -> str:
+    if (p := verdict.promise) is None:
+        return "The certificate promises nothing, so there is nothing to refute."
+    promised = f"It was promised that {p.subject} is at most {percent_up(p.limit)}."
+    if p.n == 0:
+        return f"{promised} No labelled row bears on that, so it was not tested."
+    seen = f"{promised} Over {counted(p.n, p.unit[:-1])} it is {percent(p.observed)}"
+    if not p.refuted_at:
+        above = ", but chance could still explain that" if p.observed > p.limit else ""
+        return f"{seen}{above}. The promise is not refuted."
+    return (
+        f"{seen}. The promise was refuted at {p.refuted_at.where}. The chance that a kept promise "
+        f"is ever refuted is at most {exact_percent(p.false_alarm_chance)}. Find out what changed, "
+        "then fit or certify the model again."
+    )
+
+
+def drift_text(verdict: Verdict) -> str:
+    v, parts = verdict, []
+    if v.columns:
+        verb = "looks" if len(v.columns) == 1 else "look"
+        parts.append(f"{listed(v.columns, 5)} {verb} unlike the certified rows.")
+    else:
+        parts.append("No column has drifted." if v.shifts else "The columns cannot be watched.")
+    if v.scores:
+        parts.append(f"The scores have {'' if v.scores.drifted else 'not '}drifted.")
+    else:
+        parts.append("The model holds no scores of held-out rows to compare with.")
+    return " ".join(parts)
+
+
+def shift_grid(verdict: Verdict, only_drifted: bool = False) -> Grid:
+    scores = [Record(verdict.scores, name="(the scores)")] if verdict.scores else []
+    entries = [*scores, *verdict.shifts]
+    if only_drifted:
+        entries = [entry for entry in entries if entry.drifted][:_SHOWN_COLUMNS]
+    return [
+        ["column", "share that is", "certified", "now", "drifted"],
+        *(
+            [printable(e.name), e.question, percent(e.before), percent(e.now), _yes(e.drifted)]
+            for e in entries
+        ),
+    ]
+
+
+def batch_grid(verdict: Verdict) -> Grid:
+    return [
+        ["file", "rows", "counted", "rate", "drifted"],
+        *(
+            [b.name, f"{b.rows:,}", f"{b.n:,}", percent(b.observed) if b.n else "", _yes(b.drifted)]
+            for b in verdict.batches
+        ),
+    ]
+
+
+def _yes(holds: bool) -> str:
+    return "yes" if holds else "no"
