@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from made_up import features_and_labels, loans, saved
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
-from surefit import CertifiedClassifier, monitor
+from surefit import CertifiedClassifier, TableEncoder, monitor
 
 
 def rows(n, noise=0.1, seed=0):
@@ -55,6 +56,19 @@ def test_drift_names_its_column_and_says_what_moved(model):
     assert worst.now == pytest.approx(np.mean(X[:, 2] < mark), abs=0.002)
     assert worst.shift == pytest.approx(0.38, abs=0.04)
     assert json.loads(json.dumps(verdict.to_dict()))["columns"] == ["x2"]
+
+
+def test_new_categories_are_drift_only_beyond_their_usual_share():
+    def shops(n, seed, prefix="shop"):
+        X, y = rows(n, seed=seed)
+        names = np.random.default_rng(seed).zipf(1.3, n) % 700
+        return pd.DataFrame({"x": X[:, 0], "shop": [f"{prefix} {name}" for name in names]}), y
+
+    steps = make_pipeline(TableEncoder(), LogisticRegression())
+    model = CertifiedClassifier(steps).fit(*shops(500, 0))
+    assert not any(monitor(model, shops(2000, seed)[0]).drifted for seed in range(1, 6))
+    (worst, _) = monitor(model, shops(200, 1, "outlet")[0]).shifts
+    assert (worst.name, worst.drifted, worst.question) == ("shop", True, "an unknown value")
 
 
 def test_rows_sorted_by_label_are_no_change(model):

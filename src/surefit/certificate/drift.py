@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
-from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
+from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices, Record, notice
 from surefit.core.words import listed, percent, quoted
 
 _QUANTILES = np.linspace(0, 1, 11)
@@ -31,18 +31,26 @@ class Profile:
 
     @classmethod
     def of(cls, table: CodedTable, n_groups: int) -> "Profile":
-        marks = []
+        marks, rare = [], []
         for feature, values in zip(table.features, table.values.T, strict=True):
             known = values[~np.isnan(values)]
             if feature.kind == "category" or len(known) == 0:
                 levels, sizes = np.unique(known, return_counts=True)
                 marks.append(levels[np.argsort(-sizes, kind="stable")[:_COMMON_LEVELS]])
+                if feature.levels:
+                    marks[-1] = np.append(marks[-1][marks[-1] != UNSEEN], UNSEEN)
+                    last = sum(map(len, marks)) + len(marks) - 1
+                    alone = (levels != UNSEEN) & (sizes < 2 * len(table) / n_groups)
+                    rare.append((last, sizes[alone].sum()))
             else:
                 edges = np.unique(np.quantile(known, _QUANTILES, method="nearest"))
                 marks.append(np.append(edges, np.nextafter(edges[-1], np.inf)))
         starts = np.cumsum([0, *map(len, marks)])
         landmarks = np.concatenate(marks)
         counts = _answers(landmarks, starts, table)
+        # New rows have unknown levels about as often as these have levels of their own (Good 1953).
+        for last, singles in rare:
+            counts[last] += singles
         return cls(landmarks, starts, counts, len(table), len(table) / n_groups)
 
     @classmethod
@@ -64,16 +72,19 @@ class Profile:
         evidence = sizes[0] * _kl(old, pooled) + sizes[1] * _kl(new, pooled)
         limit = ndtri(_FALSE_ALARMS / (2 * len(counts) * looks)) ** 2 / 2
         moved = np.abs(new - old)
-        drifted = (evidence > limit) & (moved > _LEAST_SHIFT)
         found = []
         for index, (start, stop) in enumerate(pairwise(self.starts)):
             own = slice(start + index, stop + index + 1)
-            top = own.start + int(np.argmax(drifted[own] + moved[own]))
+            if features[index].levels:  # fewer unknown levels than expected are no drift
+                unseen = start + index + 1 + np.flatnonzero(self.landmarks[start:stop] == UNSEEN)
+                moved[unseen] = np.maximum(new - old, 0)[unseen]
+            drifted = (evidence[own] > limit) & (moved[own] > _LEAST_SHIFT)
+            top = own.start + int(np.argmax(drifted + moved[own]))
             mark = None if top == own.start else self.landmarks[top - index - 1]
             found.append(
                 Record(
                     name=features[index].name,
-                    drifted=bool(drifted[top]),
+                    drifted=bool(drifted.any()),
                     shift=float(moved[top]),
                     question=_question(features[index], mark, top == own.stop - 1),
                     before=float(old[top]),
@@ -106,8 +117,9 @@ def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
     if mark is None:
         return "missing"
     if feature.kind == "category":
-        known = 0 <= mark < len(feature.levels)
-        return quoted(feature.levels[int(mark)], 30) if known else "one common value"
+        if 0 <= mark < len(feature.levels):
+            return quoted(feature.levels[int(mark)], 30)
+        return "an unknown value" if mark == UNSEEN else "one common value"
     if is_last:  # it lies one step above the largest value
         mark = np.nextafter(mark, -np.inf)
     if feature.kind == "date":
