@@ -10,6 +10,7 @@ nav:
   - python.md
   - files.md
   - selection.md
+  - guides/watching.md
   - theory.md
   - goal-proofs.md
   - bounds.md

@@ -116,18 +116,19 @@ def compare(name, goal, scores, y, options):
         ranks = ranking(goal, scores)
         cut = np.median(scores[y == 1]) if goal == "precision" else np.quantile(ranks, 0.4)
         level = round(min(float(truth(goal, ranks >= cut, scores, y)[1]), 0.998), 4)
-    for draw in range(options.draws):
+    settings = SETTINGS[:2] if goal == "recall" else SETTINGS  # recall is monotone in the cut
+    for draw in range(max(options.draws, options.checks)):
         rows = np.random.default_rng(draw).integers(len(y), size=options.rows)
         given = goal, level, scores[rows], y[rows]
         rules = {"surefit": kept_by_us(*given, scores)}
-        for setting in SETTINGS[: 2 if goal == "recall" else None]:
+        for setting in settings if draw < options.draws else ():
             inputs = *given, setting
             cut = remembered("mapie", inputs, lambda inputs=inputs: mapie_cut(*inputs))
             rules[setting] = None if cut is None else ranking(goal, scores) >= cut
         for method, kept in rules.items():
             unmet = float(goal == "recall"), level
             delivered, figure = unmet if kept is None else truth(goal, kept, scores, y)
-            yield name, goal, method, 100 * delivered, 100 * (figure < level)
+            yield name, goal, draw, method, 100 * delivered, 100 * (figure < level)
 
 
 def beside_mapie(options):
@@ -137,12 +138,15 @@ def beside_mapie(options):
         if frame["target"].nunique() == 2 and name in (options.only or [name]):
             scores, y = population(frame)
             results += [row for goal in MEASURES for row in compare(name, goal, scores, y, options)]
-    results = pd.DataFrame(results, columns=["table", "goal", "method", "delivered", "false"])
+    names = ["table", "goal", "draw", "method", "delivered", "false"]
+    results = pd.DataFrame(results, columns=names)
     for goal, rows in results.groupby("goal"):
-        print(f"\nUnder a goal of {goal}: {MEASURES[goal]}, and false promises, in percent")
-        table = rows.pivot_table("delivered", "table", "method")
-        table.loc["mean"], table.loc["false"] = table.mean(), rows.groupby("method")["false"].mean()
-        print(table.round(1).to_string())
+        table = rows[rows["draw"] < options.draws].pivot_table("delivered", "table", "method")
+        table.loc["mean"] = table.mean()
+        table.loc["promise false"] = rows.groupby("method")["false"].mean()
+        harness.print_header(f"{goal} goal: % {MEASURES[goal]}", *table.columns)
+        for name, figures in table.round(1).iterrows():
+            harness.print_row(name, *figures)
 
 
 def on_made_up_rows():
@@ -178,6 +182,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="*", help="names of the data sets to run")
     parser.add_argument("--rows", type=int, default=1500, help="certifying rows")
     parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--checks", type=int, default=100, help="draws for our false promises")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         beside_mapie(options) if options.data else on_made_up_rows()

@@ -46,7 +46,7 @@ app.command(lab)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. The exit status is 0 if done, 1 if --require was not met, 2 on bad input."""
+    """Run a command. The exit status is 0 if done, 1 if unmet or alarmed, 2 on bad input."""
     console.tolerate_any_text()
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
