@@ -224,8 +224,13 @@ def test_text_and_very_many_categories_stay_small(cli):
         )
     )
     result = cli(FIT)
-    assert {"free_text", "many_categories"} <= result.codes
-    assert [len(column["levels"]) for column in result.json["data"]["schema"][-2:]] == [0, 100]
+    assert result.codes & {"free_text", "many_categories"} == {"free_text"}
+    note, town = (len(column["levels"]) for column in result.json["data"]["schema"][-2:])
+    assert (note, town > 550) == (0, True)
+    towns = {"town": [f"T{t}" for t in range(300)] * 2 + [f"T{t}" for t in range(200, 300)]}
+    encoder = TableEncoder().fit(towns)
+    assert encoder.get_feature_names_out().tolist() == [f"town = T{t}" for t in range(200, 300)]
+    assert encoder.warnings_[0]["code"] == "many_categories"
 
 
 def test_sheets(cli):

@@ -3,14 +3,13 @@
 Commands import the library inside their bodies, so that `surefit --help` answers at once.
 """
 
-import os
 import sys
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
 
 import surefit
-from surefit.cli import console
+from surefit.cli import console, process
 from surefit.cli.audit import audit
 from surefit.cli.bound import bound
 from surefit.cli.certify import certify
@@ -47,7 +46,11 @@ app.command(lab)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if done, 1 if unmet or alarmed, 2 on bad input."""
-    console.tolerate_any_text()
+    with process.guarding():
+        return _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
@@ -60,10 +63,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         console.fail("Out of memory. Use fewer rows or columns.")
         return 2
+    except process.Terminated as ending:
+        console.fail("Terminated.")
+        return ending.status
     except KeyboardInterrupt:
         console.fail("Interrupted.")
         return 130
-    except BrokenPipeError:  # as with `| head`; without this, Python complains again on exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # --out named a pipe, and its reader left
         return 0
+    except OSError as error:  # as when the folder for temporary files is full
+        console.fail(f"Cannot go on: {error}. Check the disk's space and permissions.")
+        return 2
     return status or 0

@@ -13,12 +13,6 @@ from surefit.core.progress import listening
 from surefit.core.words import printable
 
 
-def tolerate_any_text() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-
-
 def command_line() -> str:
     return shlex.join(["surefit", *sys.argv[1:]])
 

@@ -3,12 +3,13 @@
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Source
-from surefit.core.files import check_outputs, replacing
+from surefit.core.files import check_outputs
 from surefit.core.words import counted, printable
 
 
@@ -29,7 +30,7 @@ def predict(
     Args:
         model: A file from `surefit fit`.
         data: A table with the model's columns, in any order, or - for standard input.
-        out: The file to write; by default standard output.
+        out: The file to write: CSV, or .tsv, .xlsx or .parquet. By default standard output.
         keep: A column, such as an identifier, to copy to the output. Repeat for more.
         proba: Add each class's estimated probability.
         escape: Put ' before text that a spreadsheet would run as a formula.
@@ -42,13 +43,17 @@ def predict(
         for name, values in columns.items():
             collected.setdefault(name, []).extend(values)
 
-    # Standard output too gets all rows or none.
-    with replacing(out) if out else tempfile.TemporaryFile() as stream:
+    with ExitStack() as stack:
         with console.working("Predicting"):
             from surefit.jobs import predict as job
             from surefit.tables.csv_output import CsvWriter
+            from surefit.tables.outputs import table_writer
 
-            writer = CsvWriter(stream, escape)
+            # Standard output too gets all rows or none.
+            stream = stack.enter_context(tempfile.TemporaryFile())
+            writer = (
+                stack.enter_context(table_writer(out, escape)) if out else CsvWriter(stream, escape)
+            )
             write = collect if json and not out else writer.write
             rows, notices = job.predict(model, data, keep or (), proba, reading, write)
         notices += writer.warnings()

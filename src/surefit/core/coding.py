@@ -12,7 +12,13 @@ from surefit.core.rows import comparable
 
 LEAST_ROWS_TO_JUDGE = 20
 _IDENTIFIER_NAME = re.compile(
-    r"(?:^|[\W_])(?i:id|key|index|record|row|serial|unnamed|uuid)(?:$|[\W_\d])|[a-z](?:Id|ID)$"
+    r"(?:^|[\W_])(?i:id|key|index|idx|record|row|serial|unnamed|uuid)(?:$|[\W_\d])"
+    r"|[a-z](?:Id|ID)$"
+)
+# What pandas, polars, R and Spark call a table's row numbers when they write or read them.
+_ROW_INDEX_NAME = re.compile(
+    r"(?i:unnamed[ :_.]*\d*(?:\.\d+)?|index|level_0|__index_level_\d__|"
+    r"row[._ ]?n(?:ames?|r)|\.\.\.1)"
 )
 
 
@@ -63,14 +69,20 @@ def _as_numbers(name: str, values: Array) -> tuple[Feature, Floats]:
 def identifier_reason(name: str, values: Floats) -> str:
     """Why these numbers seem to name rows, not describe them, or "" if they do not."""
     n = len(values)
-    if n < LEAST_ROWS_TO_JUDGE or not np.abs(values).max() < 1e18 or np.any(values[:50] % 1):
+    if n < LEAST_ROWS_TO_JUDGE or not np.abs(values).max() < 1e30 or np.any(values[:50] % 1):
         return ""
     ordered = np.sort(values)
-    step = np.diff(ordered).min()
-    if step == 0 or np.any(values % 1):
+    steps = np.diff(ordered)
+    step, distinct = steps.min(), (np.count_nonzero(steps) + 1) / n
+    if distinct < 0.3 or np.any(values % 1):
         return ""
-    if _IDENTIFIER_NAME.search(name):
+    # Rows that were sampled or stacked repeat some of their numbers.
+    if _ROW_INDEX_NAME.fullmatch(name) and ordered[0] >= 0 and distinct * n >= LEAST_ROWS_TO_JUDGE:
         return "an identifier"
+    if _IDENTIFIER_NAME.search(name) and distinct > 0.9:
+        return "an identifier"
+    if step == 0:
+        return ""
     # Whole numbers that never repeat, yet leave hardly a gap, were counted off.
     counted_off = ordered[-1] - ordered[0] < 2 * n * step
     in_file_order = np.array_equal(values, ordered) or np.array_equal(values, ordered[::-1])

@@ -1,10 +1,12 @@
 """Where outputs go, and writing each so that it is either whole or untouched."""
 
 import os
+import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -41,19 +43,29 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def default_output(data: str, suffix: str) -> Path:
     """The data's name with another ending, in the current folder."""
-    return Path(("model" if data == "-" else Path(data.removesuffix(".gz")).stem) + suffix)
+    unpacked = re.sub(r"\.(?:gz|bz2|xz|zst)$", "", data)
+    return Path(("model" if data == "-" else Path(unpacked).stem) + suffix)
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    both_exist = os.path.exists(path) and os.path.exists(other)
+    return os.path.samefile(path, other) if both_exist else path.resolve() == other.resolve()
+
+
+def _is_input(path: Path) -> bool:
+    with suppress(OSError, AttributeError):  # standard input may be no file, or be closed
+        return path.is_file() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+    return False
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
     """Refuse, before any work is done, an output that cannot be written or would destroy a file."""
     taken = [Path(name) for name in inputs if name]
     for path in filter(None, outputs):
-        for other in taken:
-            both_exist = os.path.exists(path) and os.path.exists(other)
-            if os.path.samefile(path, other) if both_exist else path.resolve() == other.resolve():
-                raise InputError(
-                    f"{path} is also read or written by this command. Choose another name."
-                )
+        if any(_is_same(path, other) for other in taken) or ("-" in inputs and _is_input(path)):
+            raise InputError(
+                f"{path} is also read or written by this command. Choose another name."
+            )
         if os.path.isdir(path):
             raise InputError(f"Cannot write {path}: it is a folder. Give a file name.")
         if not os.path.isdir(path.parent):

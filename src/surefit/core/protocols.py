@@ -116,7 +116,9 @@ class Step(ABC):
 class Reader(Step):
     """A step that takes the user's own table."""
 
-    warnings_: tuple[Record, ...]
+    @property
+    @abstractmethod
+    def warnings_(self) -> tuple[Record, ...]: ...
 
     @abstractmethod
     def read(self, X: Any) -> CodedTable:

@@ -22,12 +22,17 @@ class Column(Schema):
     style: str
     has_rare_levels: bool
     note: str
+    edition: Literal[2] | None = None
+    extent: tuple[float, float] | None = None
+    zoned: bool | None = None
 
 
 class Scale(Schema):
     centre: float
     spread: Annotated[float, Meta(gt=0)]
     missing: Count
+    tame: tuple[float, float] | None = None
+    common: tuple[int, ...] | None = None
 
 
 class Encoder(Model, tag="encoder"):
@@ -44,7 +49,7 @@ class Encoder(Model, tag="encoder"):
         return cls(
             columns=[Column.of(column) for column in source.columns_],
             scales=[Scale.of(block) for block in source.blocks_],
-            warnings=list(source.warnings_),
+            warnings=list(source.notices_),
             **cls.parameters_of(source),
         )
 
@@ -57,7 +62,7 @@ class Encoder(Model, tag="encoder"):
         expect(all(column.kind == "category" or not column.levels for column in used), "columns")
         scales = zip(used, self.scales, strict=True)
         encoder.blocks_ = tuple(KINDS[c.kind](c, **scale.fields()) for c, scale in scales)
-        encoder.warnings_ = freeze(self.warnings)
+        encoder.notices_ = freeze(self.warnings)
         return encoder
 
 
@@ -66,14 +71,17 @@ class Sparse(Model, tag="sparse_encoder"):
 
     indices: np.ndarray
     scales: np.ndarray
+    names: tuple[str, ...] | None = None
 
     @classmethod
     def of(cls, source: SparseEncoder) -> Self:
-        return cls(source.indices_, source.scales_)
+        return cls(source.indices_, source.scales_, source.names_)
 
     def build(self) -> SparseEncoder:
         encoder = SparseEncoder()
         encoder.indices_ = array(self.indices, "i", (None,), "indices")
         encoder.scales_ = array(self.scales, "f", self.indices.shape, "scales")
+        encoder.names_ = self.names
+        expect(self.names is None or len(self.names) == len(self.indices), "names")
         expect(self.scales.min() > 0 and np.all(np.diff(self.indices, prepend=-1) > 0), "indices")
         return encoder

@@ -1,14 +1,18 @@
 """One class for each kind of column: how its cells are read, and what a learner gets from them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from surefit.core.data import Array, Floats
-from surefit.tables.columns import Column, present
+from surefit.tables.columns import CATEGORY_KEYS, DURATIONS, Column, present
 
 _FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
+MOST_ONE_HOT = 100  # categories
+_WILD_SHARE = 0.05  # the most cells, at either end, that can be wild
+_WILD_GAP = 5  # how far beyond the others they lie, in widths of the others' range
 
 
 @dataclass(frozen=True)
@@ -23,18 +27,29 @@ class Block:
     centre: float
     spread: float
     missing: int
+    tame: tuple[float, float] | None = None  # what values are clipped to, if some were wild
+    common: tuple[int, ...] | None = None  # the categories with an output, unless all have one
 
     def __post_init__(self) -> None:
         if self.column.style not in self.styles:
             raise ValueError(f"a {self.column.kind} has no style {self.column.style!r}")
+        if not all(0 <= code < len(self.column.levels) for code in self.common or ()):
+            raise ValueError("a common category is not among the levels")
 
     @classmethod
     def of(cls, column: Column, values: Floats) -> Self:
         known = present(values)
+        missing = len(values) - len(known)
         size = float(np.abs(known).max()) or 1.0
         known = known / size
+        tame = None
+        if column.kind != "category" and (ends := _tame_range(known)):
+            known = known[(known >= ends[0]) & (known <= ends[1])]
+            margin = (ends[1] - ends[0]) / 4
+            tame = max(ends[0] - margin, -1) * size, min(ends[1] + margin, 1) * size
+            size, known = size * float(np.abs(known).max()), known / np.abs(known).max()
         spread = float(known.std()) * size or 1.0
-        return cls(column, float(known.mean()) * size, spread, len(values) - len(known))
+        return cls(column, float(known.mean()) * size, spread, missing, tame)
 
     def names(self) -> list[str]:
         """Of the scaled outputs."""
@@ -47,13 +62,33 @@ class Block:
         return [self.column.name]
 
     def _scaled(self, cells: Floats) -> list[Array]:
+        cells = np.clip(cells, *self.tame) if self.tame else cells
         with np.errstate(over="ignore"):
             standard = (cells / 2 - self.centre / 2) / self.spread * 2
         return [np.nan_to_num(np.clip(standard, -_FARTHEST, _FARTHEST))]
 
 
+def _tame_range(values: Floats) -> tuple[float, float] | None:
+    """The range of all but a few far cells, such as a 9999, that would flatten the others."""
+    sample = np.sort(values[:: len(values) // 5000 + 1])
+    few = max(int(_WILD_SHARE * len(sample)), 1)
+    if len(sample) < 20 or (low := sample[few]) == (high := sample[-1 - few]):
+        return None
+    if max(values.max() - high, low - values.min()) <= _WILD_GAP * (high - low):
+        return None
+    ends = -_last_tame(-values, -high, -low), _last_tame(values, low, high)
+    return None if ends == (values.min(), values.max()) else ends
+
+
+def _last_tame(values: Floats, low: float, high: float) -> float:
+    tail = np.sort(values[values >= high])
+    gaps = np.append(np.diff(tail) > _WILD_GAP * (tail[:-1] - low), True)
+    return float(tail[gaps.argmax()])
+
+
 class Numbers(Block):
     styles: ClassVar = {style: {style[:1] or "."} for style in ("", ".", ",", ".,", ",.")}
+    styles |= {style: {"duration"} for style in DURATIONS}
 
 
 class Dates(Block):
@@ -61,13 +96,28 @@ class Dates(Block):
 
 
 class Categories(Block):
-    styles: ClassVar = {style: {style, f"{style} with NA as a level"} for style in ("", "exact")}
+    styles: ClassVar = {
+        style: {style} if style in ("boolean", "declared") else {style, f"{style}, NA a level"}
+        for style in CATEGORY_KEYS
+    }
+
+    @classmethod
+    def of(cls, column: Column, values: Floats) -> Self:
+        block = super().of(column, values)
+        if len(column.levels) <= MOST_ONE_HOT:
+            return block
+        counts = np.bincount(values[values >= 0].astype(np.intp))
+        common = np.sort(np.argsort(-counts, kind="stable")[:MOST_ONE_HOT])
+        return replace(block, common=tuple(common.tolist()))
+
+    def _codes(self) -> Sequence[int]:
+        return self.common or range(len(self.column.levels))
 
     def _names(self) -> list[str]:
-        return [f"{self.column.name} = {level}" for level in self.column.levels]
+        return [f"{self.column.name} = {self.column.levels[code]}" for code in self._codes()]
 
     def _scaled(self, cells: Floats) -> list[Array]:
-        return [cells == code for code in range(len(self.column.levels))]
+        return [cells == code for code in self._codes()]
 
 
 KINDS: dict[str, type[Block]] = {"number": Numbers, "date": Dates, "category": Categories}

@@ -14,8 +14,8 @@ _NUMBER = re.compile(r"\s*[+-](?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
 
 
 class CsvWriter:
-    def __init__(self, stream: IO[bytes], escape: bool = True) -> None:
-        self._stream, self._escape = stream, escape
+    def __init__(self, stream: IO[bytes], escape: bool = True, separator: str = ",") -> None:
+        self._stream, self._escape, self._separator = stream, escape, separator
         self._has_header = False
         self._escaped, self._example = 0, ""
 
@@ -28,7 +28,9 @@ class CsvWriter:
         # Before Python 3.13, a lone carriage return is quoted only if it is in the line ending.
         has_return = any(isinstance(cell, str) and "\r" in cell for row in rows for cell in row)
         quoting: Any = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
-        csv.writer(text, lineterminator="\n", quoting=quoting).writerows(rows)
+        csv.writer(text, delimiter=self._separator, lineterminator="\n", quoting=quoting).writerows(
+            rows
+        )
         self._stream.write(text.getvalue().encode(errors="backslashreplace"))
 
     def warnings(self) -> list[Record]:

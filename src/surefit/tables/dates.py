@@ -1,83 +1,208 @@
-"""Dates and times of day as people write them, turned into seconds since 1970."""
+"""Dates and times of day as people write them, turned into seconds since 1970.
+
+A cell's clock is read here, for all cells at once. What remains has few distinct values, and goes
+to dateutil, with Babel's names for the months of other languages. Only three bare numbers are put
+in order first, because dateutil swaps the day and the month wherever that makes a date.
+"""
 
 import re
-from datetime import datetime
-from functools import lru_cache
+import unicodedata
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from functools import cache, lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
 
-from surefit.core.data import Floats
-from surefit.tables.spelling import distinct
+from surefit.core.data import Array, Floats, Indices
+from surefit.tables.spelling import as_text, distinct, figures, flags
 
 ORDERS = ("dmy", "mdy")
-_MONTH_NAMES = (
-    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
-    *("october", "november", "december"),
+_LANGUAGES = "bg ca cs da de el es et fi fr hr hu id it lt lv nb nl pl pt ro ru sk sl sv tr uk"
+_FILLERS = {"de", "del", "a", "as", "las", "la", "um", "uhr", "om", "kl", "ore", "alle", "г", "r"}  # noqa: RUF001
+_CLOCK = (
+    r"(?i)^(?:(?P<before>.*?)(?:[\s\pZ,t_]+|:))??(?P<hours>\d\d?):(?P<minutes>\d\d)"
+    r"(?::(?P<seconds>\d\d(?:[.,]\d+)?))?[\s\pZ]*(?:(?P<half>[ap])\.? ?m\b\.?)?"
+    r"(?P<after>(?:[^\d:][^:]*(?::\d\d[^:]*)?)?)$"
 )
-_MONTHS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES, 1) for n in (3, 4, 9)}
-_TIME = re.compile(
-    r"(?:^|[ t,]+)(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?"
-    r"(?:z|utc|gmt|([+-])(\d\d):?(\d\d)?)?$"
+_THREE_NUMBERS = re.compile(
+    r"(?<![\w/.-])(\d{1,4})(?: ?[-/.,年년]+ ?)(\d\d?)(?: ?[-/.,月월]+ ?)"
+    r"(\d{1,4})[日일.]?(?![\w/.-])"
 )
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_EPOCH = datetime(1970, 1, 1)
+_NO_DOUBT = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d|\d{4}t\d{4}.*)|\d\d?[-/](?:19|20)\d\d")
+# Hours east of Greenwich. Where a name has several meanings, the commonest is taken.
+_ZONE_LIST = (
+    "HST -10 AKST -9 AKDT -8 PST -8 PDT -7 MST -7 MDT -6 CST -6 CDT -5 EST -5 EDT -4 AST -4 ADT -3 "
+    "BRT -3 ART -3 WET 0 WEST 1 BST 1 WAT 1 CET 1 MEZ 1 CEST 2 MESZ 2 EET 2 SAST 2 CAT 2 EEST 3 "
+    "MSK 3 EAT 3 GST 4 PKT 5 IST 5.5 WIB 7 ICT 7 HKT 8 SGT 8 PHT 8 AWST 8 JST 9 KST 9 ACST 9.5 "
+    "AEST 10 ACDT 10.5 AEDT 11 NZST 12 NZDT 13"
+)
+_ZONES = {name: float(hours) for name, hours in re.findall(r"(\w+) (\S+)", _ZONE_LIST)}
+_NO_DATE = np.nan, False
 
 
-def read_dates(cells: pa.Array, order: str) -> Floats:
-    """NaN where a cell is no date. `order` settles dates such as 01/02/2024."""
-    if pa.types.is_temporal(cells.type):
-        return _typed_seconds(cells)
-    spellings, codes = distinct(cells)
-    return np.array([_seconds(text, order) for text in spellings], dtype=np.float64)[codes]
+class _English(parser.parserinfo):
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """Fixed, where dateutil's own choice of century moves with today's date."""
+        return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)
 
 
-def _typed_seconds(cells: pa.Array) -> Floats:
+_ENGLISH = _English()
+
+
+@dataclass(frozen=True)
+class WrittenDates:
+    """A column's cells, taken apart so that both orders of day and month can be tried."""
+
+    clock: Floats  # seconds past the start of the day
+    days: list[str]  # each distinct remainder; a tab stands where the clock stood
+    codes: Indices
+
+    @classmethod
+    def of(cls, cells: pa.Array) -> "WrittenDates":
+        encoded = as_text(cells).dictionary_encode()
+        text, places = encoded.dictionary, encoded.indices.to_numpy()
+        text = pc.if_else(pc.less(pc.utf8_length(text), 100), text, "")
+        parts = pc.extract_regex(text, _CLOCK)
+        before, half, after = (pc.struct_field(parts, n) for n in ("before", "half", "after"))
+        hours, minutes, seconds = (figures(parts, n) for n in ("hours", "minutes", "seconds"))
+        twelve, late = flags(pc.not_equal(half, "")), flags(pc.equal(pc.utf8_lower(half), "p"))
+        valid = (hours <= np.where(twelve, 12, 24)) & (minutes < 60) & (seconds < 61)
+        clock = 3600 * np.where(twelve, hours % 12 + 12 * late, hours) + 60 * minutes + seconds
+        around = pc.binary_join_element_wise(before, after, pa.scalar("\t", before.type))
+        days, codes = distinct(pc.coalesce(around, pc.replace_substring(text, "\t", " ")))
+        return cls(np.where(valid, clock, np.nan)[places], days, codes[places])
+
+    def seconds(self, order: str) -> Floats:
+        """NaN where a cell is no date. `order` settles dates such as 01/02/2024."""
+        return np.array([_day(text, order)[0] for text in self.days])[self.codes] + self.clock
+
+    def zoned(self, order: str) -> Array:
+        """The cells that name a time zone."""
+        return np.array([_day(text, order)[1] for text in self.days], bool)[self.codes]
+
+    @property
+    def is_date(self) -> Array:
+        return ~np.isnan(np.fmax(*map(self.seconds, ORDERS)))
+
+
+def typed_seconds(cells: pa.Array) -> Floats:
     if pa.types.is_time(cells.type):
-        return read_dates(cells.cast(pa.string()), ORDERS[0])
+        return WrittenDates.of(cells).seconds(ORDERS[0])
     values = cells.to_numpy(zero_copy_only=False)
     since = values if values.dtype.kind == "m" else values - np.datetime64(0, "s")
     return since / np.timedelta64(1, "s")
 
 
-def _seconds(text: str, order: str) -> float:
-    text = " ".join(text.lower().split()) if len(text) < 60 else ""
-    time = _TIME.search(text)
-    if not time:
-        return _day_start(text, order)
-    hours, minutes = int(time[1]), int(time[2])
-    seconds = float((time[3] or "0").replace(",", "."))
-    if hours > (12 if time[4] else 24) or minutes > 59 or seconds >= 61:
-        return np.nan
-    if time[4]:
-        hours = hours % 12 + 12 * (time[4] == "pm")
-    if time[5]:
-        minutes -= int(time[5] + "1") * (60 * int(time[6]) + int(time[7] or 0))
-    day = _day_start(text[: time.start()], order) if time.start() else 0.0
-    return day + 3600 * hours + 60 * minutes + seconds
+def in_format(cells: pa.Array, pattern: str) -> pa.Array | None:
+    """The cells as timestamps, if all of them follow this pattern of strptime's."""
+    spellings, codes = distinct(cells)
+    with suppress(ValueError, re.error):
+        moments = [datetime.strptime(text, pattern) if text else None for text in spellings]
+        return pa.array(moments, pa.timestamp("us", "UTC" if "%z" in pattern else None)).take(codes)
+    return None
 
 
-@lru_cache(maxsize=2**16)
-def _day_start(text: str, order: str) -> float:
-    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", _WEEKDAY.sub("", text))
-    parts = re.split(r"[-/., ]+", text.rstrip("."))
-    names = [part for part in parts if part in _MONTHS]
-    digits = [part for part in parts if part.isascii() and part.isdigit()]
-    if len(parts) != 3 or len(names) + len(digits) != 3 or len(names) > 1:
-        return np.nan
-    if names:
-        year, day = digits if len(digits[0]) == 4 else digits[::-1]
-        month = str(_MONTHS[names[0]])
-    elif " " in text.replace(". ", "."):
-        return np.nan
-    elif len(digits[0]) == 4:
-        year, month, day = digits
-    else:
-        day, month, year = digits if order == "dmy" else (digits[1], digits[0], digits[2])
-    if len(year) not in (2, 4) or max(len(day), len(month)) > 2:
-        return np.nan
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+@lru_cache(maxsize=2**17)
+def _day(text: str, order: str) -> tuple[float, bool]:
+    """The day's start in seconds, and whether it has a time zone."""
+    text = re.sub(r" ?[(\[][^\t]*[)\]]$", "", text)  # as in GMT+0200 (Central European Time)
+    day, has_clock, after = text.partition("\t")
+    day, after = " ".join(day.split()), after.strip()
     try:
-        return (datetime(century + int(year), int(month), int(day)) - _EPOCH).total_seconds()
-    except ValueError:
-        return np.nan
+        if has_clock and not day:
+            day, after = (after, "") if _THREE_NUMBERS.search(after) else ("1970-01-01", after)
+        if numbers := _THREE_NUMBERS.search(day):
+            start = _ordered(*numbers.groups(), order=order)
+            if numbers[0] == day and not after:
+                return start.timestamp(), False
+            day = day.replace(numbers[0], start.date().isoformat())
+        day, names_month = _in_english(day)
+        if not (numbers or names_month or _NO_DOUBT.fullmatch(day)):
+            return _NO_DATE
+        return _parsed(f"{day} 00:00 {_zone_text(after)}" if has_clock else day)
+    except (ValueError, OverflowError):
+        return _NO_DATE
+
+
+def _ordered(*numbers: str, order: str) -> datetime:
+    places = (0, 1, 2) if len(numbers[0]) == 4 else (2, 1, 0) if order == "dmy" else (2, 0, 1)
+    year, month, day = (numbers[place] for place in places)
+    if len(year) not in (2, 4) or len(day) > 2 or len(month) > 2:
+        raise ValueError(numbers)
+    return datetime(
+        _ENGLISH.convertyear(int(year), len(year) > 2), int(month), int(day), tzinfo=UTC
+    )
+
+
+def _zone_text(after: str) -> str:
+    """dateutil reads GMT+2 as two hours west, and takes no name behind an offset."""
+    words = [word for word in after.upper().split() if _bare(word) not in _FILLERS]
+    return re.sub(r"(?:GMT|UTC)? ?([+-][\d:]+)(?: [A-Z]+$)?", r" \1", " ".join(words))
+
+
+@lru_cache(maxsize=2**17)
+def _parsed(text: str) -> tuple[float, bool]:
+    def zone(name: str | None, offset: int | None) -> timezone | None:
+        if name is None and offset is None:
+            return None
+        return timezone(timedelta(seconds=3600 * _ZONES[name or ""] if offset is None else offset))
+
+    try:
+        moment = parser.parse(text, _ENGLISH, default=datetime(4, 1, 1), tzinfos=zone)
+    except (KeyError, ArithmeticError, TypeError):
+        return _NO_DATE
+    if moment.year < 1000:  # none was given
+        return _NO_DATE
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), moment.tzinfo is not None
+
+
+def _in_english(day: str) -> tuple[str, bool]:
+    """The text with English words alone, and whether it names a month."""
+    day = " ".join(re.sub(r"(?<=\d)(?:er|º|°)|,|\.(?!\d\d?\b)|(?<=\D)\.", " ", day.lower()).split())
+    words = re.findall(r"[^\W\d_]+", day)
+    if not re.search(r"\d\d", day):
+        return day, False
+    if not all(
+        _ENGLISH.month(w) or _ENGLISH.weekday(w) is not None or _ENGLISH.jump(w) for w in words
+    ):
+        if not re.search(r"\b\d{4}\b|\b\d\d?\W+\w+\W+\d\d\b", day):
+            return day, False
+        known = _foreign_words()
+        day = re.sub(r"[^\W\d_]+", lambda word: known.get(_bare(word[0]), word[0]), day)
+        words = re.findall(r"[^\W\d_]+", day)
+    months = [word for word in words if _ENGLISH.month(word)]
+    if len(months) == 2:  # "mar." is also Tuesday
+        day = day.replace(months[0], "", 1)
+    return day, bool(months)
+
+
+def _bare(word: str) -> str:
+    letters = unicodedata.normalize("NFD", word.casefold())
+    return "".join(letter for letter in letters if letter.isalpha())
+
+
+@cache
+def _foreign_words() -> dict[str, str]:
+    """Months in English, and nothing for weekdays. A name of two different months is left out."""
+    from babel import Locale
+
+    months, skipped = defaultdict(set), {*_FILLERS, "feira"}
+    for locale in map(Locale, _LANGUAGES.split()):
+        for context in ("format", "stand-alone"):
+            for width in ("wide", "abbreviated"):
+                for name in locale.days[context][width].values():
+                    skipped.add(_bare(name.split("-")[0]))
+                for number, name in locale.months[context][width].items():
+                    word = _bare(name.split()[-1])
+                    months[word].add(number)
+                    if width == "wide" and locale.language in ("de", "es", "fr", "it", "pt"):
+                        months[word[:3]].add(number)
+    months["mrz"].add(3)  # as Windows abbreviates it
+    names = {w: _ENGLISH.MONTHS[min(n) - 1][0].lower() for w, n in months.items() if len(n) == 1}
+    known = dict.fromkeys(skipped - set(months), "") | names
+    return known | {name.lower(): name.lower() for names in _ENGLISH.MONTHS for name in names}

@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.core import parameters
-from surefit.core.data import Array, CodedTable, Feature, Floats, Indices
+from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELLS
 from surefit.core.protocols import Reader
 from surefit.core.words import listed
-from surefit.tables.blocks import KINDS, Block, count_readings
-from surefit.tables.columns import Column, read_column
+from surefit.tables.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
+from surefit.tables.columns import DURATIONS, Column, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
 from surefit.tables.sparse import as_columns
@@ -53,6 +53,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
 
     columns_: tuple[Column, ...]
     blocks_: tuple[Block, ...]
+    notices_: tuple[Record, ...]  # the warnings that hold for either output
 
     def __init__(
         self,
@@ -81,15 +82,16 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         table = as_table(X)
         self._learn(table)
         named = {c.name: c for c in self.columns_ if c.note not in ("", "constant", "empty")}
-        whole, warnings = self.columns_, self.warnings_
+        whole, warnings = self.columns_, self.notices_
         self._learn(table.take(rows), settled=named)
         for ours, theirs in zip(self.columns_, whole, strict=True):
-            if ours.kind == theirs.kind != "category" and ours.style[:1] != theirs.style[:1]:
+            alike = ours.kind == theirs.kind and ours.kind in ("number", "date")
+            if alike and ours.style[:1] != theirs.style[:1] and ours.style not in DURATIONS:
                 raise InputError(
                     f"With no hold-out, a few rows must show how to read {listed([ours.name])}, "
                     "and they do not. Pass --decimal or --dates."
                 )
-        self.warnings_ = warnings
+        self.notices_ = warnings
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
@@ -118,6 +120,18 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
             style = self.dates if column.kind == "date" else self.decimal
             values[:, index] = read_column(column, table, str(name), self.missing, style)
         return self._coded(values)
+
+    @property
+    def warnings_(self) -> tuple[Record, ...]:
+        crowded = [b for b in self.blocks_ if b.common and self.output == "scaled"]
+        return self.notices_ + tuple(
+            notice(
+                "many_categories",
+                f"Column {listed([block.column.name])} has very many categories. The model knows "
+                f"the {MOST_ONE_HOT} most frequent, and treats the rest alike.",
+            )
+            for block in crowded
+        )
 
     def choices_are_counted(self) -> bool:
         return self.output == "coded"
@@ -177,7 +191,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
                 "Add columns that describe the rows, or pass --include COLUMN."
             )
         self.columns_ = tuple(column for column, _ in read)
-        self.warnings_ = tuple(inference.notices)
+        self.notices_ = tuple(inference.notices)
         self.blocks_ = tuple(KINDS[column.kind].of(column, values) for column, values in used)
         return np.array([values for _, values in used]).T
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress, islice
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +13,29 @@ import pyarrow.compute as pc
 
 from surefit.core.coding import LEAST_ROWS_TO_JUDGE, identifier_reason
 from surefit.core.data import Array, Floats, Record, notice
-from surefit.core.words import counted, quoted
-from surefit.tables import spelling
+from surefit.core.words import counted, listed, quoted
+from surefit.tables import numbers, spelling
 from surefit.tables.columns import (
+    CATEGORY_KEYS,
+    EDITION,
     Column,
+    date_cells,
     date_order,
     decimal_error,
-    is_numeric_type,
+    filled_text,
+    is_declared_missing,
     present,
     read_column,
     stray_text_error,
 )
-from surefit.tables.dates import ORDERS, read_dates
+from surefit.tables.dates import WrittenDates
+from surefit.tables.durations import has_one_colon, read_durations
 from surefit.tables.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
 from surefit.tables.table import Table
 
-MAX_LEVELS = 100
 _FEW_CODES = 20
+_SAMPLE = 2000
+_LONGEST_EXACT = 2.0**53  # above it, a float cannot tell whole numbers apart
 
 
 @dataclass
@@ -47,7 +54,7 @@ class Inference:
 
     def column(self, name: str) -> tuple[Column, Floats]:
         """The column's type, and its values."""
-        column = self._typed(name)
+        column = replace(self._typed(name), edition=EDITION)
         style = self.dates if column.kind == "date" else self.decimal
         values = self._parsed.pop(name, None)
         if values is None or np.isinf(values).any():
@@ -56,63 +63,154 @@ class Inference:
         if len(known) == 0:
             return Column(name, "unused", note="empty"), values
         if name not in self.include and (reason := self._names_rows(column, known)):
-            code = "free_text" if reason == "free text" else "identifier_column"
-            self._warn(
-                code,
-                f"Column {quoted(name)} was left out: it looks like {reason}, which says nothing "
-                f"about new rows. Pass --include {quoted(name)} to use it.",
-            )
+            if reason != "nested":
+                self._warn(
+                    "free_text" if reason == "free text" else "identifier_column",
+                    f"Column {quoted(name)} was left out: it looks like {reason}, which says "
+                    f"nothing about new rows. Pass --include {quoted(name)} to use it.",
+                )
             return Column(name, "unused", note=reason), values
-        if len(known) == len(values) and known.min() == known.max():
+        low, high = float(known.min()), float(known.max())
+        if len(known) == len(values) and low == high:
             return Column(name, "unused", note="constant"), values
-        if column.has_rare_levels:
-            self._warn(
-                "many_categories",
-                f"Column {quoted(name)} has very many categories. The model knows the "
-                f"{len(column.levels)} most frequent, and treats the rest alike.",
-            )
+        if column.kind == "number":
+            column = replace(column, extent=(low, high))
         return replace(column, note=""), values
 
     def _warn(self, code: str, message: str) -> None:
         self.notices.append(notice(code, message))
 
     def _typed(self, name: str) -> Column:
-        cells = self.table.columns[name]
-        declared = pa.types.is_dictionary(cells.type) or pa.types.is_boolean(cells.type)
+        """A declared type holds. Text is tried as numbers, dates, measures and durations."""
+        cells = date_cells(self.table, name)
+        kind = cells.type
+        if pa.types.is_nested(kind) and name not in self.categorical:
+            self._warn(
+                "nested_column",
+                f"Column {quoted(name)} holds nested lists or records, whose items are not "
+                "learnt from. Give each item a column of its own.",
+            )
+        declared = pa.types.is_dictionary(kind) or pa.types.is_boolean(kind)
         if name in self.categorical or (declared and name not in self.numeric):
             return self._category(name)
-        if is_numeric_type(cells):
-            return Column(name)
-        if pa.types.is_temporal(cells.type):
-            return Column(name, "date")
+        if pa.types.is_duration(kind):
+            return Column(name, unit="s", style="duration")
+        if pa.types.is_temporal(kind):
+            return Column(name, "date", zoned=pa.types.is_timestamp(kind) and kind.tz is not None)
+        if numbers.is_numeric_type(cells):
+            is_code = not pa.types.is_floating(kind) and self._spells_codes(name, cells)
+            return self._category(name) if is_code else Column(name)
 
         text = cells
         if self.missing or not spelling.is_text(cells) or (plain := plain_numbers(cells)) is None:
-            text = spelling.blank_out(cells, self.missing)
+            text = filled_text(cells, self.missing, EDITION)
             plain = plain_numbers(text)
+        if plain is not None and self._spells_codes(name, text, plain):
+            return self._category(name)
         if self.decimal != "," and plain is not None:
-            certain = self.decimal or self.table.separator != ";" or not may_be_thousands(text)
-            if certain:
+            if self.decimal or self.table.separator != ";" or not may_be_thousands(text):
                 self._parsed[name] = plain
-            return Column(
-                name, style="." if certain else self._marks(name, WrittenNumbers.of(text))
-            )
-
-        filled = spelling.flags(text.is_valid())
-        sample = text.drop_null().slice(0, 2000)
-        if name in self.numeric or WrittenNumbers.of(sample).is_number.mean() > 0.5:
-            written = WrittenNumbers.of(text)
-            stray = filled & ~written.is_number
-            if name in self.numeric or not self._holds_codes(name, text, stray, "a number"):
-                units = Counter(written.units.drop_null().to_pylist()).most_common(1)
-                return Column(
-                    name, unit=units[0][0] if units else "", style=self._marks(name, written)
-                )
-        elif _is_date(sample).mean() > 0.5 and not self._holds_codes(
-            name, text, filled & ~_is_date(text), "a date"
-        ):
-            return Column(name, "date", style=self.dates or date_order(self.table, name, text))
+                return Column(name, style=".")
+            return Column(name, style=self._marks(name, WrittenNumbers.of(text)))
+        sample = text.drop_null().slice(0, _SAMPLE)
+        if name in self.numeric or pc.any(pc.match_substring_regex(sample, r"\d")).as_py():
+            for read_as in (self._numbers, self._dates, self._measures, self._durations):
+                if column := read_as(name, text, sample):
+                    return column
         return self._category(name)
+
+    def _spells_codes(self, name: str, cells: pa.Array, values: Floats | None = None) -> bool:
+        """Whether reading these cells as numbers would merge ones that differ: 042 and 0042."""
+        if name in self.numeric:
+            return False
+        typed = values is None
+        values = numbers.typed_numbers(cells) if values is None else values
+        if np.fmax.reduce(np.abs(values), initial=0) >= _LONGEST_EXACT:
+            digits = pc.match_substring_regex(spelling.as_text(cells), r"^-?\d*$")
+            return bool(pc.all(digits).as_py())
+        if typed:
+            return False
+        head = cells.slice(0, 10 * _SAMPLE)
+        text = pc.unique(head).drop_null()
+        if len(text) > 0.6 * len(head):
+            return False
+        # A text file declares nothing, and there 3.1 and 3.10 are one number.
+        padding = r"^0\d" if self.table.separator else r"^0\d|\.\d*[1-9]0+$"
+        padded = spelling.flags(pc.match_substring_regex(text, padding))
+        found = text.cast(pa.float64()).to_numpy()
+        _, places, counts = np.unique(found, return_inverse=True, return_counts=True)
+        return bool(np.any(padded & (counts[places] > 1)))
+
+    def _numbers(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
+        if WrittenNumbers.of(sample).is_number.mean() <= 0.5:
+            return None
+        written = WrittenNumbers.of(text)
+        stray = spelling.flags(text.is_valid()) & ~written.is_number
+        if name not in self.numeric and self._holds_codes(name, text, stray, "a number"):
+            return self._category(name)
+        return self._with_unit(name, written)
+
+    def _with_unit(self, name: str, written: WrittenNumbers) -> Column:
+        units = written.unit_counts().most_common(1)
+        return Column(name, unit=units[0][0] if units else "", style=self._marks(name, written))
+
+    def _dates(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
+        if name in self.numeric or WrittenDates.of(sample.slice(0, 200)).is_date.mean() <= 0.5:
+            return None
+        written, filled = WrittenDates.of(text), spelling.flags(text.is_valid())
+        if (stray := filled & ~written.is_date).any():
+            odd = text.filter(stray)
+            if not np.isnan(read_durations(odd)).any():  # 40:55 among 07:01
+                return None
+            seasons = pc.all(pc.match_substring_regex(odd, r"^\d+[-/]\d+$")).as_py()
+            if seasons or self._holds_codes(name, text, stray, "a date"):
+                return self._category(name)
+        order = self.dates or date_order(self.table, name, written)
+        zoned = np.unique(written.zoned(order or "dmy")[filled]).tolist()
+        if not np.isnan((seconds := written.seconds(order or "dmy"))[filled]).any():
+            self._parsed[name] = seconds
+        return Column(name, "date", style=order, zoned=zoned[0] if len(zoned) == 1 else None)
+
+    def _measures(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
+        """Numbers with one unit word. 4G and 12A are codes, and a few slips are refused later."""
+        if name in self.numeric:
+            is_duration = not np.isnan(read_durations(sample)).any()
+            return None if is_duration else self._with_unit(name, WrittenNumbers.with_words(text))
+        written = WrittenNumbers.with_words(sample)
+        if written.is_number.mean() < 0.9 or not (units := written.unit_counts()):
+            return None
+        unit = units.most_common(1)[0][0]
+        odd = ~written.is_number | written.not_in(unit)
+        if pc.count_distinct(sample).as_py() <= _FEW_CODES:
+            spaced = pc.any(pc.match_substring_regex(sample, r"\d\pZ")).as_py()
+            if odd.any() or not (spaced or (len(unit) > 1 and unit.islower())):
+                return None
+        elif odd.mean() > 0.05:
+            if (
+                len(set(map(numbers.unit_key, units))) <= 5
+                and np.isnan(read_durations(sample)).any()
+            ):
+                bare = " and bare numbers" * bool(written.units.null_count)
+                self._warn(
+                    "mixed_column",
+                    f"Column {quoted(name)} was not read as numbers, because it mixes the units "
+                    f"{listed(units)}{bare}. If it is a measure, convert it to one unit.",
+                )
+            return None
+        written = WrittenNumbers.with_words(text)
+        if written.not_in(unit).any() and not np.isnan(read_durations(text.drop_null())).any():
+            return None
+        return self._with_unit(name, written)
+
+    def _durations(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
+        if np.isnan(read_durations(sample)).mean() > 0.1:
+            return None
+        filled = spelling.flags(text.is_valid())
+        if self._holds_codes(name, text, filled & np.isnan(read_durations(text)), "a duration"):
+            return None
+        return Column(
+            name, unit="s", style="m:ss" if has_one_colon(text)[filled].all() else "duration"
+        )
 
     def _holds_codes(self, name: str, text: pa.Array, stray: Array, expected: str) -> bool:
         """Whether text among numbers or dates is part of a code, as 4+ is, and not a slip."""
@@ -156,30 +254,37 @@ class Inference:
         return [mark for mark in ".," if any(w.only_under(mark).any() for w in numeric)]
 
     def _category(self, name: str) -> Column:
-        spellings, codes = spelling.distinct(self.table.columns[name])
+        cells = self.table.columns[name]
+        spellings, codes = spelling.distinct(cells)
         counts: Counter[str] = Counter()
-        for text, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
+        given = ~is_declared_missing(spellings, self.missing, EDITION)
+        for text, count in compress(
+            zip(spellings, np.bincount(codes).tolist(), strict=True), given
+        ):
             counts[spelling.tidy(text)] += count
+        del counts[""]
         blank = spelling.MISSING - ({"na"} if spelling.na_is_a_code(counts) else set())
-        blank |= set(map(spelling.fold, self.missing))
-        letters = [text for text in counts if len(text) == 1]
-        exact = len(set(map(str.casefold, letters))) < len(letters)  # codes a and A may differ
+        words = sorted(text for text in counts if text.casefold() not in blank)
+        style = _category_style(words)
+        if pa.types.is_dictionary(cells.type):
+            if len(words) < len(counts):
+                style, words = "declared", sorted(counts)
+            elif len(set(map(CATEGORY_KEYS[style], words))) < len(words):
+                style = "exact"
         alike: dict[str, Counter[str]] = defaultdict(Counter)
-        for text, count in sorted(counts.items()):
-            if text.casefold() not in blank:
-                alike[text if exact else spelling.fold_code(text)][text] = count
+        for text in words:
+            alike[CATEGORY_KEYS[style](text)][text] = counts[text]
         sizes = {group.most_common(1)[0][0]: group.total() for group in alike.values()}
-        levels = sorted(sizes, key=lambda level: -sizes[level])[:MAX_LEVELS]
-        column = Column(
-            name,
-            "category",
-            tuple(sorted(levels, key=_natural_order)),
-            style="exact" if exact else "",
-        )
+        note = ""
         if len(sizes) >= LEAST_ROWS_TO_JUDGE and len(sizes) > 0.6 * sum(sizes.values()):
-            wordy = np.mean([level.count(" ") for level in levels]) >= 3
-            column = replace(column, note="free text" if wordy else "an identifier")
-        return replace(column, has_rare_levels=len(levels) < len(sizes))
+            wordy = np.mean([level.count(" ") for level in islice(sizes, 1000)]) >= 3
+            note = "free text" if wordy else "an identifier"
+            note = "nested" if pa.types.is_nested(cells.type) else note
+        is_left_out = note and name not in self.include
+        levels = [] if is_left_out else sorted(sizes, key=_natural_order)
+        if is_left_out:
+            self._parsed[name] = np.zeros(len(cells))
+        return Column(name, "category", tuple(levels), style=style, note=note)
 
     def _names_rows(self, column: Column, values: Floats) -> str:
         """Why the column seems to name rows, not describe them, or "" if it does not."""
@@ -188,8 +293,15 @@ class Inference:
         return identifier_reason(column.name, values) if len(self.table.columns) > 1 else ""
 
 
-def _is_date(text: pa.Array) -> Array:
-    return ~np.isnan(np.fmax(*(read_dates(text, order) for order in ORDERS)))
+def _category_style(words: list[str]) -> str:
+    """The loosest comparison of spellings that keeps apart what was meant to differ."""
+    if set(map(spelling.truth, words)) == {"0", "1"}:
+        return "boolean"
+    letters = [text for text in words if len(text) == 1]
+    if len(set(map(str.casefold, letters))) < len(letters):  # codes a and A may differ
+        return "exact"
+    digits = [text for text in words if text.isdigit()]
+    return "codes" if len(set(map(spelling.fold_code, digits))) < len(digits) else ""
 
 
 def _natural_order(level: str) -> list[tuple[int, str]]:

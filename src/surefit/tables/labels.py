@@ -1,6 +1,8 @@
 """Takes the label column out of a table, and refuses one that holds no classes."""
 
-from collections import Counter
+import re
+import warnings
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,20 +11,47 @@ import numpy as np
 import pyarrow as pa
 
 from surefit.core.data import Array, Record, notice
-from surefit.core.errors import InputError
+from surefit.core.errors import DataWarning, InputError
 from surefit.core.limits import MAX_CLASSES
 from surefit.core.words import counted, listed, quoted
 from surefit.tables import spelling
-from surefit.tables.numbers import WrittenNumbers
-from surefit.tables.table import SPARSE_LABEL, Table
+from surefit.tables.columns import EDITION, is_declared_missing
+from surefit.tables.numbers import WrittenNumbers, any_numbers
+from surefit.tables.table import SPARSE_GROUP, SPARSE_LABEL, Table
 
 _MANY_CLASSES = 20
+_UNPADDED = re.compile(
+    r"[+-]?(?:0|[1-9]\d{0,14})(?:[.,]0{0,2}|\.0{4,}|(?:\.\d+)?e[+-]?\d\d?)?", re.I
+)
 
 
 def text_of(table: Table, name: str) -> Array:
     """A column's cells as they are spelled, trimmed, with "" where one is empty."""
     spellings, codes = spelling.distinct(table.columns[name])
     return np.array([text.strip() for text in spellings], dtype=object)[codes]
+
+
+def _labels_of(table: Table, name: str, missing: Sequence[str]) -> Array:
+    """Each label in its commonest spelling, with "" where there is none."""
+    spellings, codes = spelling.distinct(table.columns[name])
+    declared = pa.types.is_dictionary(table.columns[name].type)
+    keys = [text.strip() if declared else _label_key(text) for text in spellings]
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, text, count in zip(keys, spellings, np.bincount(codes).tolist(), strict=True):
+        alike[key][text.strip()] += count
+    usual = {key: max(sorted(texts), key=texts.__getitem__) for key, texts in alike.items()}
+    labels = np.array([usual[key] for key in keys], dtype=object)
+    blank = [key == "" or (key == "?" and not declared) for key in keys]
+    labels[np.array(blank, bool) | is_declared_missing(spellings, missing, EDITION)] = ""
+    return labels[codes]
+
+
+def _label_key(text: str) -> str:
+    """The same for texts that look the same, and for 1, +1 and 1.0. Padded codes stay apart."""
+    text = spelling.tidy(text)
+    if _UNPADDED.fullmatch(number := text.replace("\u2212", "-")):
+        return repr(float(number.replace(",", ".")) + 0.0)
+    return text
 
 
 @dataclass(frozen=True)
@@ -47,16 +76,16 @@ def labelled_rows(
     by: str | None = None,
     ignore: Sequence[str] = (),
 ) -> Labelled:
-    if table.sparse is not None:
-        target = SPARSE_LABEL
+    if table.is_libsvm:
+        target, group = SPARSE_LABEL, group or table.match(SPARSE_GROUP)
     elif target is None:
         raise InputError(f"Name the column to predict with --target. {table.list_columns()}")
     target = table.find(target)
     group = group and table.find(group)
     if group == target:
         raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
-    labels = text_of(table, target)
-    unlabelled = _are_blank(labels, missing)
+    labels = _labels_of(table, target, missing)
+    unlabelled = labels == ""
     if unlabelled.all():
         raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
     notices = []
@@ -84,13 +113,8 @@ def labelled_rows(
 
 
 def has_labels(table: Table, target: str | None, missing: Sequence[str]) -> bool:
-    name = SPARSE_LABEL if table.sparse is not None else target and table.match(target)
-    return bool(name and not _are_blank(text_of(table, name), missing).all())
-
-
-def _are_blank(labels: Array, missing: Sequence[str]) -> Array:
-    blank = {"", "?", *map(spelling.fold, missing)}
-    return np.isin(labels, [text for text in set(labels) if spelling.fold(text) in blank])
+    name = SPARSE_LABEL if table.is_libsvm else target and table.match(target)
+    return bool(name and (_labels_of(table, name, missing) != "").any())
 
 
 def predictions_in(rows: Labelled, name: str) -> Array:
@@ -101,7 +125,25 @@ def predictions_in(rows: Labelled, name: str) -> Array:
         raise InputError(
             f"{rows.table.where(int(empty.argmax()), name)} is empty. Predict every row."
         )
-    return respelled(answers, sorted(set(rows.labels)))
+    classes = sorted(set(rows.labels))
+    answers = respelled(answers, classes)
+    if not (strange := sorted(set(answers) - set(classes))):
+        return answers
+    is_score = any_numbers(spelling.text_array(strange)) % 1 > 0
+    if is_score.any() and not np.any(any_numbers(spelling.text_array(classes)) % 1 > 0):
+        example = strange[int(is_score.argmax())]
+        raise InputError(
+            f"{rows.table.where(int((answers == example).argmax()), name)}: {quoted(example)} "
+            f"looks like a score, not like one of the labels {listed(classes)}. If the column "
+            f"holds scores, pass --score {quoted(name)} in place of --predicted."
+        )
+    message = (
+        f"Column {quoted(name)} predicts {listed(strange)}, which no row has as its label "
+        f"({listed(classes)}), so {counted(int(np.isin(answers, strange).sum()), 'row')} count as "
+        "wrong. If it is another way to write a label, write both columns the same."
+    )
+    warnings.warn(message, DataWarning, 2)
+    return answers
 
 
 def _groups(table: Table, name: str) -> Array:
@@ -124,10 +166,15 @@ def _subgroups(table: Table, name: str) -> Array:
 
 
 def respelled(texts: Array, labels: Sequence[Any], merge: bool = False) -> Array:
-    """Each text as the label that it matches: exactly, or else but for case and leading zeros."""
-    alike = {spelling.fold_code(str(label)): label for label in reversed(labels)}
+    """Each text as the label that it matches: exactly, or else in another spelling."""
+    is_binary = sorted(spelling.truth(str(label)) or "" for label in labels) == ["0", "1"]
+
+    def key(text: str) -> str:
+        return (spelling.fold_truth if is_binary else spelling.fold_code)(_label_key(text))
+
+    alike = {key(str(label)): label for label in reversed(labels)}
     exact = {} if merge else {str(label): label for label in labels}
-    matches = {t: exact.get(t, alike.get(spelling.fold_code(t), t)) for t in set(texts)}
+    matches = {t: exact.get(t, alike.get(key(t), t)) for t in set(texts)}
     return np.array([matches[text] for text in texts], dtype=object)
 
 

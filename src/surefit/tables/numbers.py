@@ -1,5 +1,7 @@
 """Numbers as people write them: either decimal mark, thousands separators, % and currencies."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,12 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surefit.core.data import Array, Floats
-from surefit.tables.spelling import flags
+from surefit.tables.spelling import as_text, flags, is_text, text_array
 
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _UNIT = r"%|(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY"
 _SPACES = "[ \u00a0\u202f\u2009]"
 _GAPS = "[ \u00a0\u202f\u2009'\u2019]"
+_CURRENCY_WORD = (
+    "AED|ARS|AUD|BGN|BRL|CAD|CLP|CNY|COP|CZK|DKK|EGP|HKD|HUF|IDR|ILS|INR|KES|KRW|MXN|MYR|NGN|NOK|"
+    r"NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|VND|ZAR|(?:[kK]r|R[sp]|S?Fr)\.?|RM|"
+    r"zł|Kč|Euro?|[A-Z]{1,3}\$"
+)
+_MEASURE = r"[\pL\p{Sc}°‰/][\pL°/·.\-]{0,15}(?: \pL{1,9}\.?)?[23²³]?"
+_WITH_WORDS = (
+    rf"^(?P<number>[^\pL]*\d\)?){_SPACES}*(?P<word>{_MEASURE})$",
+    rf"^(?P<word>{_CURRENCY_WORD}){_SPACES}*(?P<number>[^\pL]*\d)$",
+)
+# Beside 1.2k, a bare 950 is not in the same unit.
+_MAGNITUDES = {"k", "m", "M", "b", "t", "bn", "mn", "mio", "mrd", "tsd", "mil"}
+_MAGNITUDES |= {"thousand", "million", "billion", "lakh", "crore"}
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -27,6 +42,57 @@ _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 def other_mark(mark: str) -> str:
     return "," if mark == "." else "."
+
+
+def is_numeric_type(cells: pa.Array) -> bool:
+    kind = cells.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def typed_numbers(cells: pa.Array) -> Floats:
+    """Decimals and 32-bit floats count as the digits that they print, as a CSV copy has them."""
+    if pa.types.is_decimal(cells.type) or cells.type == pa.float32():
+        cells = cells.cast(pa.large_string())
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def any_numbers(cells: pa.Array) -> Floats:
+    """The likeliest value of each cell that is a number, and else NaN."""
+    if is_numeric_type(cells):
+        return typed_numbers(cells)
+    if not is_text(cells):
+        return np.full(len(cells), np.nan)
+    if (plain := plain_numbers(cells)) is not None:
+        return plain
+    written = WrittenNumbers.of(pc.utf8_trim_whitespace(as_text(cells)))
+    return written.values(max(".,", key=lambda mark: written.only_under(mark).sum()))
+
+
+def missing_codes(missing: Sequence[str]) -> list[float]:
+    """Those of the user's missing values that are numbers."""
+    values = [any_numbers(text_array([text]))[0] for text in missing]
+    return [value for value in values if np.isfinite(value)]
+
+
+def is_missing_code(text: pa.Array, missing: Sequence[str]) -> Array:
+    """The cells that spell such a number in any way that leaves no doubt."""
+    if not (codes := missing_codes(missing)):
+        return np.zeros(len(text), bool)
+    if (plain := plain_numbers(text)) is not None:
+        return np.isin(plain, codes)
+    written = WrittenNumbers.of(pc.utf8_trim_whitespace(text))
+    return np.isin(np.fmax(*map(written.values, ".,")), codes) & ~written.doubtful()
+
+
+def unit_key(unit: str) -> str:
+    """The same for kg, Kg and kgs. Milli and mega stay apart."""
+    key = unit.rstrip(".").casefold().replace(" ", "")
+    key = key.removesuffix("s") if len(key) > 2 and "/" not in key else key
+    return "M" + key[1:] if unit[:1] == "M" and len(key) < 3 else key
+
+
+def is_word(unit: str) -> bool:
+    return bool(unit) and not flags(pc.match_substring_regex([unit], f"^(?:{_UNIT})$"))[0]
 
 
 def plain_numbers(cells: pa.Array) -> Floats | None:
@@ -56,6 +122,21 @@ class WrittenNumbers:
     fits: dict[str, Array]  # for each decimal mark, the cells that are numbers under it
 
     @classmethod
+    def with_words(cls, text: pa.Array) -> "WrittenNumbers":
+        """Like `of`, where a unit may also be a word: 49.3 kg, SEK 120."""
+        plain = cls.of(text)
+        others = pc.if_else(plain.is_number, None, text)
+        found = [pc.extract_regex(others, pattern) for pattern in _WITH_WORDS]
+        number, word = (
+            pc.coalesce(*(pc.struct_field(parts, name) for parts in found))
+            for name in ("number", "word")
+        )
+        written = cls.of(pc.coalesce(number, text))
+        nothing = pa.scalar("", word.type)
+        word = pc.binary_join_element_wise(written.units.fill_null(""), word, nothing)
+        return cls(written.digits, pc.coalesce(word, written.units), written.fits)
+
+    @classmethod
     def of(cls, text: pa.Array) -> "WrittenNumbers":
         units = pc.struct_field(pc.extract_regex(text, f"(?P<unit>{_UNIT})"), "unit")
         for pattern, replacement in (
@@ -72,6 +153,21 @@ class WrittenNumbers:
     @property
     def is_number(self) -> Array:
         return self.fits["."] | self.fits[","]
+
+    def unit_counts(self) -> Counter[str]:
+        counts = pc.value_counts(self.units.filter(self.is_number).drop_null()).to_pylist()
+        return Counter({entry["values"]: entry["counts"] for entry in counts})
+
+    def not_in(self, unit: str) -> Array:
+        """The numbers that are in another unit. One day is in days."""
+        key, found = unit_key(unit), self.unit_counts()
+        same = text_array([other for other in found if unit_key(other) == key])
+        alike = text_array([o for o in found if len(key) > 2 and unit_key(o)[:3] == key[:3]])
+        is_one = flags(pc.equal(self.digits, "1"))
+        fits = flags(pc.is_in(self.units, same)) | (is_one & flags(pc.is_in(self.units, alike)))
+        if key.lstrip("$€£") in _MAGNITUDES:
+            return self.is_number & ~fits & flags(pc.not_equal(self.digits, "0"))
+        return self.is_number & ~fits & flags(self.units.is_valid())
 
     def only_under(self, decimal: str) -> Array:
         """The cells that prove this decimal mark."""

@@ -12,22 +12,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from surefit.core.data import Floats, Indices
 from surefit.core.errors import DataWarning, InputError
+from surefit.core.words import listed
 from surefit.tables.table import Table
 
 _NARROW = 200
 
 
-def _index_range(matrix: Any) -> range:
-    """The indices that a file spans. It counts from 1 unless it has an index 0."""
-    if not len(matrix.indices):
-        return range(1, 2)
-    return range(min(int(matrix.indices.min()), 1), int(matrix.indices.max()) + 1)
+def _index_range(table: Table) -> range:
+    """The indices that a file spans. It counts from 1 unless any of its rows has an index 0."""
+    return range(table.first_index, int(table.sparse.indices.max(initial=1)) + 1)
 
 
 def _matrix_within(table: Table, known: range) -> Any:
-    if table.sparse is None:
+    if not table.is_libsvm:
         raise InputError(f"The model was trained on a LIBSVM file, and {table.source} is not one.")
-    found = _index_range(table.sparse)
+    found = _index_range(table)
     if found.start < known.start:
         raise InputError(
             f"{table.source} counts its indices from 0, but the training file counted from 1. "
@@ -49,12 +48,29 @@ def _select(matrix: Any, indices: Indices) -> Any:
     )
 
 
+def _by_name(table: Table, names: Sequence[str]) -> Any:
+    """The columns of these names, from a file whose indices have names."""
+    places = {name: place for place, name in enumerate(table.sparse_names)}
+    if table.sparse is None or not places:
+        raise InputError(
+            f"The model was trained on a sparse ARFF file, and {table.source} is not one."
+        )
+    if absent := [name for name in names if name not in places]:
+        raise InputError(f"The model needs {listed(absent)}, which {table.source} does not have.")
+    indices = np.array([places[name] for name in names])
+    order = np.argsort(indices)
+    return _select(table.sparse, indices[order])[:, np.argsort(order)]
+
+
 def as_columns(table: Table, names: Sequence[str] | None = None) -> Table:
     """A sparse table with one column for each index: those named, or all if they are few."""
     if table.sparse is None:
         return table
+    if table.sparse_names:
+        wanted = sorted(set(names or ()) & set(table.sparse_names) - set(table.columns))
+        return _with_columns(table, wanted, _by_name(table, wanted)) if wanted else table
     if names is None:
-        known = _index_range(table.sparse)
+        known = _index_range(table)
         if len(known) > _NARROW:
             return table
     elif all(name.isascii() and name.isdigit() for name in names):
@@ -63,8 +79,12 @@ def as_columns(table: Table, names: Sequence[str] | None = None) -> Table:
         raise InputError(
             f"{table.source} is a LIBSVM file, but the model needs columns with names."
         )
-    values = _select(_matrix_within(table, known), np.array(known)).toarray(order="F")
-    columns = {str(index): pa.array(cells) for index, cells in zip(known, values.T, strict=True)}
+    matrix = _select(_matrix_within(table, known), np.array(known))
+    return _with_columns(table, list(map(str, known)), matrix)
+
+
+def _with_columns(table: Table, names: list[str], matrix: Any) -> Table:
+    columns = dict(zip(names, map(pa.array, matrix.toarray(order="F").T), strict=True))
     return replace(table, columns=table.columns | columns, sparse=None)
 
 
@@ -73,20 +93,33 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
 
     indices_: Indices
     scales_: Floats
+    names_: tuple[str, ...] | None  # of the indices, if the file gave them any
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        self.indices_, places = np.unique(X.sparse.indices, return_inverse=True)
-        if not len(self.indices_):
+        if not X.sparse.nnz:
             raise InputError(f"The training rows of {X.source} hold no values.")
+        # Index 0 is kept wherever the file has it, so that the model remembers the file's base.
+        base = np.arange(0 if X.sparse_names else 1 - X.first_index)
+        self.indices_ = np.union1d(X.sparse.indices, base)
+        self.names_ = tuple(X.sparse_names[i] for i in self.indices_) if X.sparse_names else None
+        if X.sparse_names and X.columns:
+            message = f"Left out {listed(X.columns)}: a wide sparse file gives only its numbers."
+            warnings.warn(message, DataWarning, 2)
         self.scales_ = np.zeros(len(self.indices_))
-        np.maximum.at(self.scales_, places, np.abs(X.sparse.data))
+        places = np.searchsorted(self.indices_, X.sparse.indices)
+        np.maximum.at(self.scales_, places, np.nan_to_num(np.abs(X.sparse.data)))
         self.scales_[self.scales_ == 0] = 1.0
         return self
 
     def transform(self, X: Table) -> Any:
-        known = range(min(int(self.indices_[0]), 1), int(self.indices_[-1]) + 1)
-        matrix = _select(_matrix_within(X, known), self.indices_)
-        matrix.data = np.clip(matrix.data / self.scales_[matrix.indices], -1e12, 1e12)
+        if self.names_:
+            matrix = _by_name(X, self.names_)
+            matrix.sort_indices()
+        else:
+            known = range(min(int(self.indices_[0]), 1), int(self.indices_[-1]) + 1)
+            matrix = _select(_matrix_within(X, known), self.indices_)
+        scaled = np.nan_to_num(matrix.data) / self.scales_[matrix.indices]  # missing counts as 0
+        matrix.data = np.clip(scaled, -1e12, 1e12)
         return matrix
 
     @property

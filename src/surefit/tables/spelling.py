@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.core.data import Array, Indices
+from surefit.core.data import Array, Floats, Indices
 
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "#n/a", "\\n"})
 # These can be real categories, but never numbers or dates.
@@ -18,6 +18,15 @@ MISSING_NUMBER = MISSING | {
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "(blank)", "(null)"),
 }
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
+_TRUE_FALSE = (
+    "1/0 true/false t/f yes/no y/n wahr/falsch ja/nein vrai/faux oui/non verdadero/falso sí/no "
+    "si/no verdadeiro/falso sim/não vero/falso sì/no waar/onwaar ja/nee"
+)
+_TRUTH = {
+    word: digit
+    for pair in _TRUE_FALSE.split()
+    for word, digit in zip(pair.split("/"), "10", strict=True)
+}
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 
 
@@ -38,9 +47,22 @@ def fold_code(text: str) -> str:
     return whole[1] + whole[2] if whole else key
 
 
+def truth(text: str) -> str | None:
+    """Gives "1" for any way to write true or yes, and "0" for false or no."""
+    return _TRUTH.get(fold_code(text))
+
+
+def fold_truth(text: str) -> str:
+    return truth(text) or fold_code(text)
+
+
+def text_array(texts: Iterable[str | None]) -> pa.Array:
+    return pa.array(texts, pa.large_string())
+
+
 def is_text(cells: pa.Array) -> bool:
     kind = cells.type
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -72,6 +94,13 @@ def blank_out(cells: pa.Array, extra: Iterable[str]) -> pa.Array:
 
 def flags(mask: pa.Array) -> Array:
     return mask.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def figures(parts: pa.Array, name: str) -> Floats:
+    """The numbers that a pattern's group caught, and 0 where it caught nothing."""
+    digits = pc.replace_substring(pc.struct_field(parts, name), ",", ".")
+    digits = pc.if_else(pc.equal(digits, ""), None, digits)
+    return digits.cast(pa.float64()).fill_null(0).to_numpy()
 
 
 def na_is_a_code(spellings: Collection[str]) -> bool:

@@ -2,12 +2,13 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.sparse import issparse, vstack
 
 from surefit.core.data import Indices
@@ -16,7 +17,13 @@ from surefit.core.words import listed, quoted
 from surefit.tables.spelling import fold
 
 SPARSE_LABEL = "label"
+SPARSE_GROUP = "qid"
 SPARSE_WIDTH = 10**9
+_PLAINER = {
+    pa.string_view().id: pa.large_string(),
+    pa.binary_view().id: pa.large_binary(),
+    pa.float16().id: pa.float32(),
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,18 @@ class Table:
     source: str = "the table"
     place: str = "row"  # what `lines` counts
     separator: str | None = None
-    sparse: Any = None  # a LIBSVM file's values; then its only column is SPARSE_LABEL
+    date_formats: dict[str, str] = field(default_factory=dict)  # as declared, for strptime
+    sparse: Any = None  # a sparse file's values, by index; `columns` then has only its label
+    sparse_names: tuple[str, ...] = ()  # if the indices have names
+    first_index: int = 1  # 0 if any row of the file has an index 0
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.lines), len(self.columns)
+
+    @property
+    def is_libsvm(self) -> bool:
+        return self.sparse is not None and not self.sparse_names
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -73,9 +87,9 @@ def concatenate(parts: Sequence[Table]) -> Table:
         name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
     }
     matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
-    return replace(
-        parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]), sparse=matrix
-    )
+    lines = np.concatenate([part.lines for part in parts])
+    first_index = min(part.first_index for part in parts)
+    return replace(parts[0], columns=columns, lines=lines, sparse=matrix, first_index=first_index)
 
 
 def as_table(data: Any) -> Table:
@@ -107,8 +121,20 @@ def cells_of(values: Any) -> pa.Array:
         return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
+def plain_cells(cells: pa.Array) -> pa.Array:
+    """The same values in a layout that all of Arrow's functions take."""
+    kind = cells.type
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks:
+        return pa.chunked_array([plain_cells(chunk) for chunk in cells.chunks])
+    if pa.types.is_run_end_encoded(kind):
+        return plain_cells(pc.run_end_decode(cells))
+    if pa.types.is_dictionary(kind) and kind.value_type.id in _PLAINER:
+        return pa.DictionaryArray.from_arrays(cells.indices, plain_cells(cells.dictionary))
+    return cells.cast(_PLAINER[kind.id]) if kind.id in _PLAINER else cells
+
+
 def _cells(series: Any) -> pa.Array:
     try:
-        return series.to_arrow()
+        return plain_cells(series.to_arrow())
     except (pa.ArrowException, OverflowError):
         return cells_of(series.to_list())

@@ -7,11 +7,13 @@ from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELLS
 from surefit.core.words import printable
 from surefit.tables.readers.arff import is_arff, read_arff
-from surefit.tables.readers.binary import read_parquet, read_workbook
 from surefit.tables.readers.delimited import read_delimited
 from surefit.tables.readers.libsvm import is_libsvm, read_libsvm
 from surefit.tables.readers.options import ReadOptions
+from surefit.tables.readers.parquet import read_parquet
 from surefit.tables.readers.streams import open_bytes, peek, text_lines
+from surefit.tables.readers.totals import without_totals
+from surefit.tables.readers.workbook import read_workbook
 from surefit.tables.table import Table, concatenate
 
 __all__ = ["ReadOptions", "read_parts", "read_table"]
@@ -25,7 +27,7 @@ def read_parts(path: str, options: ReadOptions) -> Iterator[Table]:
     with open_bytes(path, source) as stream:
         start = peek(stream, 5)
         if start.startswith(b"PK\x03\x04"):
-            yield from read_workbook(stream, source, options)
+            yield from without_totals(read_workbook(stream, source, options))
         elif options.sheet is not None:
             raise InputError(
                 f"{source} is no xlsx workbook, so it has no sheets. Leave out --sheet."
@@ -33,7 +35,7 @@ def read_parts(path: str, options: ReadOptions) -> Iterator[Table]:
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{source} is an old or locked Excel file. Save it as xlsx or CSV.")
         elif start == b"PAR1\x15":
-            yield from read_parquet(stream, source)
+            yield from without_totals(read_parquet(stream, source))
         else:
             yield from _read_text(text_lines(stream, source, options.encoding), source, options)
 
@@ -47,10 +49,10 @@ def _read_text(lines: Iterator[str], source: str, options: ReadOptions) -> Itera
             break
     lines = chain(head, lines)
     if is_arff(head):
-        return read_arff(lines, source)
+        return read_arff(lines, source, options)
     if is_libsvm(head) and options.separator is None:
         return read_libsvm(lines, source)
-    return read_delimited(lines, source, options)
+    return without_totals(read_delimited(lines, source, options))
 
 
 def read_table(path: str, options: ReadOptions) -> Table:

@@ -1,27 +1,36 @@
 """Weka's ARFF files, dense and sparse."""
 
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from surefit.core.data import Indices
 from surefit.core.errors import InputError
 from surefit.core.words import counted, quoted
 from surefit.tables.numbers import PLAIN_NUMBER
-from surefit.tables.readers.grid import column_names
-from surefit.tables.readers.options import CHUNK_CELLS
-from surefit.tables.table import Table
+from surefit.tables.readers.headers import column_names
+from surefit.tables.readers.options import CHUNK_CELLS, ReadOptions
+from surefit.tables.spelling import fold, text_array, tidy
+from surefit.tables.table import SPARSE_WIDTH, Table
 
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{},]|[^\s{},%'"][^\s{},%]*|['"]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _NUMBER = re.compile(f"{PLAIN_NUMBER}|NaN")
 _NUMERIC = ("numeric", "real", "integer")
+_DATE_FIELDS = {"yy": "y", "y": "Y", "MMMM": "B", "MMM": "b", "M": "m", "d": "d", "D": "j"}
+_DATE_FIELDS |= {"EEEE": "A", "E": "a", "H": "H", "h": "I", "a": "p", "m": "M", "s": "S"}
+_DATE_FIELDS |= {"S": "f", "Z": "z", "X": "z"}
+_MOST_DENSE = 1000  # attributes; a wider sparse file stays sparse
 
 Line = tuple[int, list[str]]
+_Cells = dict[int, str | None]  # by place; None is missing
 
 
 @dataclass(frozen=True)
@@ -29,11 +38,17 @@ class _Attribute:
     name: str
     kind: str
     levels: dict[str, int]
+    date_format: str
 
     @property
     def default(self) -> str:
         """What a sparse row means by leaving this attribute out."""
         return next(iter(self.levels), "0" if self.kind in _NUMERIC else "")
+
+    @property
+    def counts(self) -> bool:
+        """Whether it holds numbers that are 0 where they are left out."""
+        return self.kind in _NUMERIC or list(self.levels) == ["0", "1"]
 
 
 def is_arff(head: list[str]) -> bool:
@@ -41,22 +56,51 @@ def is_arff(head: list[str]) -> bool:
     return next((line for line in lines if line[:1] not in "%"), "").startswith("@relation")
 
 
-def read_arff(text: Iterator[str], source: str) -> Iterator[Table]:
+def read_arff(text: Iterator[str], source: str, options: ReadOptions) -> Iterator[Table]:
     lines = _tokenised(text, source)
     attributes = _header(lines, source)
-    names = column_names([attribute.name for attribute in attributes], source)
-    size = max(CHUNK_CELLS // len(names), 50)
+    first = list(islice(lines, 1))
+    lines = chain(first, lines)
+    stays_sparse = len(attributes) > _MOST_DENSE and any(tokens[0] == "{" for _, tokens in first)
+    expected = set(map(fold, options.expected))
+    dense = {
+        place: attribute
+        for place, attribute in enumerate(attributes)
+        if not (stays_sparse and attribute.counts) or fold(attribute.name) in expected
+    }
+    names = column_names([attribute.name for attribute in dense.values()], source)
+    every_name = tuple(tidy(attribute.name) for attribute in attributes)
+    formats = {n: a.date_format for n, a in zip(names, dense.values(), strict=True)}
+    size = min(max(CHUNK_CELLS // max(len(names), 1), 50), 1000 if stays_sparse else CHUNK_CELLS)
     while True:
         chunk = list(islice(lines, size))
-        rows = [_cells(tokens, attributes, f"In {source}, line {n}") for n, tokens in chunk]
+        rows = [_cells(tokens, len(attributes), f"In {source}, line {n}") for n, tokens in chunk]
         numbers = np.array([number for number, _ in chunk], np.intp)
-        columns = {
-            name: _column(attribute, [row[index] for row in rows], numbers, source)
-            for index, (name, attribute) in enumerate(zip(names, attributes, strict=True))
-        }
-        yield Table(columns, numbers, source, "line")
+        columns = {}
+        for name, (place, attribute) in zip(names, dense.items(), strict=True):
+            default = attribute.default
+            cells = [row.get(place, default) for row in rows]
+            columns[name] = _column(attribute, cells, numbers, source)
+        table = Table(columns, numbers, source, "line", date_formats=formats)
+        if stays_sparse:
+            matrix = _matrix(rows, attributes, dense, table)
+            table = replace(table, sparse=matrix, sparse_names=every_name, first_index=0)
+        yield table
         if len(chunk) < size:
             return
+
+
+def _matrix(
+    rows: list[_Cells], attributes: list[_Attribute], dense: Container[int], table: Table
+) -> Any:
+    entries = [(r, p, v) for r, row in enumerate(rows) for p, v in row.items() if p not in dense]
+    for row, place, value in entries:
+        if value is not None and not (_NUMBER.fullmatch(value) and not math.isinf(float(value))):
+            where = table.where(row, attributes[place].name)
+            raise InputError(f"{where}: {quoted(value)} is not a number. Correct it.")
+    owners, places, values = np.array(entries, np.float64).reshape(-1, 3).T  # ? becomes NaN
+    coordinates = owners.astype(np.int64), places.astype(np.int64)
+    return sparse.csr_array((values, coordinates), (len(rows), SPARSE_WIDTH))
 
 
 def _tokenised(text: Iterator[str], source: str) -> Iterator[Line]:
@@ -96,32 +140,42 @@ def _header(lines: Iterator[Line], source: str) -> list[_Attribute]:
             [_value(token) for token in tokens[3:] if token not in "{},"] if kind == "{" else []
         )
         levels = {level: code for code, level in enumerate(dict.fromkeys(listed))}
-        attributes.append(_Attribute(_value(tokens[1]), kind, levels))
+        date_format = " ".join(map(_value, tokens[3:])) if kind == "date" else ""
+        attributes.append(_Attribute(_value(tokens[1]), kind, levels, _for_strptime(date_format)))
     raise InputError(f"{source} has no @data line after its attributes. Is it cut short?")
 
 
-def _cells(tokens: list[str], attributes: list[_Attribute], where: str) -> list[str | None]:
+def _for_strptime(pattern: str) -> str:
+    """Java's date pattern in Python's notation, or "" if it has a field that Python lacks."""
+    parts = []
+    for match in re.finditer(r"'([^']*)'|([A-Za-z])\2*|.", pattern):
+        if not match[2]:
+            parts.append((match[0] if match[1] is None else match[1] or "'").replace("%", "%%"))
+        elif code := _DATE_FIELDS.get(match[0], _DATE_FIELDS.get(match[2])):
+            parts.append(f"%{code}")
+        else:
+            return ""
+    return "".join(parts)
+
+
+def _cells(tokens: list[str], width: int, where: str) -> _Cells:
     if "{" in tokens[1:]:
         raise InputError(f"{where} has a row weight, which is not read. Remove the weights.")
     values = [None if token == "?" else _value(token) for token in tokens if token not in "{},"]
     if tokens[0] != "{":
-        if len(values) != len(attributes):
+        if len(values) != width:
             raise InputError(
-                f"{where} has {counted(len(values), 'value')}, for {len(attributes)} attributes. "
+                f"{where} has {counted(len(values), 'value')}, for {width} attributes. "
                 "Write ? for a missing value, and quote text that holds spaces or commas."
             )
-        return values
-    cells: list[str | None] = [attribute.default for attribute in attributes]
+        return dict(enumerate(values))
     places = [place or "" for place in values[::2]]
-    valid = all(re.fullmatch(r"[0-9]{1,9}", place) and int(place) < len(cells) for place in places)
+    valid = all(re.fullmatch(r"[0-9]{1,9}", place) and int(place) < width for place in places)
     if not valid or len(values) % 2 or tokens[-1] != "}":
         raise InputError(
-            f"{where} is not '{{INDEX VALUE, ...}}' with indices from 0 to {len(cells) - 1}. "
-            "Correct it."
+            f"{where} is not '{{INDEX VALUE, ...}}' with indices from 0 to {width - 1}. Correct it."
         )
-    for place, value in zip(places, values[1::2], strict=True):
-        cells[int(place)] = value
-    return cells
+    return dict(zip(map(int, places), values[1::2], strict=True))
 
 
 def _column(
@@ -140,7 +194,7 @@ def _column(
                     f"{'a number' if numeric else 'one of its declared values'}. Correct it."
                 )
     if attribute.kind != "{":
-        return pa.array(cells, pa.large_string())
+        return text_array(cells)
     codes = pa.array(
         [None if cell is None else attribute.levels[cell] for cell in cells], pa.int32()
     )

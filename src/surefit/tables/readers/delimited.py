@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,8 @@ from pyarrow import csv as arrow_csv
 
 from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELL_CHARACTERS
-from surefit.tables.readers.grid import HEAD_ROWS, Row, tables_from_rows
+from surefit.tables.readers.grid import tables_from_rows
+from surefit.tables.readers.headers import HEAD_ROWS, Row
 from surefit.tables.readers.options import ReadOptions
 from surefit.tables.table import Table
 
@@ -27,7 +29,7 @@ def read_delimited(lines: Iterator[str], source: str, options: ReadOptions) -> I
     if declared:
         head[0] = "\n"
     separator = options.separator or (declared[1] if declared else _guess_separator(head))
-    cursor = _Cursor(chain(head, lines), separator, source)
+    cursor = _Cursor(chain(head, lines), separator, _evidence(head, separator)[1], source)
     return tables_from_rows(
         cursor.rows(), source, options, separator=separator, shortcut=cursor.block
     )
@@ -36,8 +38,9 @@ def read_delimited(lines: Iterator[str], source: str, options: ReadOptions) -> I
 class _Cursor:
     """Reads on a row at a time or, where the lines are plain, a block at a time."""
 
-    def __init__(self, lines: Iterator[str], separator: str, source: str) -> None:
+    def __init__(self, lines: Iterator[str], separator: str, width: int, source: str) -> None:
         self._lines, self._separator, self._source = lines, separator, source
+        self._width = width  # of most rows
         self._put_back: deque[str] = deque()
         self._last_row, self._lines_read = 0, 0
         mark = f"\\x{{{ord(separator):x}}}"
@@ -48,14 +51,44 @@ class _Cursor:
         self._lines_read += 1
         return self._put_back.popleft() if self._put_back else next(self._lines, None)
 
+    def _unread(self, line: str) -> None:
+        self._lines_read -= 1
+        self._put_back.appendleft(line)
+
+    def _in_another_dialect(self, line: str) -> list[str] | None:
+        """The row, if it has its width only when \\" is a quote, or when quotes are plain text."""
+        escapes, is_tsv = '\\"' in line, self._separator in "\t|"
+        if not (escapes or is_tsv) or self._split(line) is not None:
+            return None
+        cells = self._split(line, escapechar="\\") if escapes else None
+        if cells is None and is_tsv and (cells := self._split(line, quoting=csv.QUOTE_NONE)):
+            following = self._next_line() or ""
+            self._unread(following)
+            if following.strip() and following.count(self._separator) < self._width - 1:
+                return None  # the quoted text goes on there
+        return cells
+
+    def _split(self, line: str, **dialect: Any) -> list[str] | None:
+        with suppress(csv.Error):
+            cells = next(self._reader([line], **dialect))
+            return cells if len(cells) == self._width else None
+        return None
+
+    def _reader(self, lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
+        return csv.reader(
+            lines, delimiter=self._separator, skipinitialspace=True, strict=True, **dialect
+        )
+
     def rows(self) -> Iterator[Row]:
-        lines = iter(self._next_line, None)
-        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+        reader = self._reader(iter(self._next_line, None))
         try:
             while True:
                 self._last_row = self._lines_read + 1
-                if (cells := next(reader, None)) is None:
+                if (line := self._next_line()) is None:
                     return
+                if '"' not in line or (cells := self._in_another_dialect(line)) is None:
+                    self._unread(line)
+                    cells = next(reader)
                 yield self._last_row, cells
         except csv.Error as error:
             if "field limit" in str(error):
@@ -121,18 +154,24 @@ def _holds_blank_or(name: str, cells: pa.Array) -> bool:
 
 def _guess_separator(head: list[str]) -> str:
     """The separator that gives the most rows one width, of two cells or more."""
-
-    def evidence(separator: str) -> tuple[int, int]:
-        widths: Counter[int] = Counter()
-        with suppress(csv.Error):
-            reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-            widths.update(len(cells) for cells in reader if any(cells))
-        rows = max((count for width, count in widths.items() if width > 1), default=0)
-        if 2 * rows <= widths[1] or (separator == " " and len(widths) > 1):
-            return 0, 0
-        return rows, max((width for width in widths if widths[width] == rows), default=0)
-
-    best = max(_SEPARATORS, key=evidence)
-    if evidence(" ")[0] > max(evidence(best)[0], 2):
+    best = max(_SEPARATORS, key=lambda separator: _evidence(head, separator))
+    rows = _evidence(head, best)[0]
+    if _evidence(head, " ")[0] > max(rows, 2):
         return " "
-    return best if evidence(best)[0] else ","
+    return best if rows else ","
+
+
+def _evidence(head: list[str], separator: str) -> tuple[int, int]:
+    """How many rows have the commonest width, and that width."""
+    found: list[int] = []
+    with suppress(csv.Error):
+        lines = (re.sub(r'\\"(?![,;\t|\r\n])', "", line) for line in head)  # escaped quotes
+        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            found += [len(cells)] * any(cells)
+    if found[1:] and found[0] + 1 == found[1]:  # R writes no name for the column of row names
+        found[0] += 1
+    widths = Counter(found)
+    rows = max((count for width, count in widths.items() if width > 1), default=0)
+    if 2 * rows <= widths[1] or (separator == " " and len(widths) > 1):
+        return 0, 0
+    return rows, max((width for width in widths if widths[width] == rows), default=0)

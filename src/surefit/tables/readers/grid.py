@@ -1,25 +1,21 @@
 """The clean-up that turns rows of text into a table: header, blank rows, ragged edges."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
 from surefit.core.errors import DataWarning, InputError
-from surefit.core.limits import MAX_COLUMNS
-from surefit.core.words import counted, quoted
+from surefit.core.words import counted, listed, quoted
+from surefit.tables.readers import headers
+from surefit.tables.readers.headers import HEAD_ROWS, Row, extent, filled
 from surefit.tables.readers.options import CHUNK_CELLS, ReadOptions
-from surefit.tables.spelling import fold, tidy
 from surefit.tables.table import Table
 
-Row = tuple[int, list[str]]  # a line number and that line's cells
 # Given the last line handed over, a number of rows and the header: the next block, if it is plain.
 Shortcut = Callable[[int, int, list[str]], tuple[int, list[pa.Array]] | None]
-
-HEAD_ROWS = 100
 
 
 def tables_from_rows(
@@ -31,20 +27,29 @@ def tables_from_rows(
     shortcut: Shortcut | None = None,
 ) -> Iterator[Table]:
     """Yield the table in parts. There is at least one, though it may have no rows."""
-    rows = iter(rows)
+    rows, where = iter(rows), f"In {source}, {place}"
     head = list(islice(rows, HEAD_ROWS + (options.header_line or 0)))
-    filled = [row for row in head if _filled(row[1])]
-    if not filled:
+    if not (content := [row for row in head if filled(row[1])]):
         raise InputError(f"{source} is empty. It needs a header and rows of data.")
-    if options.header_line == 0:
-        header_line, header = 0, [str(i + 1) for i in range(max(_extent(c) for _, c in filled))]
-    else:
-        header_line, header = _find_header(filled, source, options)
+    header_line, header = headers.find_header(content, source, options)
     below = [row for row in head if row[0] > header_line]
-    width = max([_extent(header), *(min(_extent(cells), len(header)) for _, cells in below)])
-    names = column_names(header[:width], source)
+    if headers.has_row_names(header, below):
+        header = ["", *header]
+        _warn(
+            f"{where} {header_line}, the header is one name short. The first column was taken "
+            "for the names of the rows, as R writes them."
+        )
+    width = max([extent(header), *(min(extent(cells), len(header)) for _, cells in below)])
+    header = header[:width]
+    names = headers.column_names(header, source)
+    for line, more in headers.more_headers([row for row in below if row[1] != header], width):
+        _warn(
+            f"{where} {line} ({listed(filter(None, more), most=3)}) was taken for a further "
+            "header, and skipped."
+        )
+        below.remove((line, more))
 
-    body = _regular_rows(chain(below, rows), header[:width], f"In {source}, {place}")
+    body = _regular_rows(chain(below, rows), header, where, in_sheet=separator is None)
     size = max(CHUNK_CELLS // width, 50)
     wanted = min(size, 3 * HEAD_ROWS)  # just past the rows that were read ahead
     while True:
@@ -60,91 +65,55 @@ def tables_from_rows(
         if len(lines) < wanted:
             return
         wanted, last = size, lines[-1]
-        while shortcut and (block := shortcut(last, size, header[:width])):
+        while shortcut and (block := shortcut(last, size, header)):
             first, arrays = block
             numbers = np.arange(first, first + len(arrays[0]))
             yield Table(dict(zip(names, arrays, strict=True)), numbers, source, place, separator)
             last = int(numbers[-1])
 
 
-def column_names(header: Sequence[str], source: str) -> list[str]:
-    if len(header) > MAX_COLUMNS:
-        raise InputError(
-            f"{source} has {len(header):,} columns, over the limit of {MAX_COLUMNS:,}. "
-            "Keep fewer, or save sparse data in LIBSVM format."
-        )
-    names = [tidy(cell) or f"unnamed {index}" for index, cell in enumerate(header, 1)]
-    name, count = Counter(names).most_common(1)[0] if names else ("", 0)
-    if count > 1:
-        raise InputError(
-            f"{source} has {count} columns named {quoted(name)}. Give each column its own name, "
-            "or pass --header-line 0 if the file has no header."
-        )
-    return names
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, 3)
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def _extent(cells: list[str]) -> int:
-    """The row's length without the empty cells at its end."""
-    return next((len(cells) - i for i, cell in enumerate(reversed(cells)) if cell.strip()), 0)
-
-
-def _find_header(rows: list[Row], source: str, options: ReadOptions) -> Row:
-    """The first row that is about as full as the data. Titles and comments above it are not."""
-    if options.header_line is not None:
-        for row in rows:
-            if row[0] == options.header_line:
-                return row
-        raise InputError(
-            f"{source} has nothing on line {options.header_line}. Check --header-line."
-        )
-    usual = Counter(_filled(cells) for _, cells in rows).most_common(1)[0][0]
-    expected = set(map(fold, options.expected))
-    for row in rows:
-        if 2 * _filled(row[1]) > usual and expected & set(map(fold, row[1])):
-            return row
-    enough = max(usual - 1, min(usual, 2))
-    return next(row for row in rows if _filled(row[1]) >= enough)
-
-
-def _regular_rows(rows: Iterator[Row], header: list[str], where: str) -> Iterator[Row]:
+def _regular_rows(
+    rows: Iterator[Row], header: list[str], where: str, in_sheet: bool
+) -> Iterator[Row]:
     """Rows of exactly the header's width. What trails the last of them is dropped."""
     width = len(header)
-    empty: list[int] = []
-    notes: list[Row] = []
-    for line, cells in rows:
-        ordinary = len(cells) == width and (cells[0].strip() or _filled(cells))
-        if not ordinary:
-            if not _filled(cells):
+    held: list[Row] = []  # empty rows and lone cells: data if more follows, and else footnotes
+    for row in rows:
+        line, cells = row
+        if held or len(cells) != width or not cells[0].strip():
+            if not filled(cells):
                 if len(cells) >= width or width == 1:
-                    empty.append(line)
+                    held.append((line, [""] * width))
                 continue
-            if len(cells) < width and _filled(cells) == 1:
-                notes.append((line, cells))
+            misfits = len(cells) < width or extent(cells) > width
+            if filled(cells) == 1 and (misfits or (held and in_sheet and width > 2)):
+                held.append(row)
                 continue
-            if len(cells) < width or _extent(cells) > width:
-                raise _ragged(where, line, cells, width)
-            cells = cells[:width]
-        if notes:
-            raise _ragged(where, *notes[0], width)
-        if empty:  # kept, so that predictions line up with the rows of a spreadsheet
-            yield from ((number, [""] * width) for number in empty)
-            empty = []
-        if cells == header:
-            warnings.warn(f"{where} {line} repeats the header, and was skipped.", DataWarning, 2)
+            # Empty rows are kept, so that predictions line up with the rows of a spreadsheet.
+            yield from (_fitted(earlier, width, where, in_sheet) for earlier in held)
+            row, held = _fitted(row, width, where, in_sheet), []
+        if row[1] == header:
+            _warn(f"{where} {line} repeats the header, and was skipped.")
         else:
-            yield line, cells
-    if notes:
-        line, cells = notes[0]
-        message = f"{where} {line}, {quoted(''.join(cells))}, starts a footnote that was skipped."
-        warnings.warn(message, DataWarning, 2)
+            yield row
+    for line, cells in [row for row in held if filled(row[1])][:1]:
+        _warn(f"{where} {line}, {quoted(''.join(cells))}, starts a footnote that was skipped.")
 
 
-def _ragged(where: str, line: int, cells: list[str], width: int) -> InputError:
-    return InputError(
+def _fitted(row: Row, width: int, where: str, in_sheet: bool) -> Row:
+    line, cells = row
+    if len(cells) >= width >= extent(cells):
+        return line, cells[:width]
+    if in_sheet:
+        raise InputError(
+            f"{where} {line}, {quoted(cells[extent(cells) - 1])} stands to the right of the "
+            "table. Delete it, or give its column a name."
+        )
+    raise InputError(
         f"{where} {line} has {counted(len(cells), 'cell')}, but the header has {width}. Mend the "
         "row (text that holds the separator needs quotes), or pass --separator or --header-line."
     )

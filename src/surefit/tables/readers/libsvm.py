@@ -2,20 +2,28 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from surefit.core.errors import InputError
 from surefit.core.words import quoted
 from surefit.tables.numbers import PLAIN_NUMBER
 from surefit.tables.readers.options import CHUNK_CELLS
-from surefit.tables.table import SPARSE_LABEL, SPARSE_WIDTH, Table
+from surefit.tables.spelling import text_array
+from surefit.tables.table import SPARSE_GROUP, SPARSE_LABEL, SPARSE_WIDTH, Table
 
 _PAIR = re.compile(rf"[0-9]{{1,9}}:{PLAIN_NUMBER}")
-_LINE = re.compile(rf"(?:([^\s:,]+)(?:\s+|$))?(?:qid:[0-9]+\s*)?((?:{_PAIR.pattern}(?:\s+|$))*+)")
+_LINE = re.compile(rf"(?:([^\s:,]+)(?:\s+|$))?(?:qid:([0-9]+)\s*)?((?:{_PAIR.pattern}(?:\s+|$))*+)")
 _START = re.compile(r"(?:[+\-.,0-9]+\s+)?(?:qid:\S+\s+)?[0-9]+:[^\s,;:]+(?:\s|$)")
+
+
+class _Row(NamedTuple):
+    line: int
+    label: str
+    group: str
+    pairs: str
 
 
 def is_libsvm(head: list[str]) -> bool:
@@ -25,8 +33,8 @@ def is_libsvm(head: list[str]) -> bool:
 
 
 def read_libsvm(text: Iterator[str], source: str) -> Iterator[Table]:
-    rows: list[tuple[int, str, str]] = []
-    size = 0
+    rows: list[_Row] = []
+    size, grouped = 0, None
     for number, line in enumerate(text, 1):
         if not (content := line.partition("#")[0].strip()):
             continue
@@ -37,19 +45,20 @@ def read_libsvm(text: Iterator[str], source: str) -> Iterator[Table]:
                 f"In {source}, line {number}, {quoted(culprit)} does not fit 'LABEL INDEX:VALUE "
                 "...', with one label and indices of up to 9 digits. Correct it."
             )
-        rows.append((number, parts[1] or "", parts[2]))
-        size += 1 + parts[2].count(":")
+        grouped = bool(parts[2]) if grouped is None else grouped
+        rows.append(_Row(number, parts[1] or "", parts[2] or "", parts[3]))
+        size += 1 + parts[3].count(":")
         if size > CHUNK_CELLS:
-            yield _table(rows, source)
+            yield _table(rows, source, grouped)
             rows, size = [], 0
-    yield _table(rows, source)
+    yield _table(rows, source, bool(grouped))
 
 
-def _table(rows: list[tuple[int, str, str]], source: str) -> Table:
-    lines = np.array([number for number, _, _ in rows], np.intp)
-    words = " ".join(pairs for _, _, pairs in rows).replace(":", " ").split()
+def _table(rows: list[_Row], source: str, grouped: bool) -> Table:
+    lines = np.array([row.line for row in rows], np.intp)
+    words = " ".join(row.pairs for row in rows).replace(":", " ").split()
     indices, values = np.array(words, np.float64).reshape(-1, 2).T
-    starts = np.cumsum([0, *(pairs.count(":") for _, _, pairs in rows)])
+    starts = np.cumsum([0, *(row.pairs.count(":") for row in rows)])
     matrix = sparse.csr_array(
         (values.copy(), indices.astype(np.int64), starts), (len(rows), SPARSE_WIDTH)
     )
@@ -62,5 +71,8 @@ def _table(rows: list[tuple[int, str, str]], source: str) -> Table:
             f"In {source}, line {owners[bad][0]} repeats an index or has an infinite value. "
             "Correct it."
         )
-    labels = pa.array([label for _, label, _ in rows], pa.large_string())
-    return Table({SPARSE_LABEL: labels}, lines, source, "line", sparse=matrix)
+    columns = {SPARSE_LABEL: text_array([row.label for row in rows])}
+    if grouped:
+        columns[SPARSE_GROUP] = text_array([row.group for row in rows])
+    first_index = int(indices.min(initial=1))
+    return Table(columns, lines, source, "line", sparse=matrix, first_index=first_index)

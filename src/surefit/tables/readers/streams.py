@@ -64,6 +64,10 @@ def peek(stream: IO[bytes], size: int) -> bytes:
     return start
 
 
+def damaged(source: str, kind: str) -> InputError:
+    return InputError(f"{source} is damaged, or is no {kind}. Save it again, or save it as CSV.")
+
+
 def text_lines(stream: IO[bytes], source: str, encoding: str | None) -> Iterator[str]:
     return chain.from_iterable(_blocks_of_lines(stream, source, encoding))
 

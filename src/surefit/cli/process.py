@@ -1,0 +1,67 @@
+"""The process's edges: output that cannot be written, and signals that end it."""
+
+import io
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, TextIO
+
+from surefit.core.errors import InputError
+
+
+class Terminated(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, so that drafts are removed."""
+
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
+
+
+class _Output(io.FileIO):
+    """A reader that leaves, as `head` does, is no fault, and must not change the exit status."""
+
+    reports = False
+    _lost = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self._lost else super().write(data)
+        except OSError as error:
+            self._lost = True
+            if self.reports and not isinstance(error, BrokenPipeError):
+                message = f"Cannot write the output: {error.strerror}. Send it somewhere else."
+                raise InputError(message) from None
+            return len(data)
+
+
+def _guarded(stream: TextIO | None, original: TextIO | None, reports: bool) -> TextIO:
+    if stream is None:  # closed by the shell
+        return io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace")
+    if stream is not original or stream.isatty():
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+        return stream
+    stream.flush()
+    raw = _Output(stream.fileno(), "w", closefd=False)
+    raw.reports = reports
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), stream.encoding, "backslashreplace", line_buffering=not reports
+    )
+
+
+def _terminate(number: int, _: Any) -> None:
+    raise Terminated(number)
+
+
+@contextmanager
+def guarding() -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(_guarded(sys.stdout, sys.__stdout__, reports=True)))
+        stack.enter_context(redirect_stderr(_guarded(sys.stderr, sys.__stderr__, reports=False)))
+        if threading.current_thread() is threading.main_thread():
+            for number in (s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")):
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    signal.signal(number, _terminate)
+                    stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
