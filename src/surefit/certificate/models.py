@@ -19,6 +19,7 @@ from surefit.core.data import Array, Footprint, Record, notice
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.protocols import Learner
 from surefit.core.rows import chance_explains, row_keys
+from surefit.core.targets import targets_for
 from surefit.core.words import quoted
 
 
@@ -108,6 +109,7 @@ def certify(
         raise InputError(
             "model has no predict method. To certify predictions, use certify_predictions."
         )
+    y = targets_for(X, y)
     terms, anatomy, y = Terms(confidence, models_tried, costs), Anatomy.of(model), as_labels(y, "y")
     predictions = as_labels(predict_quietly(model, X), "The model's output", len(y))
     rival_model = rival if hasattr(rival, "predict") else None

@@ -18,6 +18,7 @@ from surefit.core.data import Array, Floats, Footprint, Indices, Matrix, Record,
 from surefit.core.errors import InputError
 from surefit.core.protocols import Card, Provable, TrainingTest
 from surefit.core.rows import row_keys, squared_norms
+from surefit.core.targets import targets_for
 from surefit.core.threads import n_threads, workers
 from surefit.core.weights import weigh
 from surefit.svm import stability, training
@@ -154,7 +155,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, design: Indices | None = None) -> _Fitted:
         """With `design` rows, the fit is precise, and every scale comes from those rows alone."""
         self.check_parameters()
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        X, y = validate_data(self, X, targets_for(X, y), accept_sparse="csr", dtype=np.float64)
         X = _tidied(X)
         if y.dtype.kind not in "iub":
             check_classification_targets(y)

@@ -202,6 +202,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
 
     def encode(self, table: CodedTable) -> Floats | CodedTable:
         if self.output == "coded":
+            self.set_output(transform="default")  # a data frame cannot carry what a tree needs
             return table
         rows, width = len(table), len(self.sources())
         if width * rows > MAX_CELLS:

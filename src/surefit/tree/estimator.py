@@ -17,6 +17,7 @@ from surefit.core.errors import InputError
 from surefit.core.progress import announce
 from surefit.core.protocols import Card, Provable, TrainingTest
 from surefit.core.rows import chance_explains, first_of_each, merge_rows, repeat_chance, row_keys
+from surefit.core.targets import targets_for
 from surefit.core.weights import weigh
 from surefit.tree import export, sql
 from surefit.tree.card import describe
@@ -88,7 +89,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         if self.max_leaves is not None:
             valid = parameters.is_whole(self.max_leaves) and self.max_leaves >= 1
             parameters.require(valid, "max_leaves", self.max_leaves, "a whole number, 1 or more")
-        y = validate_data(self, y=y)
+        y = validate_data(self, y=targets_for(X, y))
         table = learn_features(self, X, self.categorical_features)
         check_consistent_length(table.values, y)
         check_classification_targets(y)

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from surefit.certificate.views import Anatomy
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.protocols import Learner, Provable
+from surefit.core.targets import targets_for
 from surefit.core.weights import sample_weights, weigh
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
@@ -73,7 +74,7 @@ class AutoClassifier(Chooser, WrappingClassifier):
         }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, y = rows_and_labels(as_table(X), y)
+        table, y = rows_and_labels(as_table(X), targets_for(X, y))
         copies = sample_weights(sample_weight, len(y))
         learners = self._possible(self.candidates(False), y[copies > 0])
         encoder = self._encoder("coded")

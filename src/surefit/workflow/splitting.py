@@ -1,11 +1,13 @@
 """Setting rows aside without looking at their labels, and fitting on the rest."""
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -15,6 +17,7 @@ from surefit.certificate.outcomes import as_labels
 from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
 from surefit.core.protocols import Step
+from surefit.core.targets import targets_for
 from surefit.tables.table import Table
 
 
@@ -34,7 +37,7 @@ def rows_and_labels(X: Any, y: Any) -> tuple[Any, Array]:
     (X,) = [X] if isinstance(X, Table) else indexable(X)
     if isinstance(X, dict) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
         raise InputError("X must be a data frame or an array, with one row for each case.")
-    y = np.asarray(y)
+    y = np.asarray(targets_for(X, y))
     y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
     y = as_labels(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
     assert_all_finite(y, input_name="y")
@@ -68,7 +71,9 @@ def fit_clone(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
     prefix = last_step(estimator)[0]
     extra = {} if weights is None else {f"{prefix}sample_weight": weights}
     try:
-        return clone(estimator).fit(X, y, **extra)
+        # The weights are for the last step, whether or not it has asked for them.
+        with config_context(enable_metadata_routing=False) if extra else nullcontext():
+            return clone(estimator).fit(X, y, **extra)
     except ValueError:
         if len(set(y.tolist())) > 1:
             raise
