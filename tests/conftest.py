@@ -1,6 +1,7 @@
 import json
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -54,3 +55,9 @@ def cli(tmp_path, monkeypatch, capsys):
         return Result(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def same_positions(monkeypatch):
+    """Holds out the same positions of any table, so that a test can alter the held-out rows."""
+    monkeypatch.setattr("surefit.workflow.certified.seeded", lambda *_: np.random.RandomState(0))

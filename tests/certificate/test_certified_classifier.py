@@ -33,10 +33,11 @@ def held_out(X, y, seed=0):
     return np.array([value not in seen for value in X[:, 0]])
 
 
-def test_the_split_ignores_the_labels_and_follows_the_seed():
+def test_the_split_follows_the_seed_and_the_content():
     X, y = blobs(200)
     assert held_out(X, y).sum() == 40
-    assert np.array_equal(held_out(X, y), held_out(X, np.arange(200) < 20))
+    assert np.array_equal(held_out(X, y), held_out(X.copy(), y + 5))
+    assert not np.array_equal(held_out(X, y), held_out(X + np.eye(200, 4), y))
     assert not np.array_equal(held_out(X, y), held_out(X, y, seed=1))
 
 
@@ -56,7 +57,7 @@ def test_the_certificate_is_about_the_model_that_predicts():
 
 
 @pytest.mark.parametrize("scaler", [StandardScaler(), TableEncoder()])
-def test_held_out_rows_have_no_effect_on_the_model(scaler):
+def test_held_out_rows_have_no_effect_on_the_model(scaler, same_positions):
     X, y = blobs(200, spread=2)
     held = held_out(X, y)
     model = CertifiedClassifier(make_pipeline(scaler, SRMSVC()))
@@ -66,7 +67,7 @@ def test_held_out_rows_have_no_effect_on_the_model(scaler):
 
 @pytest.mark.parametrize("n_classes", [1, 2, 3])
 @pytest.mark.parametrize("side", [True, False])
-def test_a_rare_class_on_one_side(side, n_classes):
+def test_a_rare_class_on_one_side(side, n_classes, same_positions):
     X, y = blobs(100, n_classes)
     y[np.flatnonzero(held_out(X, np.arange(100) % 2) == side)[0]] = 9
     model = CertifiedClassifier(make_pipeline(StandardScaler(), SRMSVC())).fit(X, y)

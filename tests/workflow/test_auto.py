@@ -22,7 +22,7 @@ def test_the_simplest_adequate_model_wins(data, expected):
     assert model.score(*data) > 0.9
 
 
-def test_the_certifying_rows_play_no_part():
+def test_the_certifying_rows_play_no_part(same_positions):
     X, y = rings(200)
     held = np.isin(np.arange(200), np.random.RandomState(0).permutation(200)[:40])
     plain = CertifiedClassifier(AutoClassifier()).fit(X, y)

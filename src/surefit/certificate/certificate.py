@@ -31,7 +31,7 @@ class Certificate(Figures):
     per_class
         For each label: `errors`, `n` and `error_bound` of the rows that truly have it.
     balanced_error_bound
-        A bound on the mean of the classes' miss rates.
+        A bound on the mean of the classes' miss rates, if `per_class` lists every class there is.
     precision
         For each predicted label: `errors`, `n`, `error_bound` and `precision_bound`, a floor.
     subgroups
@@ -43,6 +43,8 @@ class Certificate(Figures):
         interval from `difference_lower` to `difference_upper` for this error minus the rival's.
     confusion
         For each true label, the rows given each predicted label.
+    periods
+        With `order`: the `start`, `end`, `errors` and `n` of each quarter of the latest rows.
     bounds
         Every figure, as `name`, `kind` and `value`. Only the kind "guarantee" is a promise.
     warnings
@@ -53,7 +55,7 @@ class Certificate(Figures):
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate in JSON's types. Labels that are keys become text."""
-        return jsonable(vars(self))
+        return jsonable({key: value for key, value in vars(self).items() if key != "periods"})
 
     def __repr__(self) -> str:
         return as_text(wording.summary(self))

@@ -25,6 +25,7 @@ class Figures:
     cost: Record | None = None
     comparison: Record | None = None
     confusion: Mapping[Any, Record] = field(default_factory=Record)
+    periods: tuple[Record, ...] | None = None
     bounds: tuple[Record, ...]
     warnings: tuple[Record, ...] = ()
     provenance: Record

@@ -87,7 +87,8 @@ def _with_findings(certificate: Certificate) -> Certificate:
         ]:
             message = (
                 f"Over 40% of the {listed(missed)} rows are missed. "
-                "Balanced class weights (--class-weight balanced) may help."
+                "Balanced class weights (--class-weight balanced) may help; count both runs with "
+                "--models-tried 2."
             )
             found.append(notice("class_mostly_missed", message))
     return replace(c, warnings=(*c.warnings, *found))

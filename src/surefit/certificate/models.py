@@ -1,6 +1,7 @@
 """Certifies a fitted model of any make, or its predictions, checking what can be checked."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,22 @@ import numpy as np
 from surefit.certificate import repeats as repeated
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.counting import count, digest
+from surefit.certificate.dependence.evidence import Evidence
+from surefit.certificate.dependence.findings import cases, examine
+from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes, as_labels
+from surefit.certificate.periods import allow_for_runs
 from surefit.certificate.statements import Terms, doubted
-from surefit.certificate.suspect_columns import inspect_columns
+from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy, choices_are_counted
 from surefit.core import parameters
 from surefit.core.coding import identifiers, text_codes
 from surefit.core.data import Array, Footprint, Record, notice
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.protocols import Learner
-from surefit.core.rows import chance_explains, row_keys
+from surefit.core.raw import numbered
+from surefit.core.rows import row_keys
 from surefit.core.targets import targets_for
 from surefit.core.words import quoted
 
@@ -74,6 +80,7 @@ def certify_predictions(
         How many models were scored on these rows before this one was picked.
     """
     outcomes = Outcomes.of(y_true, y_pred, groups=groups, by=by, rival=rival)
+    outcomes = replace(outcomes, known=np.unique(outcomes.predicted))
     return issue(count(outcomes, Terms(confidence, models_tried, costs)))
 
 
@@ -117,8 +124,9 @@ def certify(
     seen, columns = anatomy.seen(X), anatomy.columns(X)
     keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
     group_keys = None if groups is None else text_codes(as_labels(groups, "groups", len(y)))
+    evidence = Evidence(anatomy.raw_columns(X), numbered(y))
     if groups is None and repeats == "copies":
-        groups = keys
+        groups = cases(evidence) if evidence.columns else keys
     outcomes = Outcomes.of(y, predictions, getattr(model, "classes_", ()), groups, by, rival)
 
     footprint = anatomy.footprint
@@ -136,8 +144,15 @@ def certify(
     draft = count(fresh, terms)
     if trained.any():  # if they match by chance after all, only the bound on every row holds
         draft = draft.loosened(count(outcomes, terms), f"{draft.method}_on_all_rows")
-    if repeats == "check" and seen is not None and not chance_explains(seen, keys):
+    findings = examine(evidence, outcomes.groups, repeats)
+    if findings.clumped:
+        clumps = cases(evidence, found=True)
+        draft = repeated.allow_for_repeats(draft, fresh, clumps[~trained], clumps[trained], True)
+    elif repeats == "check" and seen is not None and may_be_copies(seen, keys, evidence.target):
         draft = repeated.allow_for_repeats(draft, fresh, keys[~trained], keys[:0])
+    if findings.series:  # no split is left to choose, but runs of errors can be allowed for
+        draft = allow_for_runs(draft, fresh, np.flatnonzero(~trained))
+    found += replace(findings, series=None).warnings(np.unique(y).tolist())
 
     if columns is not None:
         suspects = [] if anatomy.steps else identifiers(columns)
@@ -147,7 +162,7 @@ def certify(
                 "model uses it, the bound does not apply to rows with new identifiers."
             )
             found.append(notice("identifier_column", message))
-        found += inspect_columns(columns, keys, outcomes.truth, groups is not None, suspects)
+        found += leak_notices(columns, keys, outcomes.truth, findings.grouping, suspects)
     independent = groups is None and not (footprint and len(footprint.group_keys))
     own = learner_bounds(anatomy, terms, independent)
     return issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))

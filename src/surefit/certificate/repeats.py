@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from surefit import bounds
 from surefit.certificate.counting import count
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Draft
@@ -13,16 +14,27 @@ from surefit.core.words import counted
 REPEATS = ("check", "copies", "natural")
 
 
-def repeat_notice(fresh: int, rows: int) -> Record:
+def repeat_notice(fresh: int, rows: int, near: bool = False) -> Record:
+    verb = "are near-copies of" if near else "repeat"
     return notice(
-        "repeated_rows",
-        f"{rows - fresh:,} of {counted(rows, 'certifying row')} repeat another row, more than "
+        "near_copies" if near else "repeated_rows",
+        f"{rows - fresh:,} of {counted(rows, 'certifying row')} {verb} another row, more than "
         f"chance explains, so the bound must also hold on the other {fresh:,} alone. Pass "
-        "--repeats copies if they are copies, or --repeats natural if new rows repeat them too.",
+        "--repeats copies if they are copies, or --repeats natural if new rows will repeat them.",
     )
 
 
-def allow_for_repeats(draft: Draft, outcomes: Outcomes, keys: Array, trained: Array) -> Draft:
+def matter(plain: Draft, raised: Draft, fresh: Array) -> bool:
+    """Whether repeats are worth a word: most rows are, or they cost a point, or a class five."""
+    rises = [b.limit - a.limit for a, b in zip(plain.statements, raised.statements, strict=True)]
+    classes = [rise for rise, s in zip(rises, plain.statements, strict=True) if s.name == "recall"]
+    by_class = max(classes, default=0.0) >= 0.05 and fresh.mean() < 0.97
+    return bool(fresh.mean() < 0.5 or (rises[0] >= 0.01 and fresh.mean() < 0.99) or by_class)
+
+
+def allow_for_repeats(
+    draft: Draft, outcomes: Outcomes, keys: Array, trained: Array, near: bool = False
+) -> Draft:
     """Raise the bounds to those of the distinct rows that training never saw.
 
     Repeats may be natural, and then only the plain bound holds; so no bound is ever lowered.
@@ -30,13 +42,13 @@ def allow_for_repeats(draft: Draft, outcomes: Outcomes, keys: Array, trained: Ar
     fresh = ~np.isin(keys, trained)
     if outcomes.groups is None:
         fresh &= first_of_each(keys)
-    if fresh.all():
+    if fresh.all() and not near:
         return draft
     other = count(outcomes.take(fresh), draft.terms) if fresh.any() else None
     raised = draft.loosened(other, f"{draft.method}_on_distinct_rows")
-    if raised.headline == draft.headline and fresh.mean() > 0.99:
+    if not near and not matter(draft, raised, fresh):
         return raised
-    return raised.warned(repeat_notice(int(fresh.sum()), len(keys)))
+    return raised.warned(repeat_notice(int(fresh.sum()), len(keys), near))
 
 
 def overlap(
@@ -44,10 +56,10 @@ def overlap(
 ) -> tuple[Array, list[Record]]:
     """Which of these rows must not be counted, and a warning if any might be training rows."""
     trained, found = np.isin(keys, footprint.keys), []
-    if repeats == "natural":
+    if repeats == "natural" and not _more_than_usual(trained, footprint):
         trained[:] = False
     elif (
-        repeats == "check"
+        repeats != "copies"
         and trained.any()
         and (2 * np.isin(shuffled_keys(X), footprint.keys).sum() >= trained.sum())
     ):
@@ -59,6 +71,12 @@ def overlap(
         trained[:] = False
     if group_keys is not None:
         trained |= np.isin(group_keys, footprint.group_keys)
+        if not len(footprint.group_keys):
+            message = (
+                "The model was fitted without groups, so it cannot be checked whether these groups "
+                "were in training. The bound holds only if they were not."
+            )
+            found.append(notice("cannot_tell_training_groups", message))
     if trained.all() or _is_whole_table_in(footprint, keys):
         raise InputError(
             "These are the rows or groups that the model was trained on, and they prove "
@@ -68,6 +86,13 @@ def overlap(
         message = f"Set aside {counted(int(trained.sum()), 'row')} that the model was trained on."
         found.append(notice("training_rows", message))
     return trained, found
+
+
+def _more_than_usual(trained: Array, footprint: Footprint) -> bool:
+    """Whether these rows match training rows far more often than those match each other."""
+    _, sizes = np.unique(footprint.keys, return_counts=True)
+    usual = bounds.binomial_upper(int(sizes[sizes > 1].sum()), len(footprint.keys), 1e-4)
+    return bool(bounds.binomial_lower(int(trained.sum()), len(trained), 1e-4) > usual)
 
 
 def _is_whole_table_in(footprint: Footprint, keys: Array) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.certificate.counting import count
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.repeats import repeat_notice
+from surefit.certificate.repeats import matter, repeat_notice
 from surefit.certificate.statements import Draft, Terms
 from surefit.core.data import Array
 from surefit.core.protocols import TrainingTest
@@ -20,6 +20,7 @@ def count_training(
     terms: Terms,
     share: float,
     keys: Array | None,
+    near: bool = False,
 ) -> Draft:
     """`share` of delta is left after paying for choices. `keys` is given if rows may be copies."""
     plain = count(outcomes.take(counted), terms)
@@ -33,7 +34,7 @@ def count_training(
     draft = on(counted)
     if keys is not None:
         fresh = counted & ~np.isin(keys, keys[~counted]) & first_of_each(keys)
-        draft = draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
-        if draft.superseded or fresh.sum() < 0.99 * counted.sum():
-            draft = draft.warned(repeat_notice(int(fresh.sum()), int(counted.sum())))
+        exact, draft = draft, draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
+        if near or matter(exact, draft, fresh[counted]):
+            draft = draft.warned(repeat_notice(int(fresh.sum()), int(counted.sum()), near))
     return draft.warned(*test.warnings)

@@ -11,6 +11,7 @@ from surefit.core.coding import as_coded
 from surefit.core.data import CodedTable, Floats, Footprint, Record
 from surefit.core.errors import DataWarning
 from surefit.core.protocols import Learner, Reader, Step
+from surefit.core.raw import RawColumn, plain_columns
 
 
 class Wrapper(ABC):
@@ -71,6 +72,13 @@ class Anatomy:
             return None if hasattr(X, "tocsr") else as_coded(X)
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             return self.encoder.read(X)
+
+    def raw_columns(self, X: Any) -> list[RawColumn]:
+        """All of the user's columns, also those that this model does not read."""
+        if self.encoder is None:
+            return plain_columns(X)
+        used = {block.column.name.casefold() for block in self.encoder.blocks_}
+        return [replace(c, used=c.name.casefold() in used) for c in self.encoder.raw_columns(X)]
 
     def transform(self, X: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=DataWarning):

@@ -23,13 +23,14 @@ KINDS = {
     "heuristic": "an estimate or a score, which proves nothing",
 }
 ASSUMPTIONS = {  # by the kind of split
-    "random": "This holds if new {unit} and the {counted} {unit} are independent draws from one "
-    "source. It says nothing once that source changes.",
+    "random": "This holds if new {unit} come independently from the same source as these.",
+    "time": "This holds if new {unit} are independent and like the latest period's. No theorem "
+    "covers the future.",
 }
 
 
 def headline(certificate: Figures) -> str:
-    subject = "the error on new rows" if certificate.unit == "rows" else "the error on a new group"
+    subject = f"the error on new rows{_averaged(certificate)}"
     confidence = exact_percent(certificate.confidence)
     if certificate.error_bound >= 1:
         return (
@@ -40,6 +41,10 @@ def headline(certificate: Figures) -> str:
     )
 
 
+def _averaged(certificate: Figures) -> str:
+    return ", averaged over groups," if certificate.unit == "groups" else ""
+
+
 def evidence(certificate: Figures) -> str:
     c = certificate
     rate = percent(c.errors / c.n)
@@ -48,14 +53,19 @@ def evidence(certificate: Figures) -> str:
     elif c.unit == "rows":
         seen = f"It got {c.errors:,} of {c.n:,} {c.counted} rows wrong ({rate})."
     else:
-        seen = f"On average it got {rate} wrong in each of {c.n:,} {c.counted} groups."
+        rows = sum(sum(answers.values()) for answers in c.confusion.values())
+        right = sum(answers[label] for label, answers in c.confusion.items())
+        seen = (
+            f"On average it got {rate} wrong in each of {c.n:,} {c.counted} groups, and "
+            f"{percent(1 - right / rows)} of their {rows:,} rows."
+        )
     label, baseline = quoted(c.baseline_label), percent(c.baseline_error)
     return f"{seen} Always answering {label} gets {baseline} wrong."
 
 
 def assumption(certificate: Figures) -> str:
     template = ASSUMPTIONS[certificate.provenance.get("split", "random")]
-    return template.format(unit=certificate.unit, counted=certificate.counted)
+    return template.format(unit=certificate.unit)
 
 
 def risk(certificate: Figures) -> str:
@@ -85,6 +95,14 @@ def precision_grid(certificate: Figures) -> Grid:
     return rate_grid("predicted", certificate.unit, "wrong", certificate.precision)
 
 
+def period_grid(periods: Iterable[Record]) -> Grid:
+    grid = [["period", "rows", "wrong"]]
+    for p in periods:
+        span = str(p.start) if p.start == p.end else f"{p.start} to {p.end}"
+        grid.append([printable(span), f"{p.n:,}", percent(p.errors / p.n)])
+    return grid
+
+
 def bounds_grid(bounds: Iterable[Record]) -> Grid:
     def shown(entry: Record) -> str:
         if entry.value >= 1:
@@ -106,12 +124,15 @@ def estimates(certificate: Figures) -> list[str]:
 def extras(certificate: Figures) -> list[Passage]:
     """What the user asked for beyond the error."""
     blocks: list[Passage] = []
+    if certificate.periods:
+        blocks.append(period_grid(certificate.periods))
     if certificate.subgroups:
         blocks.append(rate_grid("subgroup", certificate.unit, "wrong", certificate.subgroups))
     if cost := certificate.cost:
         limit = cost.bound * (1 + 5e-4)  # so that four digits never round it down
         blocks.append(
-            f"The mean cost of a row is at most {limit:.4g}; here it was {cost.mean:.4g}."
+            f"The mean cost of a row{_averaged(certificate)} is at most {limit:.4g}; here it was "
+            f"{cost.mean:.4g}."
         )
     if versus := certificate.comparison:
         verdict = {
@@ -132,7 +153,7 @@ def findings(certificate: Figures) -> list[Passage]:
     """What follows the headline."""
     classes = [class_grid(certificate)] if certificate.counted == "held-out" else []
     seen = " ".join([evidence(certificate), *estimates(certificate)])
-    return [seen, *classes, *extras(certificate)]
+    return [assumption(certificate), seen, *classes, *extras(certificate)]
 
 
 def summary(certificate: Figures) -> list[Passage]:

@@ -25,6 +25,7 @@ def fit(
     max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
     holdout: Share = 0.2,
+    time: str | None = None,
     unlabelled: Path | None = None,
     out: Path | None = None,
     report: Path | None = None,
@@ -52,6 +53,8 @@ def fit(
         class_weight: Give every class the same total weight in training.
         holdout: The share of rows set aside to certify the model. 0 trains on all, for a looser
             bound.
+        time: A column of dates or running numbers, or "row" for the file's own order. The latest
+            rows then certify.
         unlabelled: More rows from the same source, without labels. The model is then refitted on
             all rows.
         out: The model file; by default the data's name with .surefit, in this folder.
@@ -92,7 +95,14 @@ def fit(
             encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, holdout
         )
         fitted, seconds = job.fit(
-            data, target, ignore or (), unlabelled, recipe, seed, certifying, reading
+            data,
+            target,
+            job.Aside(ignore or (), time),
+            unlabelled,
+            recipe,
+            seed,
+            certifying,
+            reading,
         )
         summary = job.publish(fitted, out, report, console.command_line())
     results.present(summary, as_json=json, seconds=seconds, saved=(out, report))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record
+from surefit.core.raw import RawColumn
 from surefit.core.words import Grid
 
 
@@ -123,3 +124,7 @@ class Reader(Step):
     @abstractmethod
     def read(self, X: Any) -> CodedTable:
         """The columns in use, as numbers."""
+
+    @abstractmethod
+    def raw_columns(self, X: Any) -> list[RawColumn]:
+        """Every column, typed afresh from these rows. It needs no fit."""

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from surefit.certificate.certificate import warned
+from surefit.certificate.dependence.findings import FILE_ORDER
 from surefit.core.data import Record
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
@@ -23,6 +25,7 @@ from surefit.tables.encoder import TableEncoder
 from surefit.tables.labels import labelled_rows, require_classes
 from surefit.tables.readers import read_table
 from surefit.tables.sparse import SparseEncoder, as_columns
+from surefit.tables.table import Table
 from surefit.tree import SRMTreeClassifier
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
@@ -61,10 +64,36 @@ class Recipe:
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
 
+@dataclass(frozen=True)
+class Aside:
+    """Columns that the model does not learn from."""
+
+    ignore: Sequence[str] = ()
+    time: str | None = None
+
+    def parted(
+        self, whole: Table, rows: Table, include: Sequence[str]
+    ) -> tuple[Table, Table | None, Any]:
+        """Of the labelled rows: the model's columns, the others, and each row's time."""
+
+        def only(names: set[str]) -> Table:
+            return replace(rows.without(set(rows.columns) - names), sparse=None)
+
+        names = set(map(whole.find, self.ignore)) & set(rows.columns)
+        kept, ignored = rows.without(names), only(names) if names else None
+        if not self.time:
+            return kept, ignored, None
+        if self.time == FILE_ORDER and whole.match(FILE_ORDER) is None:
+            return kept, ignored, np.arange(1, len(rows) + 1)
+        if (name := whole.find(self.time)) not in rows.columns:
+            raise InputError(f"Column {quoted(name)} is the target or the group, not a time.")
+        return kept.without({name} - set(map(whole.match, include))), ignored, only({name})
+
+
 def fit(
     data: str,
     target: str | None,
-    ignore: Sequence[str],
+    aside: Aside,
     unlabelled: Path | None,
     recipe: Recipe,
     seed: int,
@@ -74,10 +103,11 @@ def fit(
     """The certified model, and the seconds that it took once the file was read."""
     with collecting() as notices:
         table = read_table(data, reading.for_file(target))
-        rows = labelled_rows(table, target, reading.missing, asked.group, asked.by, ignore)
-        table, extra = as_columns(rows.table), None
+        rows = labelled_rows(table, target, reading.missing, asked.group, asked.by)
+        kept, ignored, order = aside.parted(table, rows.table, recipe.encoder.include)
+        table, extra = as_columns(kept), None
         if unlabelled:
-            extra = read_table(str(unlabelled), reading.for_file(*rows.table.columns))
+            extra = read_table(str(unlabelled), reading.for_file(*kept.columns))
             if not len(extra):
                 raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
         require_classes(rows.labels, rows.target)
@@ -94,9 +124,15 @@ def fit(
             repeats=asked.repeats,
             models_tried=asked.models_tried,
         )
-        costs = asked.costs(rows.labels)
         model.fit(
-            table, rows.labels, None, rows.groups, by=rows.subgroups, costs=costs, unlabelled=extra
+            table,
+            rows.labels,
+            groups=rows.groups,
+            by=rows.subgroups,
+            costs=asked.costs(rows.labels),
+            unlabelled=extra,
+            order=order,
+            ignored=ignored,
         )
     model.certificate_ = warned(model.certificate_, [*notices, *rows.warnings])
     origin = {"source": table.source, "target": rows.target, "group": rows.group}

@@ -35,11 +35,7 @@ def details(summary: Summary) -> list[Passage]:
     if certificate := summary.certificate:
         if certificate.precision:
             blocks.append(wording.precision_grid(certificate))
-        blocks += [
-            wording.bounds_grid(certificate.bounds),
-            wording.legend(certificate),
-            wording.assumption(certificate),
-        ]
+        blocks += [wording.bounds_grid(certificate.bounds), wording.legend(certificate)]
     if summary.card and summary.card.diagnostics:
         blocks.append(summary.card.diagnostics)
     if summary.data.get("schema"):

@@ -14,6 +14,7 @@ Kind = Literal["guarantee", "expectation", "transductive", "heuristic"]
 Bound = TypedDict("Bound", {"name": str, "kind": Kind, "value": Annotated[float, Meta(ge=0)]})
 Rate = TypedDict("Rate", {"errors": Count | Size, "n": Count, "error_bound": Share})
 Cost = TypedDict("Cost", {"mean": Size, "bound": Size, "largest": Size})
+Period = TypedDict("Period", {"start": Label, "end": Label, "errors": Count, "n": Count})
 
 
 class Precision(Rate):
@@ -50,6 +51,7 @@ class Certificate(Schema):
     bounds: list[Bound]
     warnings: list[Notice]
     provenance: dict[str, Any]
+    periods: list[Period] | None = None
 
     def build(self) -> certificate.Certificate:
         built = certificate.Certificate(**self.fields())

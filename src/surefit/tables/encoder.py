@@ -13,11 +13,13 @@ from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Recor
 from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELLS
 from surefit.core.protocols import Reader
+from surefit.core.raw import RawColumn, plain_columns
 from surefit.core.words import listed
 from surefit.tables.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
 from surefit.tables.columns import DURATIONS, Column, read_column
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
+from surefit.tables.raw import raw_columns
 from surefit.tables.sparse import as_columns
 from surefit.tables.table import Table, as_table
 
@@ -131,6 +133,17 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
                 f"the {MOST_ONE_HOT} most frequent, and treats the rest alike.",
             )
             for block in crowded
+        )
+
+    def raw_columns(self, X: Any) -> list[RawColumn]:
+        self.check_parameters()
+        table = as_columns(as_table(X))
+        if table.sparse is not None:
+            return plain_columns(table.sparse)
+        lists = self.categorical, self.numeric, self.include
+        categorical, numeric, include = ({table.match(n) or n for n in names} for names in lists)
+        return raw_columns(
+            Inference(table, categorical, numeric, include, self.missing, self.decimal, self.dates)
         )
 
     def choices_are_counted(self) -> bool:

@@ -6,34 +6,36 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate import Certificate
 from surefit.certificate.counting import digest
+from surefit.certificate.dependence.evidence import Evidence
+from surefit.certificate.dependence.findings import cases, doubts_independence
 from surefit.certificate.drift import Profile
 from surefit.certificate.issuing import issue
 from surefit.certificate.models import learner_bounds
 from surefit.certificate.outcomes import as_labels, number
 from surefit.certificate.repeats import REPEATS
 from surefit.certificate.statements import Terms
-from surefit.certificate.suspect_columns import inspect_columns
+from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy
 from surefit.core import parameters
 from surefit.core.coding import as_coded, identifiers, text_codes
 from surefit.core.data import Array, Floats, Footprint, Indices, Record, notice
 from surefit.core.errors import InputError
-from surefit.core.rows import row_keys
+from surefit.core.raw import numbered
 from surefit.core.weights import sample_weights
 from surefit.core.words import counted, quoted
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.monitoring import DriftWatch, profiled_columns
+from surefit.workflow.sampling import evidence_of, read_times, seeded, split_and_examine
 from surefit.workflow.schemes import Sample, on_a_hold_out, on_all_rows, with_a_refit
-from surefit.workflow.splitting import Blank, rows_and_labels, set_aside, take_rows
+from surefit.workflow.splitting import Blank, refuse_frozen, rows_and_labels, take_rows
 from surefit.workflow.wrapping import WrappingClassifier, inner_has
 
 MIN_ROWS = 10
@@ -42,8 +44,8 @@ MIN_ROWS = 10
 class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
     """Fits a classifier on some rows and certifies it on the others.
 
-    The split ignores the labels, and the certificate is about the very model that `predict`
-    uses. Put any scaling or encoding inside `estimator`, as a Pipeline.
+    The split is random, and the certificate is about the very model that `predict` uses.
+    Put any scaling or encoding inside `estimator`, as a Pipeline.
     Trying seeds until the bound looks good voids it.
 
     Parameters
@@ -55,8 +57,8 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
     confidence : float
     random_state : int, RandomState or None
     repeats : {"check", "copies", "natural"}
-        What equal rows are. "copies" makes them groups; "natural" trusts that they are
-        independent draws; "check" allows for both.
+        What equal or nearly equal rows are. "copies" makes them groups; "natural" trusts that
+        they are independent draws; "check" allows for both.
     identifiers : {"hide", "keep"}
         Whether to hide from the model a column that looks like a row number. Behind a
         `TableEncoder`, its `include` decides this.
@@ -103,34 +105,41 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         by: Any = None,
         costs: Any = None,
         unlabelled: Any = None,
+        order: Any = None,
+        ignored: Any = None,
     ) -> Self:
         """Fit and certify. Weights change the fit only: the certificate counts each row once.
 
         `groups`, `by` and `costs` are as in `certify_predictions`. Groups are held out whole.
         Given more rows from the same source as `unlabelled`, the model is refitted on all labelled
         rows, and its bound grows by how often the refit changes an answer.
+
+        Given each row's date or running number as `order`, the latest rows are held out.
+        `ignored` is a table of more columns, which only the checks for dependence read.
         """
         terms = Terms(self.confidence, self.models_tried, costs)
         grouped = groups is not None or self.repeats == "copies"
-        self._check_parameters(
-            grouped or by is not None or costs is not None, unlabelled is not None
-        )
+        extras = grouped or any(given is not None for given in (by, costs, order))
+        self._check_parameters(extras, unlabelled is not None)
         X, y = rows_and_labels(X, y)
         check_classification_targets(y)
         groups = None if groups is None else as_labels(groups, "groups", len(y))
+        truth, encoder = numbered(y), _leading_encoder(self.estimator)
+        evidence = evidence_of(X, truth, encoder, self.identifiers == "hide", ignored)
         sample = Sample(
             X,
             y,
             None if sample_weight is None else sample_weights(sample_weight, len(y)),
-            self._units(X, groups, len(y)),
+            self._units(evidence, groups),
             grouped,
             None if by is None else as_labels(by, "by", len(y)),
             self.repeats,
+            times=None if order is None else read_times(order, len(y), encoder),
         )
         _require_enough(sample.classes, sample.units, grouped)
 
-        random = check_random_state(self.random_state)
-        split = set_aside(sample.units, self.holdout, random)
+        random = seeded(self.random_state, evidence)
+        sample, split, findings = split_and_examine(sample, evidence, self.holdout, random)
         train, held = split.train, split.held
         estimator, found = self._without_identifiers(take_rows(X, train))
         if not self.holdout:
@@ -139,22 +148,26 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
             result = on_a_hold_out(estimator, sample, terms, split)
         else:
             result = with_a_refit(estimator, sample, terms, split, unlabelled)
+        if result.refitted:
             train, held = np.arange(len(y)), held[:0]
         self.estimator_, self.classes_ = result.model, sample.classes
         group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
         self.footprint_ = Footprint(result.keys[train], result.keys[held], group_keys)
         self.origin_ = Record(rows=len(y))
 
-        anatomy, truth = Anatomy.of(result.model), np.searchsorted(sample.classes, y)
+        anatomy = Anatomy.of(result.model)
         found += anatomy.encoder.warnings_ if anatomy.encoder else ()
         found += _rare_classes(sample.classes, truth, train)
+        found += findings.warnings(sample.classes.tolist())
         self.profile_ = None
         if (columns := profiled_columns(anatomy, X)) is not None:
-            found += inspect_columns(columns, result.keys, truth, groups is not None)
+            found += leak_notices(columns, result.keys, truth, findings.grouping)
             self.profile_ = Profile.of(columns, sample.units.max() + 1)
+        draft = result.draft.warned(*found)
+        independent = not (grouped or order is not None or doubts_independence(draft))
         self.certificate_ = issue(
-            result.draft.warned(*found),
-            [*result.figures, *learner_bounds(anatomy, terms, not grouped)],
+            draft,
+            [*result.figures, *learner_bounds(anatomy, terms, independent)],
             data_hash=digest(result.keys, truth),
             seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
             versions={"scikit-learn": sklearn.__version__},
@@ -167,11 +180,12 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         parameters.require(valid, "holdout", self.holdout, "0, or a share below 1 such as 0.2")
         parameters.require_choice("repeats", self.repeats, REPEATS)
         parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
+        refuse_frozen(self.estimator)
         if refits and not self.holdout:
             raise InputError("Unlabelled rows extend a hold-out's bound. Give a holdout above 0.")
         if has_extras and (refits or not self.holdout):
             raise InputError(
-                "Groups, copies, subgroups and costs are bounded only on a plain hold-out. "
+                "Groups, copies, subgroups, costs and a time order need a plain hold-out. "
                 "Leave them out, or use a holdout above 0 and no unlabelled rows."
             )
 
@@ -213,21 +227,17 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         widened[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = scores
         return widened
 
-    def _units(self, X: Any, groups: Array | None, size: int) -> Indices:
+    def _units(self, evidence: Evidence, groups: Array | None) -> Indices:
         """For each row, the number of the independent draw that it belongs to."""
         if groups is not None and self.repeats == "copies":
             raise InputError("Give groups or repeats='copies', not both: copies share a group.")
         if groups is not None:
             return number(groups)[1][0]
         if self.repeats != "copies":
-            return np.arange(size)
-        # This look at all rows only tells copies apart. Nothing of it reaches the model.
-        if (encoder := _leading_encoder(self.estimator)) is not None:
-            table = clone(encoder).set_params(output="coded").fit_transform(X)
-        elif (table := as_coded(X)) is None:
+            return np.arange(len(evidence))
+        if not evidence.columns:
             raise InputError("repeats='copies' needs X to be a table or an array.")
-        hidden = identifiers(table) if self.identifiers == "hide" else []
-        return np.unique(row_keys(np.delete(table.values, hidden, 1)), return_inverse=True)[1]
+        return cases(evidence)
 
     def _without_identifiers(self, X: Any) -> tuple[Any, list[Record]]:
         hide = self.identifiers == "hide" and _leading_encoder(self.estimator) is None

@@ -12,11 +12,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from surefit import bounds
+from surefit.certificate.drift import Profile, drift_notices
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.repeats import overlap
 from surefit.certificate.statements import Draft, Terms, rate
 from surefit.certificate.views import Anatomy, pipeline_parts
-from surefit.core.data import Array, Footprint, Record, bound_entry
+from surefit.core.data import Array, Footprint, Record, bound_entry, notice
 from surefit.core.protocols import Learner
 from surefit.core.rows import chance_explains, first_of_each, row_keys
 from surefit.workflow.auto import AutoClassifier
@@ -36,6 +37,21 @@ def refitted(model: Any, X: Any, y: Array, weights: Array | None) -> Any:
     if isinstance(model, Learner):
         return model.refitted(X, y, weights)
     return clone(model).fit(X, y, **({} if weights is None else {"sample_weight": weights}))
+
+
+def shift_notices(model: Any, X: Any, unlabelled: Any) -> list[Record]:
+    """Disagreement on rows from another source says nothing about this one."""
+    ours, theirs = (Anatomy.of(model).columns(rows) for rows in (X, unlabelled))
+    if ours is None or theirs is None or ours.shape[1] != theirs.shape[1]:
+        return []
+    profile = Profile.of(ours, len(ours))
+    if not drift_notices(profile.shifts(profile.answers(theirs), len(theirs), ours.features)):
+        return []
+    message = (
+        "The unlabelled rows have drifted from the labelled ones, so they cannot vouch for a "
+        "refit, and the model was not refitted. Give unlabelled rows from the same source."
+    )
+    return [notice("drift", message)]
 
 
 def count_refit(
@@ -63,7 +79,9 @@ def count_refit(
     statements = [replace(head, limit=min(head.limit + disagreement(terms.delta / 2), 1.0))]
     # A class's rows may hold all the disagreement, so divide it by a floor on the class's share.
     extra = disagreement(terms.delta / 4)
-    has_copies = any(warning.code == "repeated_rows" for warning in halved.warnings)
+    has_copies = any(
+        warning.code in ("repeated_rows", "near_copies") for warning in halved.warnings
+    )
     for s in recalls:
         floor = bounds.binomial_lower(
             0 if has_copies else s.n, head.n, terms.delta / 4 / len(recalls)

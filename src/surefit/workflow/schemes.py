@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.counting import count
+from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.periods import allow_for_runs, with_periods
 from surefit.certificate.repeats import allow_for_repeats
 from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
 from surefit.core.data import Array, Floats, Indices, Record
 from surefit.core.progress import announce
-from surefit.core.rows import chance_explains, row_keys
+from surefit.core.raw import RawColumn, numbered
+from surefit.core.rows import row_keys
 from surefit.workflow.all_rows import design_rows, fit_all_rows
-from surefit.workflow.refit import count_refit, refitted
+from surefit.workflow.refit import count_refit, refitted, shift_notices
 from surefit.workflow.splitting import Split, fit_clone, take_rows
 
 
@@ -30,6 +33,9 @@ class Sample:
     grouped: bool
     by: Array | None
     repeats: str
+    clumps: Indices | None = None  # for each row, what it is a near-copy of
+    times: RawColumn | None = None
+    run_length: float = 1.0  # as the training rows show it
 
     @cached_property
     def classes(self) -> Array:
@@ -42,13 +48,15 @@ class Sample:
         by = None if self.by is None else self.by[rows]
         return Outcomes.of(self.y[rows], answers, self.classes, groups, by, checked=False)
 
-    def keys(self, model: Any) -> tuple[Array, bool]:
-        """A key for each row as the model sees it, and whether equal rows may be copies."""
+    def keys(self, model: Any) -> tuple[Array, Array | None]:
+        """A key for each row as the model sees it and, if rows may be copies, one for each case."""
         seen = Anatomy.of(model).seen(self.X)
         if seen is None:
-            return np.arange(len(self.y), dtype=np.uint64), False
+            return np.arange(len(self.y), dtype=np.uint64), None
         keys = row_keys(seen)
-        return keys, self.repeats == "check" and not chance_explains(seen, keys)
+        if self.clumps is not None or self.repeats != "check":
+            return keys, self.clumps
+        return keys, keys if may_be_copies(seen, keys, numbered(self.y)) else None
 
 
 @dataclass(frozen=True)
@@ -57,16 +65,22 @@ class Certified:
     draft: Draft
     keys: Array
     figures: tuple[Record, ...] = ()
+    refitted: bool = False
 
 
 def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) -> Certified:
     train, held = split.train, split.held
     weights = None if sample.weights is None else sample.weights[train]
     model = fit_clone(estimator, take_rows(sample.X, train), sample.y[train], weights)
-    outcomes, (keys, may_be_copies) = sample.outcomes(model, held), sample.keys(model)
+    outcomes, (keys, cases) = sample.outcomes(model, held), sample.keys(model)
     draft = count(outcomes, terms)
-    if may_be_copies:
-        draft = allow_for_repeats(draft, outcomes, keys[held], keys[train])
+    if cases is not None:
+        near = sample.clumps is not None
+        draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], near)
+    if sample.times is not None:
+        times = sample.times.take(held)
+        draft = allow_for_runs(draft, outcomes, times.values, sample.run_length)
+        draft = with_periods(draft, outcomes.wrong, times)
     return Certified(model, draft, keys)
 
 
@@ -75,17 +89,20 @@ def with_a_refit(
 ) -> Certified:
     halved = replace(terms, confidence=(1 + terms.confidence) / 2)
     old = on_a_hold_out(estimator, sample, halved, split)
+    if shifted := shift_notices(old.model, sample.X, unlabelled):
+        # The halved bound holds whenever the refit's does, so the choice between them is free.
+        return replace(old, draft=replace(old.draft, terms=terms).warned(*shifted))
     model = refitted(old.model, sample.X, sample.y, sample.weights)
     draft, observed = count_refit(
         old.model, model, old.draft, terms, unlabelled, old.keys, sample.repeats
     )
-    return Certified(model, draft, old.keys, (observed,))
+    return Certified(model, draft, old.keys, (observed,), refitted=True)
 
 
 def on_all_rows(estimator: Any, sample: Sample, terms: Terms, random: Any) -> Certified:
     n = len(sample.y)
     fit = fit_all_rows(estimator, sample.X, sample.y, sample.weights, design_rows(n, random))
-    keys, may_be_copies = sample.keys(fit.model)
-    outcomes, copies = sample.outcomes(fit.model, np.arange(n)), keys if may_be_copies else None
-    draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, copies)
+    (keys, cases), near = sample.keys(fit.model), sample.clumps is not None
+    outcomes = sample.outcomes(fit.model, np.arange(n))
+    draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, cases, near)
     return Certified(fit.model, draft, keys)

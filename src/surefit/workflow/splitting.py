@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, assert_all_finite, column_or_1d, indexable
 
@@ -17,6 +18,7 @@ from surefit.certificate.outcomes import as_labels
 from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
 from surefit.core.protocols import Step
+from surefit.core.raw import first_rows
 from surefit.core.targets import targets_for
 from surefit.tables.table import Table
 
@@ -54,7 +56,8 @@ def set_aside(units: Indices, share: float, random: Any) -> Split:
     """A random split, with each side's rows in their own order. Units stay whole."""
     n_units = units.max() + 1
     size = min(math.ceil(round(share * n_units, 9)), n_units - 1)
-    aside = np.isin(units, random.permutation(n_units)[:size])
+    # Units take their turn as they first occur, whatever they are called.
+    aside = np.isin(units, np.argsort(first_rows(units))[random.permutation(n_units)[:size]])
     return Split(np.flatnonzero(~aside), np.flatnonzero(aside))
 
 
@@ -65,6 +68,17 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     name, step = estimator.steps[-1]
     prefix, learner = last_step(step)
     return f"{name}__{prefix}", learner
+
+
+def refuse_frozen(estimator: Any) -> None:
+    """A frozen model ignores `fit`, and may have been trained on the rows that get held out."""
+    inner = estimator.get_params().values() if isinstance(estimator, BaseEstimator) else ()
+    for part in (estimator, *inner):
+        if isinstance(part, FrozenEstimator) and hasattr(part, "predict"):
+            raise InputError(
+                "A FrozenEstimator is already trained, perhaps on these very rows. Give an "
+                "unfitted model, or use certify(model, X, y) with rows that it has never seen."
+            )
 
 
 def fit_clone(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:

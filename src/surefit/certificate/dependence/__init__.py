@@ -1,0 +1,1 @@
+"""Checks that rows are independent draws. Each names what it found, and what to do about it."""

@@ -1,0 +1,70 @@
+"""The rows under examination, and what a quick linear fit leaves of their target."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefit.certificate.dependence.geometry import AXES, points, target_points
+from surefit.core.data import Array, Floats, Indices
+from surefit.core.raw import RawColumn, first_rows, row_numbers
+
+LEAST_ROWS = 30
+_MOST_AXES = 48
+
+
+@dataclass(frozen=True)
+class Evidence:
+    columns: Sequence[RawColumn]
+    target: Array  # whole numbers for classes, floats for a quantity
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Indices) -> "Evidence":
+        """Some of the rows, in their own order."""
+        if len(rows) == len(self):
+            return self
+        return Evidence([column.take(rows) for column in self.columns], self.target[rows])
+
+    @property
+    def has_classes(self) -> bool:
+        return self.target.dtype.kind != "f"
+
+    @cached_property
+    def used(self) -> list[RawColumn]:
+        return [c for c in self.columns if c.used and c.kind != "text" and len(c.sizes) > 1]
+
+    @cached_property
+    def cells(self) -> Indices:
+        """The same number for rows that the model cannot tell apart."""
+        return row_numbers([c for c in self.columns if c.used], len(self))
+
+    def distinct(self) -> "Evidence":
+        return self.take(first_rows(self.cells))
+
+    @cached_property
+    def answers(self) -> Floats:
+        return target_points(self.target)
+
+    @cached_property
+    def features(self) -> Floats:
+        """Without dates and many-valued categories, which could soak up what is looked for."""
+        plain = [c for c in self.used if c.kind == "number" or len(c.sizes) <= AXES]
+        features = narrowed(points(plain)) if plain else np.zeros((len(self), 1))
+        return features - features.mean(axis=0)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """The fit knows nothing of blocks or of row order, so any test of these stays fair."""
+        X, answers = self.features, self.answers - self.answers.mean(axis=0)
+        gram = X.T @ X + X.shape[1] * np.eye(X.shape[1])
+        return answers - X @ np.linalg.solve(gram, X.T @ answers)
+
+
+def narrowed(places: Floats, most: int = _MOST_AXES) -> Floats:
+    """A random projection, which keeps distances roughly and the work bounded."""
+    if (width := places.shape[1]) <= most:
+        return places
+    return places @ np.random.default_rng(0).normal(scale=most**-0.5, size=(width, most))

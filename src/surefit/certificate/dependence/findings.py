@@ -1,0 +1,123 @@
+"""Runs the checks for dependence, and puts the likeliest cause into words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.certificate.dependence.closeness import clump_numbers, find_clumps
+from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence
+from surefit.certificate.dependence.groups import Grouping, find_grouping
+from surefit.certificate.dependence.interpolation import find_interpolated
+from surefit.certificate.dependence.order import Series, find_series
+from surefit.certificate.statements import Draft
+from surefit.core.data import Indices, Record, notice
+from surefit.core.raw import first_rows, row_numbers
+from surefit.core.words import listed, quoted
+
+_CODES = ("repeated_rows", "near_copies", "likely_groups", "oversampled", "ordered_rows")
+FILE_ORDER = "row"  # what --time takes where no column has the time
+_MOST_ROWS = 12_000
+_STRETCH = 100
+
+
+@dataclass(frozen=True)
+class Findings:
+    grouping: Grouping | None = None
+    interpolated: Sequence[int] = ()  # classes
+    clumped: bool = False
+    series: Series | None = None
+
+    def warnings(self, labels: Sequence[Any] = ()) -> list[Record]:
+        """Near-copies are left to whatever allows for them in the bound."""
+        found = [_grouping_notice(self.grouping)] if self.grouping else []
+        if self.interpolated:
+            found.append(_oversampling_notice([labels[k] for k in self.interpolated]))
+        return found + ([_series_notice(self.series)] if self.series else [])
+
+
+def examine(evidence: Evidence, groups: Indices | None, repeats: str) -> Findings:
+    """`groups` are those that the user has declared. One cause explains the symptoms after it."""
+    if len(evidence) < LEAST_ROWS or not evidence.columns:
+        return Findings()
+    sample = _stretches(len(evidence))
+    if groups is not None:
+        firsts = np.unique(groups, return_index=True)[1]
+        leaders = evidence.take(np.sort(firsts)[_stretches(len(firsts))])
+        return Findings(interpolated=_interpolated(evidence), series=find_series(leaders))
+    part = evidence.take(sample)
+    grouping, interpolated = suspect_grouping(part), _interpolated(evidence)
+    clumped = False
+    if repeats == "check" and not interpolated:
+        distinct = evidence.distinct()
+        if clumps := find_clumps(distinct):
+            marks = [c.levels for c in distinct.columns if grouping and c.name == grouping.name]
+            ours, theirs = clumps.pairs()
+            clumped = not any(np.mean(levels[ours] == levels[theirs]) > 0.5 for levels in marks)
+    if interpolated or clumped or (grouping and grouping.certain):
+        return Findings(grouping, interpolated, clumped)
+    series = find_series(part.take(np.flatnonzero(np.diff(part.cells, prepend=-1))))
+    return Findings(grouping, series=series)
+
+
+def doubts_independence(draft: Draft) -> bool:
+    return any(warning.code in _CODES for warning in draft.warnings)
+
+
+def suspect_grouping(evidence: Evidence) -> Grouping | None:
+    """Copies of a row count once, or every column would seem to mark groups."""
+    n = len(evidence)
+    telling = [c for c in evidence.columns if c.used or len(c.sizes) <= 0.7 * n]
+    return find_grouping(evidence.take(first_rows(row_numbers(telling, n))))
+
+
+def cases(evidence: Evidence, found: bool = False) -> Indices:
+    """For each row, the case that it is a copy or near-copy of."""
+    distinct = evidence.distinct()
+    if found or find_clumps(distinct, declared=True):
+        return clump_numbers(distinct)[evidence.cells]
+    return evidence.cells
+
+
+def _interpolated(evidence: Evidence) -> list[int]:
+    return find_interpolated(evidence) if evidence.has_classes else []
+
+
+def _stretches(n: int) -> Indices:
+    """All rows or, of a long table, short runs from all over it."""
+    if n <= _MOST_ROWS:
+        return np.arange(n)
+    starts = np.linspace(0, n - _STRETCH, _MOST_ROWS // _STRETCH).astype(np.intp)
+    return np.unique(starts[:, None] + np.arange(_STRETCH))
+
+
+def _grouping_notice(grouping: Grouping) -> Record:
+    name = quoted(grouping.name)
+    return notice(
+        "likely_groups",
+        f"Rows with the same {name} belong together, so the bound is only about the values of "
+        f"{name} that are here. If new rows will bring new ones, pass --group {name} (groups= in "
+        "Python).",
+    )
+
+
+def _oversampling_notice(labels: list[Any]) -> Record:
+    return notice(
+        "oversampled",
+        f"Many {listed(labels)} rows lie on the line between two others, as SMOTE makes them, so "
+        "the bounds are too good for real rows. Give the original rows, and pass --class-weight "
+        "balanced if a class is rare.",
+    )
+
+
+def _series_notice(series: Series) -> Record:
+    where, flag = "in the file", f"{FILE_ORDER} if the file is in time order, or --time COLUMN"
+    if series.clock:
+        where, flag = f"by {quoted(series.clock)}", quoted(series.clock)
+    return notice(
+        "ordered_rows",
+        f"Rows that are neighbours {where} are more alike than chance allows, so the bound may be "
+        f"too good for later rows. To certify on the latest, pass --time {flag} (order= in "
+        "Python); for runs of one case, pass --group.",
+    )

@@ -1,0 +1,76 @@
+"""Columns whose levels may be cases, such as patients, that each bring several rows."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefit.certificate.dependence.evidence import Evidence
+from surefit.certificate.dependence.sharing import sharing
+from surefit.core.data import Indices
+from surefit.core.raw import RawColumn
+
+_FALSE_ALARMS = 0.004  # for a whole table
+_LEAST_GROUPS = 10
+_MANY_GROUPS = 30
+_CASES = "patient|subject|participant|volunteer|person|user|customer|client|speaker|household"
+_NAME = re.compile(rf"(?:^|[\W_])(?i:q?id|key|uuid|(?:{_CASES})(?:[\W_]?n\w*)?)$|[a-z](?:Id|ID)$")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    name: str
+    share: float  # of the target's variance that a level's rows have in common
+    certain: bool  # else it may be a category, such as a product, whose levels will recur
+
+
+def find_grouping(evidence: Evidence) -> Grouping | None:
+    candidates = [column for column in evidence.columns if _could_group(column)]
+    found = {
+        (bool(_NAME.search(column.name)), not column.has_order, grouping.share): grouping
+        for column in candidates
+        if (grouping := _judge(column, evidence, _FALSE_ALARMS / len(candidates) / 2))
+    }
+    return found[max(found)] if found else None
+
+
+def blocks_of(column: RawColumn) -> Indices:
+    """The column's levels, with each missing cell a level of its own."""
+    gaps = np.isnan(column.values)
+    return np.where(gaps, column.levels + np.cumsum(gaps) - 1, column.levels)
+
+
+def _could_group(column: RawColumn) -> bool:
+    if column.kind == "date" or np.count_nonzero(column.sizes > 1) < _LEAST_GROUPS:
+        return False
+    sizes, n = np.bincount(blocks_of(column)), len(column.values)
+    if _NAME.search(column.name):
+        return bool(sizes.max() <= n / 2)
+    return bool(len(sizes) <= 0.7 * n and _effective_count(sizes) >= 0.8 * _LEAST_GROUPS)
+
+
+def _effective_count(sizes: Indices) -> float:
+    return float(sizes.sum() ** 2 / np.square(sizes).sum())
+
+
+def _judge(column: RawColumn, evidence: Evidence, level: float) -> Grouping | None:
+    """The more a column looks like a list of cases, the less its rows need to share."""
+    named, blocks = bool(_NAME.search(column.name)), blocks_of(column)
+    # A measurement's rows also agree with those at the next values. An identifier's do not.
+    strata = blocks // 4 if column.has_order and not named else None
+    tests = [sharing(signal, blocks, strata) for signal in (evidence.answers, evidence.residuals)]
+    share = max((test.share for test in tests if test.chance < level), default=0.0)
+    if share < 0.05 and not named:
+        return None
+    others = Evidence([c for c in evidence.columns if c is not column], evidence.target)
+    looks = sharing(others.features, blocks, strata)
+    alike = looks.share > 0.3 and looks.chance < level
+    sizes = np.bincount(column.levels[~np.isnan(column.values)])
+    many = _effective_count(sizes) >= max(_MANY_GROUPS, len(sizes) / 3)
+    if named:
+        enough = alike or share > 0.02
+    elif alike:
+        enough = many or share > 0.2
+    else:
+        enough = share > (0.35 if not many else 0.15 if column.has_order else 0.05)
+    return Grouping(column.name, share, named and alike) if enough else None

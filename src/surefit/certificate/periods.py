@@ -1,0 +1,88 @@
+"""Certifying rows that come in time order: their error by period, and their runs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from surefit import bounds
+from surefit.certificate.counting import count
+from surefit.certificate.dependence.sharing import sharing
+from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.statements import Draft
+from surefit.core.data import Array, Floats, Record, notice
+from surefit.core.raw import RawColumn
+from surefit.core.words import percent
+
+_PERIODS = 4
+_FALSE_ALARMS = 0.005
+_LEAST_RUN = 1.5
+
+
+def with_periods(draft: Draft, wrong: Array, times: RawColumn) -> Draft:
+    """Adds what was seen in each quarter of these rows. Equal times stay together."""
+    middles = np.cumsum(times.sizes) - times.sizes / 2
+    quarters = (middles * _PERIODS // len(wrong))[times.levels]
+    periods = [
+        Record(
+            start=_shown(times.values[rows].min(), times),
+            end=_shown(times.values[rows].max(), times),
+            errors=int(wrong[rows].sum()),
+            n=int(rows.sum()),
+        )
+        for rows in (quarters == quarter for quarter in np.unique(quarters))
+    ]
+    last, draft = periods[-1], replace(draft, facts=draft.facts | {"periods": periods})
+    floor = bounds.binomial_lower(last.errors, last.n, 0.05)
+    if draft.facts["unit"] != "rows" or floor <= draft.headline.limit:
+        return draft
+    message = (
+        f"The last period erred {percent(last.errors / last.n)}, clearly more than the bound. The "
+        "source is changing, and later rows may fare as badly. Hold out less (--holdout), and "
+        "watch new rows with `surefit monitor`."
+    )
+    return draft.warned(notice("rising_error", message))
+
+
+def _shown(value: float, times: RawColumn) -> Any:
+    if times.kind != "date":
+        return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
+    unit = "s" if np.any(times.values % 86400) else "D"
+    return str(np.datetime64(int(value), "s").astype(f"datetime64[{unit}]")).replace("T", " ")
+
+
+def run_length(signal: Floats, longest: int) -> float:
+    """About how many rows in a row are worth one independent row.
+
+    Each stretch is compared with those around it, so that a slow drift does not count: the
+    binomial bound covers the mean of rates that differ.
+    """
+    places, length, runs = np.arange(len(signal)), 2, 1.0
+    while length <= longest:
+        found = sharing(signal, places // length, places // (8 * length))
+        if found.chance > (_FALSE_ALARMS if length <= 4 and runs == 1 else 0.05):
+            if length > 2:
+                break
+        else:
+            runs = max(runs, 1 + found.share * (length - 1))
+        length *= 2
+    return runs
+
+
+def allow_for_runs(draft: Draft, outcomes: Outcomes, times: Array, expected: float = 1.0) -> Draft:
+    """Where errors come in runs, raise the bounds to those that count each run once.
+
+    `expected` is the length of a run as other rows showed it.
+    """
+    order = np.argsort(times, kind="stable")
+    length = max(expected, run_length(1.0 * outcomes.wrong[order, None], len(order) // 2))
+    if outcomes.groups is not None or length < _LEAST_RUN:
+        return draft
+    runs = max(int(len(order) / np.ceil(length)), 1)
+    blocks = np.argsort(order) * runs // len(order)
+    message = (
+        f"Neighbouring rows err together, so these {len(order):,} are worth about {runs:,} "
+        "independent ones, and the bound counts them so. A longer span of time would tighten it."
+    )
+    cautious = count(replace(outcomes, groups=blocks), draft.terms)
+    return draft.loosened(cautious, "kl_upper_on_runs").warned(notice("errors_in_runs", message))

@@ -1,0 +1,42 @@
+"""A table's raw columns, also those that no model will use."""
+
+import warnings
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from surefit.core.data import Floats
+from surefit.core.errors import DataWarning, InputError
+from surefit.core.raw import RawColumn
+from surefit.tables import spelling
+from surefit.tables.inference import Inference
+
+
+def raw_columns(inference: Inference) -> list[RawColumn]:
+    """Without constant and empty columns."""
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        columns = [_raw_column(inference, name) for name in inference.table.columns]
+    return [column for column in columns if len(column.sizes) > 1]
+
+
+def _raw_column(inference: Inference, name: str) -> RawColumn:
+    try:
+        column, values = inference.column(name)
+    except InputError:  # a model that uses the column will say so
+        return RawColumn.of(name, "category", _text_codes(inference, name))
+    if column.kind != "unused":
+        if column.has_rare_levels:
+            values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
+        return RawColumn.of(name, column.kind, values)
+    if column.note == "free text":
+        return RawColumn.of(name, "text", _text_codes(inference, name), used=False)
+    if column.note in ("constant", "empty"):
+        return RawColumn.of(name, "number", values)
+    return replace(_raw_column(replace(inference, include=[name]), name), used=False)
+
+
+def _text_codes(inference: Inference, name: str) -> Floats:
+    spellings, codes = spelling.distinct(inference.table.columns[name])
+    keys = [spelling.fold_code(text).encode(errors="replace") for text in spellings]
+    return np.array([zlib.crc32(key) if key else np.nan for key in keys], np.float64)[codes]
