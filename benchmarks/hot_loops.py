@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from surefit.core import lapack
-from surefit.svm import screening, smo
+from surefit.svm import kernel_rows, screening, smo
 
 
 def floats(*shape):
@@ -24,8 +24,9 @@ def floats(*shape):
 
 def loop(function, arguments, repeats=20_000):
     """Seconds for one call from compiled code, and how many wide instructions it has."""
-    options = {k: v for k, v in function.targetoptions.items() if k in ("fastmath", "error_model")}
-    fresh = numba.njit(function.py_func, **options)  # cached code cannot be inspected
+    # Cached code cannot be inspected.
+    math = getattr(function, "targetoptions", {}).get("fastmath", {"contract"})
+    fresh = numba.njit(getattr(function, "py_func", function), fastmath=math, error_model="numpy")
 
     @numba.njit
     def repeat(*arguments):
@@ -45,11 +46,12 @@ def main():
     bandwidth = long.nbytes / harness.cpu_seconds(long.sum)
     print(f"Arithmetic: {peak / 1e9:.0f} GFLOP/s. Memory: {bandwidth / 1e9:.0f} GB/s.")
 
-    n, d = 1024, 32
+    n, d = 1024, 33
     a, b, c, out = floats(4, n)
+    four_rows = floats(d, n), (0, 1, 2, 3), 0, n, True, floats(4, n)
     cases = {  # the arguments, and the arithmetic operations and bytes read for each value
-        "distances, 32 columns": (smo._products, (floats(d, n), 0, 0, True, out), 3 * d, 4 * d),
-        "kernel from distance": (smo._rbf_minus_one, (a, 0.5, out), 22, 4),
+        "four distances, 33 columns": (kernel_rows._products, four_rows, 12 * d, 4 * d),
+        "kernel from distance": (kernel_rows._rbf_minus_one, (a, 0.5, out), 22, 4),
         "SMO update and first choice": (smo._move, (out, a, b, c, 1e-9, 1), 8, 16),
         "exponential in predict": (screening._exp2, (out,), 19, 4),
     }
@@ -64,7 +66,7 @@ def main():
     def span():
         lower = matrix.copy()
         lapack.factor(lower)
-        lapack.inverse_diagonal(lower)
+        lapack.invert(lower)
 
     span()
     share = 2 * 1500**3 / 3 / harness.cpu_seconds(span) / peak

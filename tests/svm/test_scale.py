@@ -68,12 +68,13 @@ def test_coordinate_descent_reaches_the_objective_of_svc(C):
 
 
 @given(st.integers(1, 150), st.sampled_from([np.float32, np.float64]))
-def test_the_inverse_diagonal(n, dtype):
+def test_the_inverse_factor(n, dtype):
     root = np.random.default_rng(n).normal(size=(n, n))
     matrix = root @ root.T + n * np.eye(n)
     lower = matrix.astype(dtype)
-    assert lapack.factor(lower)
-    assert lapack.inverse_diagonal(lower) == pytest.approx(np.diag(np.linalg.inv(matrix)), 1e-4)
+    lapack.factor(lower)
+    lapack.invert(lower)
+    assert np.tril(lower) == pytest.approx(np.linalg.inv(np.linalg.cholesky(matrix)), abs=1e-6)
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import warnings
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -17,7 +18,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.svm import smo
+from surefit.svm import kernel_rows, smo
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.3},
@@ -153,7 +154,7 @@ def test_more_free_variables_than_fit_in_a_working_set():
 def test_fast_exponential_keeps_single_precision():
     distances = np.append(0, np.geomspace(1e-12, 1e6, 5000)).astype(np.float32)
     values = np.empty_like(distances)
-    smo._rbf_minus_one(distances, 0.7, values)
+    numba.njit(lambda d, out: kernel_rows._rbf_minus_one(d, 0.7, out))(distances, values)
     assert values == pytest.approx(np.expm1(-0.7 * distances.astype(float)), rel=4e-7, abs=0)
 
 
@@ -183,7 +184,7 @@ from surefit.svm import training
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X, y = np.random.default_rng(0).normal(size=(3000, 3)), np.arange(3000) % 3
 SRMSVC(C=1, kernel="linear", loss="hinge").fit(X[:30], y[:30])
-training._MIN_STEP_LIMIT = 10**15
+training._USUAL_STEP_LIMIT, training._STEPS_PER_ROW = 10**15, (10**12, 10**12)
 threading.Timer(0.5, lambda: print("solving", flush=True)).start()
 try:
     SRMSVC(C=1e12, kernel="linear", loss="hinge", n_jobs=int(sys.argv[1])).fit(X, y)

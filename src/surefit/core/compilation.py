@@ -1,22 +1,29 @@
-"""The decorator for all compiled code.
+"""The decorators for all compiled code.
 
 numba's cache misses a change in another file, so a call into one needs `compiled_with`.
+
+What a first run pays for is, in order: functions that call others, as numba optimises each callee
+again in every caller; reference counts; and each NumPy function used. So a large call graph has a
+`lean` root and `inner` callees, and its Python caller allocates the arrays.
 """
 
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, cpu_options, event, registry
+from numba.extending import lower_builtin, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _VECTOR_MATH = {"nsz", "contract", "reassoc"}
+_FUSED_MATH = {"contract"}
 
 
 def _jit(function: Function, **options: Any) -> Function:
@@ -39,18 +46,70 @@ def vectorised(function: Function) -> Function:
 
 def fused(function: Function) -> Function:
     """Like `compiled`, but free to fuse a multiplication with an addition."""
-    return _jit(function, fastmath={"contract"})
+    return _jit(function, fastmath=_FUSED_MATH)
+
+
+def lean(function: Function) -> Function:
+    """Like `compiled`, in half the time, for code that neither makes nor returns an array."""
+    return _jit(function, _nrt=False)
 
 
 def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
-    """Like `compiled`, for a caller of these modules. Their text names its cache entry."""
+    """Like `lean`, for a caller of these modules. Their text names its cache entry."""
     digest = zlib.crc32(b"".join(Path(module.__file__ or "").read_bytes() for module in modules))
 
     def decorate(function: Function) -> Function:
         function.__qualname__ += f"_{digest:x}"
-        return _jit(function)
+        return lean(function)
 
     return decorate
+
+
+class _Unoptimised(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a caller, and optimised there."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._final_module.data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def inner(function: Function, math: set[str] | None = None) -> Function:
+    """Let `lean` code call this function. Called from Python, it stays slow Python."""
+    target = registry.cpu_target
+
+    @cache
+    def lowered(*kinds: Any) -> Any:
+        flags, context = compiler.Flags(), target.target_context
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.nrt, flags.error_model = False, "numpy"
+        flags.fastmath = cpu_options.FastMathOptions(math or False)
+        library = _Unoptimised(context.codegen(), function.__name__)
+        return compiler.compile_extra(
+            target.typing_context, context, function, kinds, None, flags, {}, library
+        )
+
+    @wraps(function)
+    def signature(*kinds: Any) -> Any:
+        return lowered(*map(numba.types.unliteral, kinds)).signature
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        callee = lowered(*signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, arguments)
+
+    type_callable(function)(lambda _: signature)
+    lower_builtin(function, numba.types.VarArg(numba.types.Any))(call)
+    return function
+
+
+def inner_fused(function: Function) -> Function:
+    """Like `inner`, with the arithmetic of `fused`."""
+    return inner(function, _FUSED_MATH)
 
 
 @contextmanager

@@ -1,8 +1,12 @@
-"""Cholesky factors through LAPACK, called from compiled code.
+"""LAPACK on lower triangles, in place, in single or in double precision.
 
-scipy's own wrappers hold the GIL, which would leave every other thread waiting.
+SciPy's wrappers hold the GIL and copy blocks of a larger matrix; these calls do neither. Fortran
+reads our rows as its columns, so each routine is asked for the transposed problem.
 """
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,157 +14,119 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from surefit.core.compilation import compiled, vectorised
+from surefit.core.compilation import inner, lean
 from surefit.core.data import Array, Floats
 
-
-def _routines(library: str, name: str, n_arguments: int) -> tuple[Any, Any]:
-    """In single and in double precision. Calling by symbol lets numba cache the callers."""
-    routines = []
-    for full_name in (f"s{name}", f"d{name}"):
-        address = get_cython_function_address(f"scipy.linalg.cython_{library}", full_name)
-        binding.add_symbol(f"surefit_{full_name}", address)
-        signature = types.void(*[types.voidptr] * n_arguments)
-        routines.append(types.ExternalFunction(f"surefit_{full_name}", signature))
-    return routines[0], routines[1]
+_SMALL_BLOCK = 32
+_LETTERS = np.frombuffer(b"UNLR", np.uint8).copy()
+_SINGLE_SIGNS, _DOUBLE_SIGNS = np.array([1, -1], np.float32), np.array([1.0, -1.0])
 
 
-_spotrf, _dpotrf = _routines("lapack", "potrf", 5)
-_, _dpotrs = _routines("lapack", "potrs", 8)
-_strmm, _dtrmm = _routines("blas", "trmm", 11)
-_U, _N, _L, _R = b"UNLR"  # our lower triangle is Fortran's upper one
-_SMALL_BLOCK = 16
+def _address(name: str) -> int:
+    library = "lapack" if name[1:] in ("potrf", "trtri", "lauum") else "blas"
+    return get_cython_function_address(f"scipy.linalg.cython_{library}", name)
 
 
-@compiled
-def factor(matrix: Array) -> bool:
-    """Overwrite the lower triangle with its Cholesky factor. False if there is none."""
-    upper, size = np.full(1, _U, np.uint8), np.full(1, len(matrix), np.int32)
-    status = np.zeros(1, np.int32)
-    if matrix.itemsize == 4:
-        _spotrf(upper.ctypes, size.ctypes, matrix.ctypes, size.ctypes, status.ctypes)
-    else:
-        _dpotrf(upper.ctypes, size.ctypes, matrix.ctypes, size.ctypes, status.ctypes)
-    return status[0] == 0
+@cache
+def _routine(name: str, n_arguments: int) -> Callable[..., None]:
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(_address(name))
 
 
-@compiled
-def solve_rows(lower: Floats, rows: Floats) -> None:
-    """Overwrite each row r with the solution x of L L' x = r."""
-    upper, size = np.full(1, _U, np.uint8), np.full(1, len(lower), np.int32)
-    count, status = np.full(1, len(rows), np.int32), np.zeros(1, np.int32)
-    n = size.ctypes
-    _dpotrs(upper.ctypes, n, count.ctypes, lower.ctypes, n, rows.ctypes, n, status.ctypes)
+def _by_symbol(name: str, n_arguments: int) -> Any:
+    """A routine for compiled code. Calling it by its symbol lets numba cache the callers."""
+    binding.add_symbol(f"surefit_{name}", _address(name))
+    return types.ExternalFunction(f"surefit_{name}", types.void(*[types.voidptr] * n_arguments))
 
 
-@vectorised
-def inverse_diagonal(lower: Array) -> Floats:
-    """The diagonal of the inverse of L L'. Overwrites L with its own inverse.
+_strtri, _dtrtri = _by_symbol("strtri", 6), _by_symbol("dtrtri", 6)
+_strmm, _dtrmm = _by_symbol("strmm", 11), _by_symbol("dtrmm", 11)
+_dpotrf = _by_symbol("dpotrf", 5)
 
-    Small blocks on the diagonal are inverted, and then joined two by two. That is nearly all matrix
-    products, and up to twice as fast as LAPACK's own routine at these sizes.
+
+def call(name: str, letters: bytes, *arguments: Any) -> None:
+    """Each matrix stands for two arguments: its address, and the step between its rows."""
+    (dtype,) = {value.dtype.char for value in arguments if isinstance(value, np.ndarray)}
+    prefix, real = {"f": ("s", ctypes.c_float), "d": ("d", ctypes.c_double)}[dtype]
+    passed: list[Any] = [letters[k : k + 1] for k in range(len(letters))]
+    for value in arguments:
+        if isinstance(value, np.ndarray):
+            assert value.strides[1] == value.itemsize or value.shape[1] == 1 or not value.size
+            step = max(value.strides[0] // value.itemsize, value.shape[1], 1)
+            passed += [value.ctypes.data, ctypes.byref(ctypes.c_int(step))]
+        elif isinstance(value, int):
+            passed.append(ctypes.byref(ctypes.c_int(value)))
+        else:
+            passed.append(ctypes.byref(real(value) if isinstance(value, float) else value))
+    _routine(prefix + name, len(passed))(*passed)
+
+
+def factor(matrix: Array) -> None:
+    """M becomes its Cholesky factor L."""
+    status = ctypes.c_int()
+    call("potrf", b"U", len(matrix), matrix, status)
+    if status.value:
+        raise np.linalg.LinAlgError
+
+
+def invert(lower: Array) -> None:
+    """L becomes its inverse."""
+    assert lower.strides[1] == lower.itemsize or len(lower) == 1
+    step, numbers = max(lower.strides[0] // lower.itemsize, 1), np.empty(4, np.int32)
+    _invert(np.uintp(lower.ctypes.data), len(lower), step, lower.itemsize, numbers)
+
+
+@lean
+def _invert(address: Any, n: int, step: int, itemsize: int, numbers: Array) -> None:
+    """Small blocks on the diagonal are inverted, and then joined two by two.
+
+    That is nearly all matrix products, and up to twice as fast as LAPACK's own routine.
     """
-    n = len(lower)
-    work = np.zeros(_SMALL_BLOCK, lower.dtype)
-    for i in range(n):
-        start = i - i % _SMALL_BLOCK
-        for j in range(start, i):
-            work[j - start] = 0
-            for k in range(start, j + 1):
-                work[k - start] += lower[i, j] * lower[j, k]
-        lower[i, i] = 1 / lower[i, i]
-        for k in range(start, i):
-            lower[i, k] = -work[k - start] * lower[i, i]
-
-    flat, width = lower.reshape(-1), _SMALL_BLOCK
-    letters, sizes, sign = np.empty(3, np.uint8), np.full(3, n, np.int32), np.ones(1, lower.dtype)
-    letters[1], letters[2] = _U, _N
-    side, upper, no = letters.ctypes, letters[1:].ctypes, letters[2:].ctypes
-    rows, columns, stride = sizes.ctypes, sizes[1:].ctypes, sizes[2:].ctypes
+    upper, no, numbers[2] = _LETTERS.ctypes, _LETTERS[1:].ctypes, step
+    rows, columns, stride = numbers.ctypes, numbers[1:].ctypes, numbers[2:].ctypes
+    for start in range(0, n, _SMALL_BLOCK):
+        numbers[0] = min(_SMALL_BLOCK, n - start)
+        block = address + np.uintp(start * (step + 1) * itemsize)
+        if itemsize == 4:
+            _strtri(upper, no, rows, block, stride, numbers[3:].ctypes)
+        else:
+            _dtrtri(upper, no, rows, block, stride, numbers[3:].ctypes)
+    width = _SMALL_BLOCK
     while width < n:
         for start in range(0, n - width, 2 * width):
-            middle = start + width
-            sizes[0], sizes[1] = width, min(width, n - middle)
-            corner = flat[middle * n + start :].ctypes
+            numbers[0], numbers[1] = width, min(width, n - start - width)
+            corner = address + np.uintp(((start + width) * step + start) * itemsize)
             for half in range(2):
-                letters[0], sign[0] = (_R if half else _L), 1 - 2 * half
-                block = flat[(middle if half else start) * (n + 1) :].ctypes
-                if lower.itemsize == 4:
-                    _strmm(
-                        side,
-                        upper,
-                        no,
-                        no,
-                        rows,
-                        columns,
-                        sign.ctypes,
-                        block,
-                        stride,
-                        corner,
-                        stride,
-                    )
+                block = address + np.uintp((start + half * width) * (step + 1) * itemsize)
+                side = _LETTERS[2 + half :].ctypes
+                if itemsize == 4:
+                    sign = _SINGLE_SIGNS[half:].ctypes
+                    _strmm(side, upper, no, no, rows, columns, sign, block, stride, corner, stride)
                 else:
-                    _dtrmm(
-                        side,
-                        upper,
-                        no,
-                        no,
-                        rows,
-                        columns,
-                        sign.ctypes,
-                        block,
-                        stride,
-                        corner,
-                        stride,
-                    )
+                    unit = _DOUBLE_SIGNS[half:].ctypes
+                    _dtrmm(side, upper, no, no, rows, columns, unit, block, stride, corner, stride)
         width *= 2
 
-    diagonal = np.zeros(n)
-    for i in range(n):
-        for k in range(i + 1):
-            diagonal[k] += lower[i, k] * lower[i, k]
-    # The pointers above do not keep their arrays alive; this use does.
-    return diagonal if sizes[2] == n and letters[1] == _U else diagonal[:0]
+
+@inner
+def inverse_factor(matrix: Floats, numbers: Array) -> bool:
+    """For compiled code: M becomes the inverse of L, if there is one. `numbers` are four int32."""
+    numbers[0], n = len(matrix), numbers.ctypes
+    _dpotrf(_LETTERS.ctypes, n, matrix.ctypes, n, numbers[1:].ctypes)
+    if numbers[1]:
+        return False
+    _invert(np.uintp(matrix.ctypes.data), len(matrix), len(matrix), matrix.itemsize, numbers)
+    return True
 
 
-@compiled
-def solve_bordered(lower: Array, targets: Floats) -> tuple[Floats, float, Floats]:
-    """Solve L L' beta + bias = targets with sum(beta) = 0. Also returns the x of L L' x = 1."""
-    n = len(targets)
-    solutions, beta, ones_solution = np.ones((2, n), lower.dtype), np.empty(n), np.empty(n)
-    for k in range(n):
-        solutions[0, k] = targets[k]
-    _substitute(lower, solutions)
-    for k in range(n):
-        beta[k], ones_solution[k] = solutions[0, k], solutions[1, k]
-    bias = beta.sum() / ones_solution.sum()
-    for k in range(n):
-        beta[k] -= bias * ones_solution[k]
-    return beta, bias, ones_solution
+def solve(lower: Array, columns: Array, transposed: bool = False) -> None:
+    """C becomes the solution of L X = C, or of L'X = C."""
+    letters = b"RUTN" if transposed else b"RUNN"
+    call("trsm", letters, columns.shape[1], len(lower), 1.0, lower, columns)
 
 
-@compiled
-def squared_spans(lower: Array, ones_solution: Floats) -> Floats:
-    """Each row's squared distance to the affine hull of the others. Overwrites L."""
-    spans, total = inverse_diagonal(lower), ones_solution.sum()
-    for k in range(len(spans)):
-        spans[k] = 1 / max(spans[k] - ones_solution[k] ** 2 / total, 1e-12 * spans[k])
-    return spans
-
-
-@vectorised
-def _substitute(lower: Array, rows: Array) -> None:
-    """`solve_rows` for two rows, where LAPACK would spend longer packing L than solving."""
-    a, b = rows[0], rows[1]
-    for i in range(len(a)):
-        p, q = a[i], b[i]
-        for k in range(i):
-            p -= lower[i, k] * a[k]
-            q -= lower[i, k] * b[k]
-        a[i], b[i] = p / lower[i, i], q / lower[i, i]
-    for i in range(len(a) - 1, -1, -1):
-        p, q = a[i] / lower[i, i], b[i] / lower[i, i]
-        a[i], b[i], row = p, q, lower[i]
-        for k in range(i):
-            a[k] -= p * row[k]
-            b[k] -= q * row[k]
+def solve_vector(lower: Array, values: Floats) -> Floats:
+    """The x of L L'x = values."""
+    column = values.astype(lower.dtype)[:, None]
+    call("trsv", b"UTN", len(lower), lower, column)
+    call("trsv", b"UNN", len(lower), lower, column)
+    return column[:, 0].astype(np.float64)

@@ -10,16 +10,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from surefit.core import lapack
-from surefit.core.compilation import compiled_with
+from surefit.core.compilation import compiled_with, inner
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.threads import stop_if_cancelled
-from surefit.svm import smo
+from surefit.svm import kernel_rows, smo
 from surefit.svm.gram import Gram
 from surefit.svm.solver import Problem, Settings, Solution, patience
 
 _MOST_ROWS, _MOST_STEPS = 4000, 50_000  # so that a call ends soon enough for Ctrl-C
-# Below this condition number, single precision ranks candidates as well, in half the time.
-_CONDITION = 1e5
+_MOST_ROWS_FOR_SPANS = 300  # beyond it, Python's share is small, and single precision pays
 
 
 def solve_pairs(
@@ -36,7 +35,9 @@ def solve_pairs(
     members = [gram.data.pairs[index] for index in pairs]
     ends = np.cumsum([0, *(len(pair.rows) for pair in members)])
     largest = max(len(pair.rows) for pair in members)
-    if settings.kernel.name == "linear" or math.inf == settings.C or largest > _MOST_ROWS:
+    is_plain = settings.kernel.name != "linear" and math.inf > settings.C
+    most = _MOST_ROWS_FOR_SPANS if with_spans else _MOST_ROWS
+    if not is_plain or len(gram.data.pairs) == 1 or largest > most:
         for place, index in enumerate(pairs):
             problem = Problem(gram, index, settings)
             yield (
@@ -51,7 +52,9 @@ def solve_pairs(
         np.concatenate(starts, out=figures[0])
     steps = min(patience(largest, settings), _MOST_STEPS)
     with_spans &= settings.has_ridge
-    biases, has_residuals = _solve_run(
+    biases = np.full(len(members), np.nan)
+    figures[2] = np.nan
+    _solve_run(
         gram.rows(settings.kernel, largest),
         np.array([pair.spans for pair in members]),
         settings.C * gram.data.weights,
@@ -59,8 +62,12 @@ def solve_pairs(
         tolerance,
         steps,
         figures,
-        gram.scratch(largest),
+        biases,
+        gram.workspace(largest),
+        np.empty((5, largest)),
+        np.empty(largest, np.intp),
         gram.buffer("triangle", largest * largest * with_spans, np.float64),
+        np.empty(4, np.int32),
     )
     for place, index in enumerate(pairs):
         beta, margins, residuals = figures[:, ends[place] : ends[place + 1]]
@@ -69,77 +76,103 @@ def solve_pairs(
             yield problem.solve(tolerance, max_steps, beta, steps), None, problem
         else:
             solution = Solution(beta, biases[place], margins, True)
-            yield solution, residuals if has_residuals[place] else None, None
+            yield solution, None if math.isnan(residuals[0]) else residuals, None
 
 
-@compiled_with(smo, lapack)
+@inner
 def _left_out_residuals(
-    rows: smo.KernelRows, support: Indices, ridge: Floats, signs: Floats, space: Array, out: Floats
-) -> bool:
-    size = len(support)
-    matrix, targets = space[: size * size].reshape(size, size), np.empty(size)
-    smo.copy_block(rows, support, support, True, matrix)
+    rows: kernel_rows.KernelRows,
+    support: Indices,
+    work: Floats,
+    triangle: Floats,
+    numbers: Array,
+    out: Floats,
+) -> None:
+    """As `spans.left_out_residuals`, for the squared hinge. `out` stays as it is on a failure."""
+    signs, ridge, size = work[0], work[1], len(support)
+    matrix = triangle[: size * size].reshape(size, size)
+    constant, width = 1.0 * (rows.degree == 0), min(size, 1)
+    if (
+        kernel_rows.copy_cached(rows.cache, rows.book, support, support, width, constant, matrix)
+        < size
+    ):
+        return
     for t in range(size):
         matrix[t, t] += ridge[support[t]]
-        targets[t] = signs[support[t]]
-    if not lapack.factor(matrix):
-        return False
-    beta, _, ones_solution = lapack.solve_bordered(matrix, targets)
-    spans = lapack.squared_spans(matrix, ones_solution)
+    if not lapack.inverse_factor(matrix, numbers):
+        return
+
+    solved, ones_solution, diagonal, both, total = work[2], work[3], work[4], 0.0, 0.0
     for t in range(size):
-        out[support[t]] = max(targets[t] * beta[t] * spans[t], 0.0)
-    return True
+        a = b = solved[t] = ones_solution[t] = diagonal[t] = 0.0
+        for k in range(t + 1):
+            a, b = a + matrix[t, k] * signs[np.uintp(support[k])], b + matrix[t, k]
+        for k in range(t + 1):
+            solved[k] += a * matrix[t, k]
+            ones_solution[k] += b * matrix[t, k]
+            diagonal[k] += matrix[t, k] * matrix[t, k]
+        both, total = both + a * b, total + b * b
+    out[:] = 0.0
+    for t in range(size):
+        beta = solved[t] - both / total * ones_solution[t]
+        bordered = max(
+            diagonal[t] - ones_solution[t] * ones_solution[t] / total, 1e-12 * diagonal[t]
+        )
+        out[support[t]] = max(signs[support[t]] * beta / bordered, 0.0)
 
 
-@compiled_with(smo, lapack)
+@compiled_with(kernel_rows, lapack, smo)
 def _solve_run(
-    whole: smo.KernelRows,
+    rows: kernel_rows.KernelRows,
     spans: Indices,
     costs: Floats,
     has_ridge: bool,
     tolerance: float,
     max_steps: int,
     figures: Floats,
-    scratch: Array,
+    biases: Floats,
+    space: smo.Workspace,
+    work: Floats,
+    support: Indices,
     triangle: Floats,
-) -> tuple[Floats, Array]:
-    """A pair's bias is NaN if SMO did not finish it."""
-    biases, has_residuals, end = np.full(len(spans), np.nan), np.zeros(len(spans), np.bool_), 0
+    numbers: Array,
+) -> None:
+    """A pair's bias stays NaN if SMO did not finish it."""
+    end = 0
     for pair in range(len(spans)):
-        rows = smo.restrict(whole, spans[pair])
-        n, split = len(rows.diagonal), spans[pair, 1] - spans[pair, 0]
-        signs, ridge, lower, upper = np.ones(n), np.zeros(n), np.zeros(n), np.zeros(n)
-        for k in range(n):
-            cost = costs[spans[pair, 0] + k if k < split else spans[pair, 2] + k - split]
-            if has_ridge:
-                ridge[k], cost = 1 / cost, np.inf
-            if k < split:
-                signs[k], lower[k] = -1.0, -cost
-            else:
-                upper[k] = cost
+        n, split = kernel_rows.restrict(rows, spans[pair]), spans[pair, 1] - spans[pair, 0]
+        signs, ridge, lower, upper = work[0, :n], work[1, :n], work[2, :n], work[3, :n]
         start, end = end, end + n
-        beta = figures[0, start:end]
-        gradient = smo.warm_start(rows, signs, ridge, lower, upper, beta)
+        beta, gradient, margins = figures[0, start:end], work[4, :n], figures[1, start:end]
+        for k in range(n):
+            cost = costs[kernel_rows.data_row(rows.book, k)]
+            ridge[k], cap = (1 / cost, np.inf) if has_ridge else (0.0, cost)
+            signs[k], lower[k], upper[k] = (-1.0, -cap, 0.0) if k < split else (1.0, 0.0, cap)
+            gradient[k] = 0.0
+        smo.make_feasible(signs, lower, upper, beta)
+        count = _list_support(beta, support)
+        for t in range(count):
+            margins[t] = beta[support[t]]
+        kernel_rows.subtract_product(rows, support[:count], margins, gradient)
+        smo.warm_start(signs, ridge, has_ridge, beta, gradient)
         steps, violation = 0, np.inf
         while steps < max_steps and violation > tolerance:
             taken, violation = smo.descend(
-                rows, ridge, lower, upper, beta, gradient, tolerance, max_steps - steps, scratch
+                rows, ridge, lower, upper, beta, gradient, tolerance, max_steps - steps, space
             )
             steps += max(taken, 1)
-        if not violation <= tolerance:
-            continue
-        biases[pair] = smo.finish(signs, ridge, lower, upper, beta, gradient, figures[1, start:end])
+        if violation <= tolerance:
+            biases[pair] = smo.finish(signs, ridge, lower, upper, beta, gradient, margins)
+            count = _list_support(beta, support)
+            if len(triangle) and count:
+                residuals = figures[2, start:end]
+                _left_out_residuals(rows, support[:count], work, triangle, numbers, residuals)
 
-        support, trace, least = np.nonzero(beta)[0], 0.0, np.inf
-        for row in support:
-            trace, least = trace + rows.diagonal[row] + (rows.degree == 0), min(least, ridge[row])
-        if len(triangle) and len(support):
-            out = figures[2, start:end]
-            if trace < _CONDITION * least:
-                done = _left_out_residuals(
-                    rows, support, ridge, signs, triangle.view(np.float32), out
-                )
-            else:
-                done = _left_out_residuals(rows, support, ridge, signs, triangle, out)
-            has_residuals[pair] = done
-    return biases, has_residuals
+
+@inner
+def _list_support(beta: Floats, support: Indices) -> int:
+    count = 0
+    for k in range(len(beta)):
+        support[count] = k
+        count += beta[k] != 0
+    return count

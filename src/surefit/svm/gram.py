@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit.core.compilation import vectorised
 from surefit.core.data import Array, Floats, Indices, Matrix
 from surefit.core.errors import InputError
 from surefit.core.rows import squared_norms
 from surefit.core.threads import stop_if_cancelled
-from surefit.svm import smo
+from surefit.svm import kernel_rows, smo
 from surefit.svm.kernels import Kernel, centred
 from surefit.svm.training_set import Pair, TrainingSet
 
+MAX_FACTORED_ROWS = 4000  # a Cholesky factor of this size takes 128 MB and under a second
 # From this many columns on, one BLAS product beats computing only the rows that are needed.
-_WIDE_FOR_ONE_FIT = 96
-_WIDE_FOR_A_SEARCH = 16  # or for a short table whose rows each serve several pairs
-_SHORT = 1500
-_STRIP = 256
+_WIDE_FOR_ONE_FIT = 160
+_WIDE_FOR_A_SEARCH = 24
+_STRIP = 128
 _LARGEST_KERNEL_VALUE = 1e30
-_DENSE = smo.SparseRows(*(np.empty(0, kind) for kind in [np.intp, np.intp, float] * 2 + [float]))
+_BATCH_WORK = 10**9  # multiplications for each of AT_ONCE rows, between looks at Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Gram:
     ) -> None:
         self.data, self._family, self._memory, self.searching = data, family, memory, searching
         self._buffers, self._lock = threading.local(), threading.Lock()
-        self._features: Array | None = None
+        self._source: Array | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gram, (replace(self.data), self._family, self._memory, self.searching)
@@ -50,35 +49,25 @@ class Gram:
         """The bias absorbs a shift, except in a polynomial kernel."""
         return self.data.X if self._family == "poly" else centred(self.data.X)
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> Array:
         (n, n_features), norms = self.X.shape, squared_norms(self.X)
         self._unit = float(norms.mean()) or 1.0
         self._norms, self._zeros = norms / self._unit, np.zeros(n)
         self._room = int(self._memory.megabytes * 2**20 / 4)
-        self._products, self._sparse = np.empty((0, 0), np.float32), _DENSE
+        self._has_products, self._sparse = False, None
         if issparse(self.X):
             by_row = self.X / np.sqrt(self._unit)
-            by_column = by_row.tocsc()
-            arrays = [
-                (m.indptr.astype(np.intp), m.indices.astype(np.intp), m.data)
-                for m in (by_row, by_column)
-            ]
-            self._sparse = smo.SparseRows(*arrays[0], *arrays[1], self._norms)
-            self._features = np.empty((0, 0), np.float32)
-            return
-        scaled = np.multiply(self.X, self._unit**-0.5, out=np.empty(self.X.shape, np.float32))
-        reused = self.searching or (n < _SHORT and self.data.codes[-1] > 1)
-        wide = n_features >= (_WIDE_FOR_A_SEARCH if reused else _WIDE_FOR_ONE_FIT)
-        if wide and 2 * n * n <= self._room:
-            self._room -= n * n
-            self._products = np.empty((n, n), np.float32)
-            for start in range(0, n, _STRIP):  # the lower half only
-                rows, stop = slice(start, start + _STRIP), start + _STRIP
-                np.matmul(scaled[rows], scaled[:stop].T, out=self._products[rows, :stop])
-            if self._family == "rbf":
-                _dots_to_distances(self._products, scaled)
-            _mirror(self._products)
-        self._features = np.ascontiguousarray(scaled.T)
+            both = *_entries(by_row), *_entries(by_row.tocsc())
+            self._sparse = kernel_rows.SparseRows(*both, self._norms, self._zeros)
+            return np.empty((0, 0), np.float32)
+        padding = -n_features % kernel_rows.FEATURES_AT_ONCE
+        features = np.zeros((n_features + padding, n), np.float32)
+        np.multiply(self.X.T, self._unit**-0.5, out=features[:n_features])
+        wide = n_features >= (_WIDE_FOR_A_SEARCH if self.searching else _WIDE_FOR_ONE_FIT)
+        if not wide or 2 * n * n > self._room:
+            return features
+        self._room, self._has_products = self._room - n * n, True
+        return _all_products(np.ascontiguousarray(features.T), self._family == "rbf")
 
     def buffer(self, name: str, size: int, dtype: type) -> Array:
         """This thread's working memory. Fresh pages would cost more than filling them does."""
@@ -88,16 +77,11 @@ class Gram:
             buffers[name] = np.empty(size, dtype)
         return buffers[name][:size]
 
-    def scratch(self, n: int) -> Array:
-        """Room for SMO's working set, in a problem of n rows."""
-        return self.buffer("working set", min(n + 32, smo.WORKING_SET) ** 2, np.float32)
-
-    def rows(self, kernel: Kernel, n: int) -> smo.KernelRows:
-        """What `smo.restrict` needs for problems of up to n rows. One at a time on each thread."""
+    def rows(self, kernel: Kernel, n: int) -> kernel_rows.KernelRows:
+        """For problems of up to n rows, one at a time on each thread."""
         with self._lock:
-            if self._features is None:
-                self._prepare()
-        assert self._features is not None
+            if self._source is None:
+                self._source = self._prepare()
         gamma = kernel.gamma * self._unit
         if kernel.name == "rbf":
             degree, diagonal, gamma = 0, self._zeros, min(gamma, _LARGEST_KERNEL_VALUE)
@@ -112,13 +96,53 @@ class Gram:
                     "The kernel's values are too large to compute with. "
                     "Scale the columns first, for instance with StandardScaler."
                 )
-        slots = min(max(self._room // self._memory.threads // n, 1), n)
-        cache = self.buffer("cache", slots * n, np.float32).reshape(1, -1)
-        shape = gamma, float(kernel.coef0), degree, diagonal
-        spare, none = self.buffer("spare", len(diagonal), np.float32), _DENSE.rows
-        return smo.KernelRows(
-            self._features, self._sparse, self._products, none, *shape, cache, none, none, spare
+        slots = min(max(self._room // self._memory.threads // n, kernel_rows.FEWEST_SLOTS), n)
+        size, four = len(diagonal), kernel_rows.AT_ONCE
+        return kernel_rows.KernelRows(
+            self._source,
+            self._has_products,
+            self._sparse and self._sparse._replace(dots=np.zeros(size)),
+            gamma,
+            float(kernel.coef0),
+            degree,
+            diagonal,
+            self.buffer("cache", slots * n, np.float32),
+            self.buffer("spare", four * size, np.float32).reshape(four, size),
+            np.empty((kernel_rows.INDEX_ROWS, max(n, 2 * four)), np.intp),
         )
+
+    def workspace(self, n: int) -> smo.Workspace:
+        """Room for SMO's working set, in a problem of n rows."""
+        size = smo.WORKING_SET
+        return smo.Workspace(
+            self.buffer("block", min(n + 32, size) ** 2, np.float32),
+            np.empty((4, size), np.float32),
+            np.empty((4, size), np.intp),
+            np.empty(size),
+        )
+
+
+def _entries(X: Any) -> tuple[Indices, Indices, Floats]:
+    return X.indptr.astype(np.intp), X.indices.astype(np.intp), X.data
+
+
+def _all_products(X: Array, distances: bool) -> Array:
+    """Every two rows' squared distance, or their dot product."""
+    products, norms = np.empty((len(X), len(X)), np.float32), np.einsum("ij,ij->i", X, X)
+    for start in range(0, len(X), _STRIP):
+        stop_if_cancelled()
+        rows, stop = slice(start, start + _STRIP), start + _STRIP
+        strip = (-2 * X[rows] if distances else X[rows]) @ X[:stop].T
+        if distances:
+            strip += norms[rows, None] + norms[:stop]
+            # Between close rows, the subtraction has cancelled too many digits.
+            close = np.flatnonzero(strip <= norms[rows, None] / 16)
+            for part in np.array_split(close, 1 + len(close) * X.shape[1] // 2**20):
+                first, second = np.divmod(part, strip.shape[1])
+                gaps = X[start + first] - X[second]
+                strip[first, second] = np.einsum("ij,ij->i", gaps, gaps)
+        products[rows, :stop], products[:start, rows] = strip, strip[:, :start].T
+    return products
 
 
 class KernelOverflowError(InputError):
@@ -129,33 +153,45 @@ class KernelMatrix:
     """One problem's kernel matrix."""
 
     def __init__(self, gram: Gram, kernel: Kernel, pair: Pair) -> None:
-        self.gram, self.rows = gram, smo.restrict(gram.rows(kernel, len(pair.rows)), pair.spans)
-
-    @property
-    def diagonal(self) -> Floats:
-        return self.rows.diagonal + (self.rows.degree == 0)
+        self.gram, self.rows = gram, gram.rows(kernel, len(pair.rows))
+        kernel_rows.restrict(self.rows, pair.spans)
+        self.stored_diagonal = self.rows.diagonal[pair.rows]
+        self._constant = float(self.rows.degree == 0)
+        self.diagonal = self.stored_diagonal + self._constant
 
     def subtract_product(self, beta: Floats, out: Floats) -> Floats:
         """out -= K beta, up to a constant that is zero where sum(beta) is."""
         indices = beta.nonzero()[0]
-        batch = 1 + 10**9 // (len(beta) * max(len(self.rows.features), 20))
+        row_work = len(beta) * max(self.gram.X.size // self.gram.X.shape[0], 20)
+        batch = kernel_rows.AT_ONCE * (1 + _BATCH_WORK // row_work)
         for start in range(0, len(indices), batch):
             stop_if_cancelled()
             part = indices[start : start + batch]
-            smo.subtract_product(self.rows, part, beta[part], out)
+            kernel_rows.subtract_from_python(self.rows, part, beta[part], out)
         return out
 
     def block(self, left: Indices, right: Indices) -> Floats:
-        out = np.empty((len(left), len(right)))
-        smo.copy_block(self.rows, left, right, False, out)
-        return out
+        return self._copy(left, right, len(right), np.empty((len(left), len(right))))
 
-    def lower_triangle(self, indices: Indices) -> Floats:
+    def lower_triangle(self, indices: Indices, dtype: type = np.float64) -> Array:
         """The lower triangle of K[indices][:, indices], valid until the next call."""
         size = len(indices)
-        out = self.gram.buffer("triangle", size * size, np.float64).reshape(size, size)
-        smo.copy_block(self.rows, indices, indices, True, out)
-        return out
+        space: Array = self.gram.buffer("triangle", size * size, np.float64).view(dtype)
+        return self._copy(indices, indices, 1, space[: size * size].reshape(size, size))
+
+    def _copy(self, left: Indices, right: Indices, width: int, out: Array) -> Array:
+        cache, index, done = self.rows.cache, self.rows.book, 0
+        ahead = min(len(cache) // len(self.diagonal) // 2 + 1, _STRIP)
+        while True:
+            done += kernel_rows.copy_cached(
+                cache, index, left[done:], right, width + done, self._constant, out[done:]
+            )
+            if done == len(left):
+                return out
+            stop_if_cancelled()
+            missing = left[done : done + ahead]
+            missing = missing[index[kernel_rows.SLOT_OF_ROW, missing] < 0]
+            kernel_rows.subtract_from_python(self.rows, missing, self.diagonal, np.empty(0))
 
     def descend(
         self,
@@ -166,43 +202,12 @@ class KernelMatrix:
         max_steps: int,
     ) -> tuple[int, bool]:
         """Run SMO on (ridge, lower, upper). Returns the steps taken, and whether it converged."""
-        steps, scratch = 0, self.gram.scratch(len(beta))
+        steps, space = 0, self.gram.workspace(len(beta))
         while True:
             stop_if_cancelled()
             taken, violation = smo.descend(
-                self.rows, *box, beta, gradient, tolerance, max_steps - steps, scratch
+                self.rows, *box, beta, gradient, tolerance, max_steps - steps, space
             )
             steps += taken
             if steps >= max_steps or not tolerance < violation < np.inf:
                 return steps, violation <= tolerance
-
-
-@vectorised
-def _dots_to_distances(products: Array, X: Array) -> None:
-    norms = np.empty(len(X), np.float32)
-    for i in range(len(X)):
-        norms[i] = products[i, i]
-    for i in range(len(X)):
-        # Nearer than `close`, the subtraction has cancelled too many digits.
-        row, own, close, n_close = products[i], norms[i], norms[i] / np.float32(16.0), 0
-        for k in range(i):
-            row[k] = own + norms[k] - np.float32(2.0) * row[k]
-            n_close += row[k] <= close
-        row[i] = 0.0
-        for k in range(i if n_close else 0):
-            if row[k] <= close:
-                distance = np.float32(0.0)
-                for f in range(X.shape[1]):
-                    distance += (X[i, f] - X[k, f]) * (X[i, f] - X[k, f])
-                row[k] = distance
-
-
-@vectorised
-def _mirror(matrix: Array) -> None:
-    """Copy the lower triangle to the upper, in tiles that stay in the processor's cache."""
-    n, tile = len(matrix), 64
-    for top in range(0, n, tile):
-        for left in range(top, n, tile):
-            for i in range(top, min(top + tile, n)):
-                for k in range(max(left, i + 1), min(left + tile, n)):
-                    matrix[np.uintp(i), np.uintp(k)] = matrix[np.uintp(k), np.uintp(i)]

@@ -6,6 +6,7 @@ regression's Cholesky factor also gives the spans.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -39,7 +40,8 @@ def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
         matrix = build()
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += extra + jitter * (diagonal + diagonal.mean()) if jitter else extra
-        if lapack.factor(matrix):
+        with suppress(np.linalg.LinAlgError):
+            lapack.factor(matrix)
             return matrix
     raise np.linalg.LinAlgError("the kernel matrix is not positive semi-definite")
 
@@ -47,13 +49,26 @@ def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
 class BorderedSystem:
     """The equations (K + ridge) beta + bias = targets and sum(beta) = 0, on some rows."""
 
-    def __init__(self, kernel: KernelMatrix, rows: Indices, ridge: Floats, targets: Floats) -> None:
-        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows), ridge)
-        self.beta, self.bias, self.ones_solution = lapack.solve_bordered(self.lower, targets)
+    def __init__(
+        self,
+        kernel: KernelMatrix,
+        rows: Indices,
+        ridge: Floats,
+        targets: Floats,
+        dtype: type = np.float64,
+    ) -> None:
+        self.lower = factor_with_jitter(lambda: kernel.lower_triangle(rows, dtype), ridge)
+        solved = lapack.solve_vector(self.lower, targets)
+        self.ones_solution = lapack.solve_vector(self.lower, np.ones(len(rows)))
+        self.bias = float(solved.sum() / self.ones_solution.sum())
+        self.beta = solved - self.bias * self.ones_solution
 
     def squared_spans(self) -> Floats:
         """Each row's squared distance to the affine hull of the others. Call it last."""
-        return lapack.squared_spans(self.lower, self.ones_solution)
+        lapack.invert(self.lower)
+        diagonal = np.einsum("ij,ij->j", self.lower, self.lower).astype(np.float64)
+        bordered = diagonal - self.ones_solution**2 / self.ones_solution.sum()
+        return 1 / np.maximum(bordered, 1e-12 * diagonal)
 
 
 class KernelRegression:
@@ -76,6 +91,8 @@ class KernelRegression:
 class LinearRegression:
     """The same regression for the linear kernel, in as many unknowns as there are columns."""
 
+    normal: Floats | None
+
     def __init__(self, X: Floats, signs: Floats, ridge: Floats, support: Indices) -> None:
         self.support = support
         costs = 1 / ridge[support]
@@ -84,9 +101,7 @@ class LinearRegression:
         centre = self._shares @ rows
         self._design = design = (rows - centre) * roots[:, None]
         self._lower = factor_with_jitter(lambda: design.T @ design, np.ones(X.shape[1]))
-        solution = ((signs[support] * roots) @ design)[None]
-        lapack.solve_rows(self._lower, solution)
-        self.normal: Floats | None = solution[0]
+        self.normal = lapack.solve_vector(self._lower, (signs[support] * roots) @ design)
         self.bias = float(self._shares @ signs[support] - centre @ self.normal)
         self.values = X @ self.normal + self.bias
         self._residuals = (signs - self.values)[support]
@@ -94,7 +109,7 @@ class LinearRegression:
         self.beta[support] = costs * self._residuals
 
     def left_out_residuals(self) -> Floats:
-        lapack.inverse_diagonal(self._lower)
+        lapack.invert(self._lower)
         whitened = self._design @ np.tril(self._lower).T
         leverage = self._shares + np.einsum("ij,ij->i", whitened, whitened)
         return self._residuals / np.maximum(1 - leverage, 1e-12)

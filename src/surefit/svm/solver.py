@@ -10,12 +10,12 @@ from scipy.sparse import issparse
 
 from surefit.core.data import Floats, Indices
 from surefit.core.errors import InputError
+from surefit.core.threads import stop_if_cancelled
 from surefit.svm import coordinates, newton, smo
-from surefit.svm.gram import Gram, KernelMatrix
+from surefit.svm.gram import MAX_FACTORED_ROWS, Gram, KernelMatrix
 from surefit.svm.kernels import Kernel
 
 LOSSES = ("squared_hinge", "hinge")
-MAX_FACTORED_ROWS = 5000  # a Cholesky factor of this size takes 200 MB and about a second
 _MOST_PRIMAL_COLUMNS = 1000
 _MOST_ROWS_FOR_SMO = 20_000  # to finish what coordinate descent could not
 
@@ -107,7 +107,9 @@ class Problem:
         beta = np.zeros(len(signs)) if start is None else start.copy()
         if self._newton_pays(beta, steps):
             return self._solve_by_newton(beta)
-        gradient = smo.warm_start(self.kernel.rows, signs, *self.box, beta)
+        smo.make_feasible(signs, *self.box[1:], beta)
+        gradient = self.kernel.subtract_product(beta, np.zeros(len(beta)))
+        smo.warm_start(signs, self.ridge, bool(self.caps[0] == np.inf), beta, gradient)
         converged = False
         while steps < max_steps and not converged:
             batch = min(max_steps - steps, patience(int(np.count_nonzero(beta)), self.settings))
@@ -133,6 +135,7 @@ class Problem:
             gradient = signs - self.ridge * beta
             support = beta.nonzero()[0]
             for part in np.array_split(support, 1 + len(signs) * len(support) // 2**22):
+                stop_if_cancelled()
                 gradient -= self.settings.kernel.matrix(X, X[part]) @ beta[part]
             self.kernel.descend(self.box, beta, gradient, tolerance, 200_000)
         return self._solution(beta, gradient, solution.converged)

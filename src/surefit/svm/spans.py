@@ -9,17 +9,27 @@ import numpy as np
 from surefit.core import lapack
 from surefit.core.data import Floats, Indices
 from surefit.core.rows import squared_norms
+from surefit.svm.gram import MAX_FACTORED_ROWS
 from surefit.svm.kernels import dots
 from surefit.svm.newton import BorderedSystem
-from surefit.svm.solver import MAX_FACTORED_ROWS, Problem, Solution
+from surefit.svm.solver import Problem, Solution
+
+# Below this condition number, single precision ranks candidates as well, in half the time.
+_CONDITION = 1e5
 
 
 def left_out_residuals(problem: Problem, solution: Solution) -> Floats:
     signs, support = problem.pair.signs, solution.beta.nonzero()[0]
     residuals = np.zeros(len(signs))
-    if problem.settings.has_ridge and (problem.is_primal or len(support) <= MAX_FACTORED_ROWS):
+    if problem.regression or problem.is_primal:
         fit, problem.regression = problem.regression or problem.regress(support), None
         residuals[fit.support] = signs[fit.support] * fit.left_out_residuals()
+    elif problem.settings.has_ridge and len(support) <= MAX_FACTORED_ROWS:
+        kernel, ridge = problem.kernel, problem.ridge[support]
+        rough = problem.gram.searching and kernel.diagonal[support].sum() < _CONDITION * ridge.min()
+        dtype = np.float32 if rough else np.float64
+        system = BorderedSystem(kernel, support, ridge, signs[support], dtype)
+        residuals[support] = signs[support] * system.beta * system.squared_spans()
     else:
         for rows in _neighbourhoods(problem, support):
             alpha = np.abs(solution.beta[rows])
@@ -41,9 +51,9 @@ def _squared_spans(problem: Problem, rows: Indices, alpha: Floats) -> Floats:
     system = BorderedSystem(kernel, free, ridge, problem.pair.signs[free])
     if len(capped):
         cross = kernel.block(capped, free)
-        solved = cross.copy()
-        lapack.solve_rows(system.lower, solved)
-        to_subspace = kernel.diagonal[capped] - np.einsum("ij,ij->i", cross, solved)
+        solved = cross.T.copy()
+        lapack.solve(system.lower, solved)
+        to_subspace = kernel.diagonal[capped] - np.einsum("ij,ij->j", solved, solved)
         spans[~is_free] = (
             to_subspace + (1 - cross @ system.ones_solution) ** 2 / system.ones_solution.sum()
         )

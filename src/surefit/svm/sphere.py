@@ -16,7 +16,7 @@ def squared_radius(kernel: KernelMatrix, ridge: Floats) -> float:
     farthest row's squared distance from it.
     """
     n = len(ridge)
-    targets = (kernel.rows.diagonal + ridge) / 2
+    targets = (kernel.stored_diagonal + ridge) / 2
     mix = np.zeros(n)
     mix[0] = 1.0
     gradient = kernel.subtract_product(mix, targets - ridge * mix)
