@@ -1,12 +1,19 @@
-"""scikit-learn's own checks, on every public estimator that wraps or encodes.
+"""scikit-learn's own checks, on every public estimator that takes a raw table.
 
-The learners' checks are beside their other tests.
+The SVM's and the tree's checks are beside their other tests.
 """
 
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from surefit import AutoClassifier, CertifiedClassifier, SRMSearch, SRMTreeClassifier, TableEncoder
+from surefit import (
+    AutoClassifier,
+    CertifiedClassifier,
+    SpanClassifier,
+    SRMSearch,
+    SRMTreeClassifier,
+    TableEncoder,
+)
 
 _A_ROW_COUNTS_ONCE = "A weight is no number of independent rows, so it never adds to a bound's n."
 BY_DESIGN = {
@@ -27,6 +34,7 @@ BY_DESIGN = {
         CertifiedClassifier(LogisticRegression()),
         CertifiedClassifier(SRMTreeClassifier()),
         SRMSearch(LogisticRegression(), {"C": [1.0, 10.0]}),
+        SpanClassifier(),
         TableEncoder(),
     ],
     expected_failed_checks=lambda estimator: BY_DESIGN.get(type(estimator), {}),

@@ -27,8 +27,8 @@ class Checkerboard(Learner, ClassifierMixin, BaseEstimator):
     def predict(self, X):
         return self.classes_[np.floor(X.values).sum(axis=1).astype(int) % 2]
 
-    def left_out_error(self, X, codes, weights):
-        return np.average(self.predict(X) != self.classes_[codes], weights=weights)
+    def predict_proba(self, X):
+        return 1.0 * (self.predict(X)[:, None] == self.classes_)
 
     def card(self):
         return Card("checkerboard", "a checkerboard of unit squares", {"side": 1})

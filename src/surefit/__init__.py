@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from surefit.certificate import certify as certify
     from surefit.certificate import certify_predictions as certify_predictions
     from surefit.certificate.planning import plan as plan
+    from surefit.span import SpanClassifier as SpanClassifier
     from surefit.store import load as load
     from surefit.store import save as save
     from surefit.svm import SRMSVC as SRMSVC
@@ -28,6 +29,7 @@ _HOMES = {
     "Certificate": "certificate",
     "CertifiedClassifier": "workflow.certified",
     "SRMSVC": "svm",
+    "SpanClassifier": "span",
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
     "diagnose": "workflow.foreign",

@@ -1,4 +1,4 @@
-"""The choice between a tree and the SVMs."""
+"""The choice between a tree, the span machine and the SVMs."""
 
 import numpy as np
 import pytest
@@ -33,5 +33,5 @@ def test_the_certifying_rows_play_no_part(same_positions):
 def test_the_command_line_says_what_it_compared(cli):
     saved(loans())
     printed = cli("fit data.csv --target outcome").out
-    assert all(name in printed for name in ("tree", "linear SVM", "RBF SVM"))
-    assert len(cli("show data.surefit --json").json["model"]["compared"]) == 3
+    assert all(name in printed for name in ("tree", "linear SVM", "span machine", "RBF SVM"))
+    assert len(cli("show data.surefit --json").json["model"]["compared"]) == 4

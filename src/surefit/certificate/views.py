@@ -51,7 +51,9 @@ class Anatomy:
         if isinstance(model, Wrapper):
             return model.anatomy()
         if isinstance(model, Learner):
-            return cls([], model, footprint=model.footprint_)
+            return cls(
+                [model.encoder_] if model.encoder_ else [], model, footprint=model.footprint_
+            )
         if hasattr(model, "best_estimator_"):  # another library's search
             return replace(cls.of(model.best_estimator_), chosen=True, certificate=None)
         steps, last, resampled = pipeline_parts(model)

@@ -15,7 +15,7 @@ def audit(
     target: str | None = None,
     group: str | None = None,
     ignore: Names | None = None,
-    model: Literal["auto", "svm", "tree"] = "auto",
+    model: Literal["auto", "span", "svm", "tree"] = "auto",
     n: Annotated[int, Parameter(name=("--n", "--rows"))] = 300,
     trials: int = 100,
     holdout: Share = 0.2,

@@ -19,7 +19,7 @@ def fit(
     /,
     *,
     target: str | None = None,
-    model: Literal["auto", "svm", "tree"] = "auto",
+    model: Literal["auto", "span", "svm", "tree"] = "auto",
     kernel: Literal["rbf", "linear", "poly"] | None = None,
     method: Literal["auto", "exact", "cells"] = "auto",
     max_leaves: int | None = None,
@@ -45,7 +45,7 @@ def fit(
     Args:
         data: A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
         target: The column to predict. Only a LIBSVM file needs none.
-        model: auto compares a tree, a linear SVM and an RBF SVM, and prefers the simpler.
+        model: auto compares a tree, the span machine and SVMs, and prefers the simpler.
         kernel: With --model svm: the kernel; rbf unless given.
         method: With --model svm: solve one exact SVM, or local ones on cells, as a large table
             gets.
@@ -61,7 +61,7 @@ def fit(
         report: The HTML report; by default the model file's name with .html.
         seed: Decides which rows are set aside. Trying seeds for a better bound voids it.
         jobs: Threads; -1 uses every core. The result is the same.
-        scheduler: The address of a Dask scheduler, whose workers then fit the SVMs.
+        scheduler: The address of a Dask scheduler, whose workers then share the fit.
         json: Print one JSON object and nothing else.
         ignore: A column to leave out. Repeat for more.
         include: A column to use although it looks like an identifier.

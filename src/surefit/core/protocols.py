@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
 from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record
+from surefit.core.left_out import LeftOut, Training, across_folds
 from surefit.core.raw import RawColumn
 from surefit.core.words import Grid
 
@@ -46,15 +47,22 @@ class Learner(ABC):
     """A scikit-learn estimator that can be compared, refitted and described."""
 
     takes = "scaled"  # the TableEncoder output that suits it
+    classes_: Array
     predictor_: Predictor
+    encoder_: "Reader | None" = None  # its own, if it was given a raw table
     footprint_: Footprint | None = None
 
     @abstractmethod
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self: ...
 
-    @abstractmethod
-    def left_out_error(self, X: Any, codes: Indices, weights: Floats) -> float:
-        """An estimate of its error on new rows, given the rows that it was fitted to."""
+    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
+        """Its probabilities for rows that it was fitted to, as if it had not seen them.
+
+        `wanted` names the rows that matter. It may answer for others, or for only some of them.
+        """
+        return across_folds(
+            lambda *rows: copy.deepcopy(self).fit(*rows), self.classes_, seen, wanted
+        )
 
     @abstractmethod
     def card(self) -> Card: ...
@@ -70,6 +78,10 @@ class Learner(ABC):
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
         return []
+
+
+class TunesByGroup:
+    """Its `fit` takes `groups`, and leaves each one out whole."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
+from surefit.span import SpanClassifier
 from surefit.store import save
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
@@ -46,14 +47,23 @@ class Recipe:
 
     def estimator(self, sparse: bool = False) -> Any:
         if sparse:
-            if self.model == "tree":
-                raise InputError("A tree cannot be fitted to a wide sparse file. Use --model svm.")
+            if self.model in ("tree", "span"):
+                name = "A tree" if self.model == "tree" else "A span machine"
+                raise InputError(f"{name} cannot be fitted to a wide sparse file. Use --model svm.")
             return replace(self, encoder=SparseEncoder()).estimator()
         if self.model == "auto":
             return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
         if self.model == "tree":
             learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
             return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
+        if self.model == "span":
+            if not self.holdout:
+                raise InputError(
+                    "No theorem covers a span machine on its own training rows. "
+                    "Keep a hold-out, or use --model svm or --model tree."
+                )
+            span = SpanClassifier(class_weight=self.class_weight, n_jobs=self.n_jobs)
+            return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", span)])
         svm = SRMSVC(
             kernel=self.kernel,
             method=self.method,

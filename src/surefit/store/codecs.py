@@ -17,6 +17,7 @@ from surefit.core.errors import InputError
 from surefit.store.certificate import Certificate, Origin, Profile
 from surefit.store.encoder import Encoder, Sparse
 from surefit.store.schema import Estimator, Footprint, Labels, Model, Size, State, array, expect
+from surefit.store.span import Span
 from surefit.store.svm import Svm
 from surefit.store.tree import TreeModel
 from surefit.workflow import splitting
@@ -113,16 +114,22 @@ class Auto(Model, tag="auto"):
     parameters: State
     comparison: list[Compared]
     estimator: Any
+    brier_scores: list[Size] | None = None
 
     @classmethod
     def of(cls, source: Any) -> Self:
         fitted, parameters = encode(source.best_estimator_), cls.parameters_of(source, encoder=None)
-        return cls(comparison=source.comparison_, estimator=fitted, **parameters)
+        rows: Any = [dict(row) for row in source.comparison_]
+        scores = [row.pop("brier_score") for row in rows if "brier_score" in row]
+        return cls(comparison=rows, estimator=fitted, brier_scores=scores or None, **parameters)
 
     def build(self) -> AutoClassifier:
         model = self.construct()
         model.best_estimator_ = convert(self.estimator, Pipeline).build()
         model.encoder, model.comparison_ = clone(model.best_estimator_[0]), self.comparison
+        if self.brier_scores:
+            scored = zip(self.comparison, self.brier_scores, strict=True)
+            model.comparison_ = [{**row, "brier_score": score} for row, score in scored]
         return model
 
 
@@ -162,5 +169,5 @@ class Certified(Model, tag="certified"):
         return model
 
 
-KINDS: list[type[Model]] = [Certified, Auto, Pipeline, Svm, TreeModel, Constant]
+KINDS: list[type[Model]] = [Certified, Auto, Pipeline, Span, Svm, TreeModel, Constant]
 KINDS += [Encoder, Sparse, Scaler, Blank]

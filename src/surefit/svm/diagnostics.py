@@ -36,7 +36,7 @@ class Diagnostics(Mapping[str, float]):
     def __init__(
         self, data: TrainingSet, settings: Settings, solutions: list[Solution], megabytes: float
     ) -> None:
-        self._data, self._settings, self._solutions = data, settings, solutions
+        self.data, self._settings, self._solutions = data, settings, solutions
         self._megabytes = megabytes
 
     def __getitem__(self, name: str) -> float:
@@ -59,17 +59,17 @@ class Diagnostics(Mapping[str, float]):
     @cached_property
     def training_error(self) -> float:
         """The share of training rows that lose a duel between their class and another."""
-        return scores.training_error(self._data, self._solutions)
+        return scores.training_error(self.data, self._solutions)
 
     @cached_property
     def leave_one_out_error(self) -> float:
         """The span's estimate of the leave-one-out error."""
-        return scores.mean_left_out_loss(self._data, self._residuals, lambda r: r.max(axis=1) >= 1)
+        return scores.mean_left_out_loss(self.data, self._residuals, lambda r: r.max(axis=1) >= 1)
 
     @cached_property
     def span(self) -> float:
         """The mean loss of the rows, each as if it had been left out."""
-        return scores.CRITERIA["span"].combine(self._data, self._settings, self._residuals)
+        return scores.CRITERIA["span"].combine(self.data, self._settings, self._residuals)
 
     @cached_property
     def radius_margin(self) -> float:
@@ -99,15 +99,15 @@ class Diagnostics(Mapping[str, float]):
     @cached_property
     def margin_vc_dim(self) -> float:
         """min(ceil(R^2 |w|^2), dimension) + 1. It holds for the training rows only."""
-        dimension = self._settings.kernel.dimension(self._data.X.shape[1])
+        dimension = self._settings.kernel.dimension(self.data.X.shape[1])
         return float(bounds.margin_vc_dim(self._radii, self._half_margins, dimension).max())
 
     @cached_property
     def left_out_margins(self) -> list[tuple[Floats, Floats]]:
         """For each pair, the margins that its rows would have if left out, and their weights."""
-        chance, margins = self._data.repeat_chance, []
+        chance, margins = self.data.repeat_chance, []
         for pair, solution, both in zip(
-            self._data.pairs, self._solutions, self._residuals, strict=True
+            self.data.pairs, self._solutions, self._residuals, strict=True
         ):
             unseen = np.where(solution.beta != 0, 1 - both[0], solution.margins)
             margins.append((chance * solution.margins + (1 - chance) * unseen, pair.weights))
@@ -116,8 +116,8 @@ class Diagnostics(Mapping[str, float]):
     @cached_property
     def calibration(self) -> Calibration:
         margins = self.left_out_margins
-        worst = -scores.worst_by_row(self._data, [-values for values, _ in margins])
-        return Calibration.of(margins, worst, self._data.weights)
+        worst = -scores.worst_by_row(self.data, [-values for values, _ in margins])
+        return Calibration.of(margins, worst, self.data.weights)
 
     @cached_property
     def _residuals(self) -> list[Any]:
@@ -134,10 +134,10 @@ class Diagnostics(Mapping[str, float]):
 
     def _criterion(self, name: str) -> float:
         criterion = scores.CRITERIA[name]
-        return criterion.combine(self._data, self._settings, self._measure(criterion.measure))
+        return criterion.combine(self.data, self._settings, self._measure(criterion.measure))
 
     def _measure(self, measure: Callable[[Problem, Solution], Any]) -> list[Any]:
         with single_threaded_blas:
-            gram = Gram(self._data, self._settings.kernel.name, Memory(self._megabytes))
+            gram = Gram(self.data, self._settings.kernel.name, Memory(self._megabytes))
             problems = (Problem(gram, i, self._settings) for i in range(len(self._solutions)))
             return list(map(measure, problems, self._solutions))

@@ -16,6 +16,7 @@ from surefit.bounds import stable_compression_upper
 from surefit.core import parameters
 from surefit.core.data import Array, Floats, Footprint, Indices, Matrix, Record, bound_entry, notice
 from surefit.core.errors import InputError
+from surefit.core.left_out import LeftOut, Training
 from surefit.core.protocols import Card, Provable, TrainingTest
 from surefit.core.rows import row_keys, squared_norms
 from surefit.core.targets import targets_for
@@ -27,6 +28,7 @@ from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.gram import Memory
 from surefit.svm.kernels import KERNELS, MAX_DEGREE
+from surefit.svm.left_out import left_out
 from surefit.svm.machine import Machine
 from surefit.svm.predictor import Duels
 from surefit.svm.probabilities import Calibration
@@ -241,8 +243,8 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         again.selection_, again.untuned_ = self.selection_, self.untuned_
         return again.set_params(**self.get_params())
 
-    def left_out_error(self, X: Any, codes: Indices, weights: Floats) -> float:
-        return self.diagnostics_["leave_one_out_error"]
+    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
+        return left_out(self, self.predictor_, seen, wanted)
 
     def card(self) -> Card:
         facts = {"kernel": self.kernel, "method": self.method_, "loss": self.loss, "C": self.C_}

@@ -29,7 +29,6 @@ from surefit.tree.selection import CRITERIA, choose_size
 from surefit.tree.structure import Tree
 
 _LITTLE_CHANGE = 0.01
-_FOLDS, _ENOUGH_SCORED_ROWS = 5, 10_000
 
 
 class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
@@ -144,21 +143,6 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         if np.mean(again.predict(X) != self.predict(X)) > _LITTLE_CHANGE:
             again._fit(X, y, sample_weight, like=self)
         return again
-
-    def left_out_error(self, X: CodedTable, codes: Indices, weights: Floats) -> float:
-        keys = row_keys(X.values)
-        if chance_explains(X.values, keys):
-            folds = np.random.default_rng(0).permutation(len(keys)) % _FOLDS
-        else:  # copies stay together, as they do in the SVMs' estimates
-            folds = (keys % np.uint64(_FOLDS)).astype(np.int64)
-        wrong, scored = np.zeros(len(codes), bool), np.zeros(len(codes), bool)
-        for held in folds == np.arange(_FOLDS)[:, None]:
-            if held.any() and weights[~held].any() and scored.sum() < _ENOUGH_SCORED_ROWS:
-                rest = replace(X, values=X.values[~held])
-                tree = SRMTreeClassifier().fit(rest, codes[~held], weights[~held])
-                wrong[held] = tree.predict(replace(X, values=X.values[held])) != codes[held]
-                scored |= held
-        return float(weights @ wrong / (weights @ scored)) if weights @ scored else 1.0
 
     def card(self) -> Card:
         return describe(self.predictor_, self.selection_, self.feature_importances_)

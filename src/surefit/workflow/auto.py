@@ -1,35 +1,38 @@
-"""AutoClassifier: the simplest of a tree, a linear SVM and an RBF SVM that is about as good."""
+"""AutoClassifier: a tree, the span machine or an SVM, by their left-out probabilities."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from surefit.certificate.outcomes import as_labels
 from surefit.certificate.views import Anatomy
 from surefit.core.data import Array, Floats, Indices
-from surefit.core.protocols import Learner, Provable
-from surefit.core.targets import targets_for
+from surefit.core.left_out import Training
+from surefit.core.protocols import Learner, Provable, TunesByGroup
 from surefit.core.weights import sample_weights, weigh
+from surefit.span import SpanClassifier
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.sparse import SparseEncoder
 from surefit.tables.table import as_table
 from surefit.tree import SRMTreeClassifier
 from surefit.workflow.all_rows import Chooser, FullFit, fit_all_rows
+from surefit.workflow.contest import hold_contest
+from surefit.workflow.judging import Losses, compare
 from surefit.workflow.splitting import rows_and_labels
 from surefit.workflow.wrapping import WrappingClassifier
 
-_CLEARLY = 0.5  # standard errors of the best estimate
 
+class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
+    """Compares a tree, a linear SVM, the span machine and an RBF SVM on a raw table, and keeps one.
 
-class AutoClassifier(Chooser, WrappingClassifier):
-    """Fits a tree, a linear SVM and an RBF SVM to a raw table, and keeps one.
-
-    It keeps the first, in that order, whose estimated error is within half a standard error of the
-    lowest. The SVMs' estimates are their spans; the tree's comes from five folds of the rows given.
+    It keeps the first, in that order, whose left-out probabilities have a Brier score within half a
+    standard error of the best. A rival that a short trial shows to be far behind the span machine
+    is never fitted to all the rows.
 
     Parameters
     ----------
@@ -42,7 +45,8 @@ class AutoClassifier(Chooser, WrappingClassifier):
     best_estimator_ : Pipeline
         The fitted encoder and the chosen model.
     comparison_ : list of dict
-        Each `model`, its `estimated_error` and whether it was `chosen`. These are no guarantees.
+        Each `model`, its `estimated_error` and `brier_score`, and whether it was `chosen`. These
+        are no guarantees. After a trial alone, they are the span machine's plus the trial's gap.
     """
 
     best_estimator_: Pipeline
@@ -70,25 +74,31 @@ class AutoClassifier(Chooser, WrappingClassifier):
         return {
             "tree": SRMTreeClassifier(class_weight=self.class_weight),
             "linear SVM": clone(svm).set_params(kernel="linear"),
+            "span machine": SpanClassifier(class_weight=self.class_weight, n_jobs=self.n_jobs),
             "RBF SVM": svm,
         }
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        table, y = rows_and_labels(as_table(X), targets_for(X, y))
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with the same label in `groups` are left out together in every estimate."""
+        table, y = rows_and_labels(as_table(X), y)
         copies = sample_weights(sample_weight, len(y))
+        groups = None if groups is None else as_labels(groups, "groups", len(y))
         learners = self._possible(self.candidates(False), y[copies > 0])
-        encoder = self._encoder("coded")
-        coded, models = encoder.fit_transform(table), {}  # the table is read only once
-        inputs = {"coded": coded} | (
-            {"scaled": coded} if isinstance(encoder, SparseEncoder) else {}
+        reader = self._encoder("coded")
+        coded = reader.fit_transform(table)  # the table is read only once
+
+        @cache
+        def encoded(output: str) -> tuple[Any, Training]:
+            if output == "coded" or isinstance(reader, SparseEncoder):
+                return reader, Training(coded, y, copies, groups)
+            encoder = reader.with_output(output)
+            return encoder, Training(encoder.encode(coded), y, copies, groups)
+
+        self.comparison_ = hold_contest(
+            learners, lambda m: encoded(m.takes)[1], self._costs(y, copies)
         )
-        for name, learner in learners.items():
-            if isinstance(encoder, TableEncoder):
-                encoder = encoder.with_output(learner.takes)
-            if learner.takes not in inputs:
-                inputs[learner.takes] = encoder.encode(coded)
-            models[name] = _joined(encoder, learner.fit(inputs[learner.takes], y, copies))
-        self._choose(models, lambda model: inputs[model[-1].takes], y, copies)
+        best = learners[self._chosen]
+        self.best_estimator_ = _joined(encoded(best.takes)[0], best)
         return self
 
     def fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit:
@@ -98,10 +108,15 @@ class AutoClassifier(Chooser, WrappingClassifier):
             name: fit_all_rows(_joined(self._encoder(m.takes), m), table, y, weights, design)
             for name, m in self._possible(provable, y[copies > 0]).items()
         }
-        models = {name: fit.model for name, fit in fits.items()}
-        best = fits[
-            self._choose(models, lambda model: Anatomy.of(model).transform(table), y, copies)
-        ]
+        losses = {
+            name: Losses.of(
+                fit.model[-1], Training(Anatomy.of(fit.model).transform(table), y, copies)
+            )
+            for name, fit in fits.items()
+        }
+        self.comparison_ = compare(losses, self._costs(y, copies), next(iter(provable)))
+        best = fits[self._chosen]
+        self.best_estimator_ = best.model
         return replace(best, model=self, share=best.share / len(provable))
 
     def _encoder(self, output: str) -> Any:
@@ -114,21 +129,13 @@ class AutoClassifier(Chooser, WrappingClassifier):
         sparse = isinstance(self.encoder, SparseEncoder)
         return {k: v for k, v in learners.items() if v.takes == "scaled" or not sparse}
 
-    def _choose(
-        self, models: dict[str, Pipeline], rows: Callable[[Pipeline], Any], y: Array, copies: Floats
-    ) -> str:
+    def _costs(self, y: Array, copies: Floats) -> Floats:
         _, codes, _, factors = weigh(y, copies, self.class_weight)
-        weights = copies * factors[codes]
-        errors = {k: m[-1].left_out_error(rows(m), codes, weights) for k, m in models.items()}
-        least, size = min(errors.values()), weights.sum() ** 2 / (weights @ weights)
-        slack = _CLEARLY * math.sqrt(max(least, 1 / size) * max(1 - least, 0) / size)
-        chosen = next(name for name, error in errors.items() if error <= least + slack)
-        self.comparison_ = [
-            {"model": name, "estimated_error": error, "chosen": name == chosen}
-            for name, error in errors.items()
-        ]
-        self.best_estimator_ = models[chosen]
-        return chosen
+        return copies * factors[codes]
+
+    @property
+    def _chosen(self) -> str:
+        return next(row["model"] for row in self.comparison_ if row["chosen"])
 
     def inner(self) -> Pipeline:
         return vars(self).get("best_estimator_") or _joined(TableEncoder(), SRMTreeClassifier())

@@ -71,7 +71,8 @@ class Certified:
 def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) -> Certified:
     train, held = split.train, split.held
     weights = None if sample.weights is None else sample.weights[train]
-    model = fit_clone(estimator, take_rows(sample.X, train), sample.y[train], weights)
+    groups = sample.units[train] if sample.grouped else None
+    model = fit_clone(estimator, take_rows(sample.X, train), sample.y[train], weights, groups)
     outcomes, (keys, cases) = sample.outcomes(model, held), sample.keys(model)
     draft = count(outcomes, terms)
     if cases is not None:

@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing, assert_all_finite, column_or_1d, index
 from surefit.certificate.outcomes import as_labels
 from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
-from surefit.core.protocols import Step
+from surefit.core.protocols import Step, TunesByGroup
 from surefit.core.raw import first_rows
 from surefit.core.targets import targets_for
 from surefit.tables.table import Table
@@ -81,9 +81,13 @@ def refuse_frozen(estimator: Any) -> None:
             )
 
 
-def fit_clone(estimator: Any, X: Any, y: Array, weights: Array | None) -> Any:
-    prefix = last_step(estimator)[0]
+def fit_clone(
+    estimator: Any, X: Any, y: Array, weights: Array | None, groups: Array | None = None
+) -> Any:
+    prefix, learner = last_step(estimator)
     extra = {} if weights is None else {f"{prefix}sample_weight": weights}
+    if groups is not None and isinstance(learner, TunesByGroup):
+        extra[f"{prefix}groups"] = groups
     try:
         # The weights are for the last step, whether or not it has asked for them.
         with config_context(enable_metadata_routing=False) if extra else nullcontext():

@@ -1,0 +1,5 @@
+"""The span machine: least squares with a kernel that is tuned by its own left-out loss."""
+
+from surefit.span.estimator import SpanClassifier
+
+__all__ = ["SpanClassifier"]

@@ -1,0 +1,95 @@
+"""A fitted span machine as frozen arrays: a sum of kernel expansions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefit.core.data import Array, Feature, Floats, Indices
+from surefit.core.protocols import Card
+from surefit.core.threads import single_threaded_blas
+from surefit.core.words import printable
+from surefit.local.cells import members_of
+from surefit.local.walls import Walls
+from surefit.span.axes import Axis, place
+from surefit.span.kernel import Kernel
+from surefit.span.link import Link
+
+_ROWS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True)
+class Layer:
+    """In cell c, the sum of coefficients[i] kernel(x, vectors[members[i]]) over that cell's i.
+
+    They run from `starts[c]` up to `starts[c + 1]`.
+    """
+
+    kernel: Kernel
+    walls: Walls
+    starts: Indices
+    members: Indices
+    coefficients: Array  # members by outputs
+
+    @classmethod
+    def of(cls, kernel: Kernel, walls: Walls, cells: list[Indices], parts: list[Array]) -> "Layer":
+        starts = np.cumsum([0, *map(len, cells)])
+        return cls(kernel, walls, starts, np.concatenate(cells), np.concatenate(parts))
+
+    def outputs(self, vectors: Array, points: Array) -> Floats:
+        outputs = np.empty((len(points), self.coefficients.shape[1]))
+        visitors = members_of(self.walls.cells_of(points)[:, None], len(self.starts) - 1)
+        for rows, start, stop in zip(visitors, self.starts, self.starts[1:], strict=False):
+            if len(rows):
+                own = vectors[self.members[start:stop]], self.coefficients[start:stop]
+                outputs[rows] = self.kernel.expand(points[rows], *own)
+        return outputs
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The first layer has one cell. Any others mend what it leaves unexplained."""
+
+    features: tuple[Feature, ...]
+    axes: tuple[Axis, ...]
+    vectors: Array  # the training rows as points
+    layers: tuple[Layer, ...]
+    ridge: float  # of the first layer
+
+    def outputs(self, X: Floats) -> Floats:
+        outputs = np.empty((len(X), self.layers[0].coefficients.shape[1]))
+        with single_threaded_blas:
+            for start in range(0, len(X), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                points = place(self.axes, X[rows])
+                outputs[rows] = sum(layer.outputs(self.vectors, points) for layer in self.layers)
+        return outputs
+
+    @property
+    def method(self) -> str:
+        return "exact" if len(self.layers[0].members) == len(self.vectors) else "cells"
+
+    def column_weights(self) -> Floats:
+        """Each column's share of the mean distance between rows, under the first layer."""
+        some = self.vectors[:: 1 + len(self.vectors) // 4000]
+        columns = [axis.column for axis in self.axes]
+        weights = np.bincount(columns, self.layers[0].kernel.spread(some), len(self.features))
+        return weights / (weights.sum() or 1.0)
+
+    def card(self, facts: dict[str, Any]) -> Card:
+        weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
+        ranked = sorted(weights, key=lambda name: -weights[name])
+        sentence = "span machine" + " on cells, as the table is large" * (self.method == "cells")
+        sentence += f". Weighs most: {', '.join(map(printable, ranked[:3]))}"
+        return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
+
+
+@dataclass(frozen=True)
+class Chances:
+    """A classifier's predictor."""
+
+    machine: Machine
+    link: Link
+
+    def probabilities(self, X: Floats) -> Floats:
+        return self.link(self.machine.outputs(X))

@@ -1,0 +1,130 @@
+"""From a coded table to a machine, for any loss. The table's size decides the method."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from joblib import parallel_config
+
+from surefit.core.data import Array, CodedTable, Floats, Indices
+from surefit.core.progress import announce
+from surefit.core.threads import Mapper, n_threads, workers
+from surefit.local.walls import Walls, divide
+from surefit.span.axes import find_axes, place
+from surefit.span.kernel import Kernel
+from surefit.span.link import Loss
+from surefit.span.machine import Layer, Machine
+from surefit.span.sample import Sample
+from surefit.span.solving import Solution, solve_exactly, solve_on_centres
+from surefit.span.space import Space
+from surefit.span.tuning import thinned, tune
+from surefit.span.units import Units
+
+EXACT_ROWS = 8000
+_LEFT_OUT_ROWS, _PROBE_ROWS = 3000, 8000
+_CENTRES, _PARTITIONS, _CELL_ROWS = 1000, 6, 1000
+_CELLS_AT_ONCE = 64
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Trained:
+    machine: Machine
+    left_out: Array  # the outputs of the last units, each with its group left out
+    selection: list[dict[str, Any]]
+
+
+def train(
+    table: CodedTable,
+    units: Units,
+    targets: Array,
+    loss: Loss,
+    odds: Floats,
+    n_jobs: int | None,
+    like: Machine | None = None,
+) -> Trained:
+    """`targets` and `odds` are by unit. The odds say which units tuning should see more often.
+
+    Given a machine to be `like`, it keeps that one's axes and kernel.
+    """
+    axes = like.axes if like else find_axes(table.values, units.rows, table.features)
+    points = place(axes, table.values, units.rows)
+    sample = Sample(points, targets, targets, units.weights, units.groups)
+    selection: list[dict[str, Any]] = []
+    with workers(n_jobs) as run:
+        if like:
+            kernel, ridge = like.layers[0].kernel, like.ridge
+        else:
+            space = Space.first(points, np.array([axis.nominal for axis in axes]), loss)
+            setting, selection = tune(space, sample, odds, run, local=False)
+            kernel, ridge = setting.kernel, setting.ridge
+            axes = tuple(space.stretched(axis, k, setting) for k, axis in enumerate(axes))
+            sample = replace(sample, points=place(axes, table.values, units.rows))
+        if len(sample) <= EXACT_ROWS:
+            layers, last = _exact_layer(kernel, ridge, sample, n_threads(n_jobs))
+        else:
+            layers, last = _layers_on_cells(kernel, ridge, sample, loss, odds, run)
+    if units.echoes:
+        # A new row that repeats a training row gets that row's target.
+        echo = Kernel(kernel.nominal, np.full(len(axes), 1e6), np.zeros(len(axes)), 0.0)
+        coefficients = last.unexplained[layers[-1].members]
+        layers.append(replace(layers[-1], kernel=echo, coefficients=coefficients))
+    machine = Machine(table.features, axes, sample.points, tuple(layers), ridge)
+    return Trained(machine, targets[-len(last.left_out) :] - last.left_out, selection)
+
+
+def _exact_layer(
+    kernel: Kernel, ridge: float, sample: Sample, threads: int
+) -> tuple[list[Layer], Solution]:
+    announce("Fitting the span machine")
+    first = sample.group_start(max(len(sample) - _LEFT_OUT_ROWS, 0))
+    # The tiles of one matrix are work for threads, even where there is a cluster.
+    with parallel_config(backend="threading"), workers(threads) as run:
+        solution = solve_exactly(kernel, ridge, sample, len(sample) - first, run)
+    everyone = np.arange(len(sample))
+    return [Layer.of(kernel, Walls.none(), [everyone], [solution.coefficients])], solution
+
+
+def _layers_on_cells(
+    kernel: Kernel, ridge: float, sample: Sample, loss: Loss, odds: Floats, run: Mapper
+) -> tuple[list[Layer], Solution]:
+    """A machine on centres, and the mean of several partitions' machines on its residuals.
+
+    The last rows train only the cells, so that their left-out residuals are exact and cheap.
+    """
+    rng, n = np.random.default_rng(0), len(sample)
+    first = sample.group_start(n - min(n // 6, _PROBE_ROWS))
+    centres = np.sort(rng.permutation(thinned(odds, _CENTRES, rng))[:_CENTRES])
+    vectors = sample.points[centres]
+    coefficients = solve_on_centres(kernel, ridge, sample.take(slice(first)), vectors, run)
+    layers = [Layer.of(kernel, Walls.none(), [centres], [coefficients])]
+    chunks = np.array_split(sample.points, 1 + n // _ROWS_AT_ONCE)
+    broad = np.concatenate(run(_expand, (kernel, vectors, coefficients), chunks))
+    sample = replace(sample, residuals=sample.targets - broad)
+
+    setting, _ = tune(Space.around(kernel, ridge, loss), sample, odds, run, local=True)
+    kernel, shared = setting.kernel, (setting.kernel, setting.ridge, sample, first)
+    unexplained, left_out = sample.residuals.copy(), sample.residuals[first:].copy()
+    for index in range(_PARTITIONS):
+        walls, cells = divide(sample.points, _CELL_ROWS, kernel.spread, rng)
+        solutions: list[Solution] = []
+        for start in range(0, len(cells), _CELLS_AT_ONCE):
+            announce(f"Fitting the detail: {(index + start / len(cells)) / _PARTITIONS:.0%} done")
+            solutions += run(_solve_cell, shared, cells[start : start + _CELLS_AT_ONCE])
+        for rows, solution in zip(cells, solutions, strict=True):
+            probes = rows[rows >= first]
+            unexplained[rows] -= (sample.residuals[rows] - solution.unexplained) / _PARTITIONS
+            left_out[probes - first] -= (sample.residuals[probes] - solution.left_out) / _PARTITIONS
+        parts = [solution.coefficients / _PARTITIONS for solution in solutions]
+        layers.append(Layer.of(kernel, walls, cells, parts))
+    return layers, Solution(coefficients, unexplained, left_out)
+
+
+def _expand(shared: tuple[Kernel, Array, Array], points: Array) -> Array:
+    kernel, vectors, coefficients = shared
+    return kernel.expand(points, vectors, coefficients).astype(np.float32)
+
+
+def _solve_cell(shared: tuple[Kernel, float, Sample, int], rows: Indices) -> Solution:
+    kernel, ridge, sample, first_probe = shared
+    return solve_exactly(kernel, ridge, sample.take(rows), int(np.sum(rows >= first_probe)))

@@ -1,0 +1,145 @@
+"""A SpanClassifier in a model file."""
+
+from typing import Self, TypedDict
+
+import numpy as np
+
+from surefit.core import data
+from surefit.local import walls
+from surefit.span import SpanClassifier, axes, kernel, link, machine
+from surefit.store.encoder import Encoder
+from surefit.store.schema import Classifier, Count, Schema, Share, Size, array, expect
+from surefit.store.tree import Feature
+
+Step = TypedDict("Step", {"step": Count, "score": float, "ridge": Size})
+
+
+def _singles(values: data.Array, shape: tuple[int | None, ...], what: str) -> data.Array:
+    expect(np.abs(array(values, "f", shape, what)).max(initial=0) < 1e20, what)
+    return values.astype(np.float32)
+
+
+class Axis(Schema):
+    column: Count
+    knots: np.ndarray
+    values: np.ndarray
+    gap: float
+    nominal: bool
+    period: Size
+
+    def build(self, n_columns: int) -> axes.Axis:
+        knots = array(self.knots, "f", (None,), "knots")
+        _singles(np.append(self.values, self.gap), (len(knots) + 1,), "axes")
+        expect(self.column < n_columns and len(knots) and np.all(knots[1:] > knots[:-1]), "axes")
+        return axes.Axis(**self.fields())
+
+
+class Walls(Schema):
+    axes: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+
+    def build(self, n_axes: int) -> walls.Walls:
+        size = len(array(self.axes, "i", (None,), "walls"))
+        children = array(self.children, "i", (size, 2), "walls")
+        expect(np.all((self.axes >= 0) & (self.axes < n_axes)), "walls")
+        every = [*range(-size - 1, 0), *range(1, size)] if size else []
+        expect(np.array_equal(np.sort(children, axis=None), every), "walls")
+        return walls.Walls(self.axes, _singles(self.thresholds, (size,), "walls"), children)
+
+
+class Layer(Schema):
+    linear: np.ndarray
+    quadratic: np.ndarray
+    detail: Size
+    walls: Walls
+    starts: np.ndarray
+    members: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def of(cls, source: machine.Layer) -> Self:
+        weights = source.kernel.linear, source.kernel.quadratic, source.kernel.detail
+        cells = Walls.of(source.walls), source.starts, source.members
+        return cls(*weights, *cells, source.coefficients)
+
+    def build(self, nominal: data.Array, n_vectors: int, n_outputs: int) -> machine.Layer:
+        """Compiled code trusts these shapes."""
+        for weights in (self.linear, self.quadratic):
+            expect(_singles(weights, nominal.shape, "kernel").min() >= 0, "kernel")
+        expect(self.detail < 1e6, "kernel")
+        parted, members = self.walls.build(len(nominal)), array(self.members, "i", (None,), "cells")
+        starts = array(self.starts, "i", (len(parted.axes) + 2,), "cells")
+        expect(starts[0] == 0 <= np.diff(starts).min() and starts[-1] == len(members), "cells")
+        expect(0 <= members.min() <= members.max() < n_vectors, "cells")
+        coefficients = _singles(self.coefficients, (len(members), n_outputs), "coefficients")
+        own = kernel.Kernel(nominal, self.linear, self.quadratic, self.detail)
+        return machine.Layer(own, parted, starts, members, coefficients)
+
+
+class Machine(Schema):
+    features: list[Feature]
+    axes: list[Axis]
+    vectors: np.ndarray
+    layers: list[Layer]
+    ridge: Size
+
+    @classmethod
+    def of(cls, source: machine.Machine) -> Self:
+        features, layers = list(map(Feature.of, source.features)), map(Layer.of, source.layers)
+        parts = list(map(Axis.of, source.axes)), source.vectors, list(layers)
+        return cls(features, *parts, source.ridge)
+
+    def build(self, n_outputs: int) -> machine.Machine:
+        expect(self.axes and self.layers, "machine")
+        features = tuple(data.Feature(**feature.fields()) for feature in self.features)
+        built = tuple(axis.build(len(features)) for axis in self.axes)
+        vectors = _singles(self.vectors, (None, len(built)), "vectors")
+        nominal = np.array([axis.nominal for axis in built])
+        layers = tuple(layer.build(nominal, len(vectors), n_outputs) for layer in self.layers)
+        return machine.Machine(features, built, vectors, layers, self.ridge)
+
+
+class Link(Schema):
+    shares: np.ndarray
+    widths: np.ndarray
+    power: Size
+    offsets: np.ndarray
+
+    def build(self, n_classes: int) -> link.Link:
+        for values in (self.shares, self.widths, self.offsets):
+            _singles(values, (n_classes,), "probabilities")
+        expect(self.widths.min() > 0 and self.power < 1e3, "probabilities")
+        return link.Link(**self.fields())
+
+
+class Span(Classifier, tag="span"):
+    holds, since = SpanClassifier, 2
+    released_parameters = "class_weight n_jobs"
+
+    encoder: Encoder | None
+    machine: Machine
+    link: Link
+    left_out_error: Share
+    selection: list[Step]
+
+    @classmethod
+    def of(cls, source: SpanClassifier) -> Self:
+        return cls(
+            encoder=Encoder.of(source.encoder_) if source.encoder_ else None,
+            machine=Machine.of(source.predictor_.machine),
+            link=Link.of(source.predictor_.link),
+            left_out_error=source.left_out_error_,
+            selection=source.selection_,  # type: ignore[arg-type]
+            **cls.basics(source),
+        )
+
+    def build(self) -> SpanClassifier:
+        model = super().build()
+        n_classes, model.encoder_ = len(model.classes_), self.encoder and self.encoder.build()
+        built = self.machine.build(1 if n_classes == 2 else n_classes)
+        n_columns = len(model.encoder_.blocks_) if model.encoder_ else self.n_features
+        expect(len(built.features) == n_columns, "columns")
+        model.predictor_ = machine.Chances(built, self.link.build(n_classes))
+        model.left_out_error_, model.selection_ = self.left_out_error, self.selection
+        return model

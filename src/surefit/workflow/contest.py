@@ -1,0 +1,80 @@
+"""Fits the candidates that could win, and gives the others only a short trial."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from surefit.core.data import Floats
+from surefit.core.left_out import Training, across_folds
+from surefit.core.protocols import Learner, TunesByGroup
+from surefit.span import SpanClassifier
+from surefit.svm import SRMSVC
+from surefit.tree import SRMTreeClassifier
+from surefit.workflow.judging import Gap, Losses, compare
+
+_TRIAL_ROWS = 600
+_HOPELESS = 1.5  # standard errors behind
+
+
+def hold_contest(
+    learners: Mapping[str, Learner], rows_for: Callable[[Learner], Training], weights: Floats
+) -> list[dict[str, Any]]:
+    """A row for each learner, of which one is `chosen`. That one has been fitted."""
+    favourite = next((k for k, v in learners.items() if isinstance(v, SpanClassifier)), None)
+    losses: dict[str, Losses] = {}
+    dropped: dict[str, Gap] = {}
+    for name in sorted(learners, key=lambda name: name != favourite):
+        learner, seen, gap = learners[name], rows_for(learners[name]), None
+        if favourite in losses and len(weights) > _TRIAL_ROWS:
+            span = learners[favourite]
+            if isinstance(learner, SRMTreeClassifier):
+                gap = _on_one_fold(learner, seen, span, losses[favourite], weights)
+            elif isinstance(learner, SRMSVC):
+                gap = _on_few_rows(learner, seen, span, rows_for(span), weights)
+        if gap and gap.brier > _HOPELESS * gap.noise and not gap.is_worth_simplicity:
+            dropped[name] = gap
+        else:
+            losses[name] = Losses.of(_fitted(learner, seen), seen)
+    finalists = {name: losses[name] for name in learners if name in losses}
+    rows = {row["model"]: row for row in compare(finalists, weights, next(iter(learners)))}
+    for name, gap in dropped.items():
+        error = float(np.clip(rows[favourite]["estimated_error"] + gap.error, 0, 1))
+        brier = rows[favourite]["brier_score"] + gap.brier
+        rows[name] = {
+            "model": name,
+            "estimated_error": error,
+            "brier_score": brier,
+            "chosen": False,
+        }
+    return [rows[name] for name in learners]
+
+
+def _fitted(learner: Any, seen: Training) -> Learner:
+    extra = {"groups": seen.groups} if isinstance(learner, TunesByGroup) else {}
+    return learner.fit(seen.X, seen.y, seen.weights, **extra)
+
+
+def _on_one_fold(
+    rival: Learner, seen: Training, favourite: Learner, known: Losses, weights: Floats
+) -> Gap:
+    units = np.arange(len(weights)) if seen.groups is None else seen.groups
+    kinds = np.random.default_rng(0).permutation(np.unique(units[known.rows]))
+    wanted = np.flatnonzero(np.isin(units, kinds[: max(len(np.unique(units)) // 6, 1)]))
+    found = across_folds(clone(rival).fit, favourite.classes_, seen, wanted)
+    return Gap.between(Losses.scoring(found, seen.y, favourite.classes_), known, weights)
+
+
+def _on_few_rows(
+    rival: Learner, seen: Training, favourite: Learner, its_rows: Training, weights: Floats
+) -> Gap | None:
+    """Both are fitted to the same few rows, the favourite with the kernel that it has."""
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_TRIAL_ROWS])
+    few, its_few = (replace(each.take(rows), groups=None) for each in (seen, its_rows))
+    if len(np.unique(few.y)) < 2:
+        return None
+    again = favourite.refitted(its_few.X, few.y, few.weights)
+    pair = Losses.of(_fitted(clone(rival), few), few), Losses.of(again, its_few)
+    return Gap.between(*pair, weights[rows])
