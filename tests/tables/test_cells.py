@@ -63,11 +63,42 @@ def learnt(cells, **options):
         ("%H:%M:%S %d/%m/%Y", 0),
         ("%Y年%m月%d日 %H:%M:%S", 0),
         ("%Y. %m. %d. %H:%M:%S", 0),
+        ("%d.%m.%Y klo %H.%M.%S", 0),
+        ("%Y-%m-%d-%H.%M.%S.000000", 0),
+        ("%Y-%m-%d_%H-%M-%S", 0),
+        ("%Y:%m:%d %H:%M:%S", 0),
+        ("%Y%m%d %H:%M:%S", 0),
+        ("%Y年%m月%d日 %H時%M分%S秒", 0),
     ],
 )
 def test_exported_moments(pattern, hours_east):
     cells = [(moment + timedelta(hours=hours_east)).strftime(pattern) for moment in MOMENTS]
     assert learnt(cells) == [moment.timestamp() for moment in MOMENTS]
+
+
+def test_a_named_place_has_its_summer_time():
+    cells = [f"2024-03-31 {clock} Europe/Berlin" for clock in ("01:30:00", "03:30:00")]
+    assert learnt(cells) == [pd.Timestamp(f"2024-03-31 0{h}:30Z").timestamp() for h in (0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "meant"),
+    [
+        ("2023Q4", "2023-10-01"),
+        ("Q2 2023", "2023-04-01"),
+        ("2023-W02", "2023-01-09"),
+        ("2023/1/9 下午 7:16", "2023-01-09 19:16"),
+        ("2023. 1. 9. 오전 12:16", "2023-01-09 00:16"),
+    ],
+)
+def test_periods_and_halves_of_the_day(cell, meant):
+    assert learnt([cell, "2020-01-01"])[0] == pd.Timestamp(meant).timestamp()
+
+
+@pytest.mark.parametrize("zero", [0xFF10, 0x660, 0x966])
+def test_digits_of_other_scripts(zero):
+    digits = {ord("0") + digit: zero + digit for digit in range(10)}
+    assert learnt([str(amount).translate(digits) for amount in AMOUNTS]) == AMOUNTS
 
 
 @pytest.mark.parametrize("form", ["medium", "long", "full"])
@@ -117,6 +148,12 @@ def test_codes_that_resemble_values_stay_categories(cells):
         "SEK {}",
         "Rs. {}",
         "{} €/m2",
+        "{} l/100km",
+        "{} m3/h",
+        "{}℃",
+        '{}"',
+        "{}/100",
+        "{} miles per hour",
     ],
 )
 def test_a_unit_word(pattern):
@@ -147,6 +184,9 @@ def test_one_unit_to_a_column():
         lambda s: f"{s // 3600}h {s // 60 % 60}m {s % 60}s".removeprefix("0h "),
         lambda s: f"{s // 60} min {s % 60} sec",
         lambda s: timedelta(seconds=s),
+        lambda s: f"{s // 60}:{s % 60:02} min",
+        lambda s: f"{s // 60}分{s % 60}秒",
+        lambda s: f"0-{timedelta(seconds=s)}",
     ],
 )
 def test_durations(write):
@@ -157,6 +197,11 @@ def test_long_and_negative_durations():
     seconds = [s * 97 - 200_000 for s in SECONDS]
     for kind in (timedelta, pd.Timedelta):
         assert learnt([str(kind(seconds=s)) for s in seconds]) == seconds
+
+
+def test_hours_and_whole_prices():
+    assert learnt(["1h05", "27h30", "40:15 h"]) == [3900, 99_000, 144_900]
+    assert learnt([f"kr {seconds},-" for seconds in SECONDS]) == SECONDS
 
 
 def test_one_colon_does_not_say_hours_or_minutes():
@@ -223,12 +268,20 @@ def test_declared_categories_hold(levels):
         ("unnamed 1", RANDOM.integers(0, 2000, 300)),
         ("Unnamed: 0", np.r_[:150, :150]),
         ("order_id", RANDOM.integers(0, 5000, 300)),
+        ("X", RANDOM.permutation(2000)[:300]),
+        ("Order No.", RANDOM.integers(0, 10**6, 300)),
         ("parcel", [str(17 * 10**17 + 3 * i) for i in range(300)]),
     ],
 )
 def test_row_numbers_with_gaps_or_repeats_are_left_out(name, values):
     encoder = TableEncoder().fit({name: values, "x": np.arange(300) % 7})
     assert [warning["code"] for warning in encoder.warnings_] == ["identifier_column"]
+
+
+@pytest.mark.parametrize("start", [0, 44_000])
+def test_whole_measurements_and_days_are_no_identifiers(start):
+    values = start + RANDOM.choice(2000, 300, replace=not start)
+    assert TableEncoder().fit({"v": values, "x": np.arange(300) % 7}).warnings_ == ()
 
 
 def test_a_change_of_meaning_is_named():

@@ -67,6 +67,7 @@ def summed(frame, word, how="sum"):
             ),
             "2 more rows",
         ),
+        (f"{HEADER}\n------,-,--,-\n{BODY}", "line 2"),
         (f"{HEADER}\nkEUR,1/month,,\n{BODY}", "line 2"),
         (
             f'{HEADER}\nIncome?,For how long?,Home?,Paid?\n{{"Id":1}},{{"Id":2}},a,b\n{BODY}',
@@ -105,6 +106,23 @@ def test_a_file_without_a_header_says_so():
 @pytest.mark.parametrize("header", [",,,outcome", ",,home,outcome", "Loans\n,months,,outcome"])
 def test_blank_names(header):
     assert list(opened(f"{header}\n{BODY}")[0].values()) == list(opened(CLEAN)[0].values())
+
+
+def test_blank_names_need_no_target_to_be_found():
+    assert opened(f",,home,outcome\n{BODY}", expected=())[0]["home"] == opened(CLEAN)[0]["home"]
+
+
+@pytest.mark.parametrize("separator", ",\t\x01")
+def test_a_separator_behind_a_backslash(separator):
+    frame = loans(120).assign(note=[f"a{separator}b", *"c" * 119])
+    text = frame.to_csv(sep=separator, index=False, quoting=csv.QUOTE_NONE, escapechar="\\")
+    assert opened(text)[0]["note"] == frame["note"].tolist()
+
+
+@pytest.mark.parametrize("lines", [False, True])
+def test_json_is_named(lines):
+    with pytest.raises(InputError, match="holds JSON"):
+        opened(loans().to_json(orient="records", lines=lines))
 
 
 @pytest.mark.parametrize("separator", " \t,;")

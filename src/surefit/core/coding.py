@@ -12,8 +12,9 @@ from surefit.core.rows import comparable
 
 LEAST_ROWS_TO_JUDGE = 20
 _IDENTIFIER_NAME = re.compile(
-    r"(?:^|[\W_])(?i:id|key|index|idx|record|row|serial|unnamed|uuid)(?:$|[\W_\d])"
-    r"|[a-z](?:Id|ID)$"
+    r"(?:^|[\W_])(?i:id|key|index|idx|record|row|serial|unnamed|uuid|rowid)(?:$|[\W_\d])"
+    r"|[a-z](?:Id|ID|No|Nr)$|(?:^|[\W_])(?i:n[or]\.?)$|#$"
+    r"|(?i:(?:order|invoice|account|ticket|customer|case|claim|policy)[\W_]?num(?:b|m)er)$"
 )
 # What pandas, polars, R and Spark call a table's row numbers when they write or read them.
 _ROW_INDEX_NAME = re.compile(
@@ -87,9 +88,12 @@ def identifier_reason(name: str, values: Floats) -> str:
     counted_off = ordered[-1] - ordered[0] < 2 * n * step
     in_file_order = np.array_equal(values, ordered) or np.array_equal(values, ordered[::-1])
     is_clock = 1e9 <= ordered[0] < 4e9 or 1e12 <= ordered[0] < 4e12
-    return (
-        "a running number" if counted_off and not is_clock and (in_file_order or step == 1) else ""
-    )
+    if counted_off and not is_clock and (in_file_order or step == 1):
+        return "a running number"
+    # Measurements this close would tie, but for one chance in a million. Days never do.
+    is_day = 19_000_101 <= ordered[0] < 21_000_000 or 25_000 <= ordered[0] <= ordered[-1] < 55_000
+    never_tie = step == 1 and n * n / 2 > 14 * (ordered[-1] - ordered[0])
+    return "an identifier" if never_tie and not (is_clock or is_day) else ""
 
 
 def identifiers(table: CodedTable) -> list[int]:

@@ -92,7 +92,7 @@ def present(values: Floats) -> Floats:
 
 def filled_text(cells: pa.Array, missing: Sequence[str], edition: int | None) -> pa.Array:
     """Trimmed text, with null for every spelling of a missing number."""
-    text = spelling.blank_out(cells, missing)
+    text = spelling.with_ascii_digits(spelling.blank_out(cells, missing))
     if edition and missing:
         return pc.if_else(numbers.is_missing_code(text, missing), None, text)
     return text

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cache, lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,20 @@ _CLOCK = (
     r"(?::(?P<seconds>\d\d(?:[.,]\d+)?))?[\s\pZ]*(?:(?P<half>[ap])\.? ?m\b\.?)?"
     r"(?P<after>(?:[^\d:][^:]*(?::\d\d[^:]*)?)?)$"
 )
+# Forms that dateutil lacks, each with its spelling in ISO 8601 or English.
+_RESPELLINGS = {
+    r"^(\d{4}):?(\d\d):?(\d\d)([ T_]\d\d:)": r"\1-\2-\3\4",
+    r"^(\d+[-./]\d+[-./]\d+\.?)(?:[-_T]|,? | klo )(\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
+    r"^(\d+[-./]\d+[-./]\d+\.?)(?:[_T]|,? | klo )(\d\d?)[-.](\d\d)$": r"\1 \2:\3",
+    r"^(\d{4}-\d\d-\d\dT\d\d)$": r"\1:00",
+    r"(\d\d?)[時时시] ?(\d\d)[分분] ?(?:(\d\d)[秒초])": r" \1:\2:\3",
+    r"(\d\d?)[時时시] ?(\d\d)[分분]": r" \1:\2",
+    r"(?:上午|午前|오전) *([\d:]+)$": r" \1 am",
+    r"(?:下午|午後|오후) *([\d:]+)$": r" \1 pm",
+    # A place's offset depends on the hour, which therefore stays with the day.
+    r"([ T])(\d\d)(:[\d:.]+) \[?([A-Z]\w+/[A-Z][\w/+-]+)\]?$": r"\1\2\3 @\2@\4",
+}
+_QUARTER = re.compile(r"(?i)(?:(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4}))")
 _THREE_NUMBERS = re.compile(
     r"(?<![\w/.-])(\d{1,4})(?: ?[-/.,年년]+ ?)(\d\d?)(?: ?[-/.,月월]+ ?)"
     r"(\d{1,4})[日일.]?(?![\w/.-])"
@@ -37,9 +52,9 @@ _NO_DOUBT = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d|\d{4}t\d{4}.*)|\d\d?[-/](?:19|
 # Hours east of Greenwich. Where a name has several meanings, the commonest is taken.
 _ZONE_LIST = (
     "HST -10 AKST -9 AKDT -8 PST -8 PDT -7 MST -7 MDT -6 CST -6 CDT -5 EST -5 EDT -4 AST -4 ADT -3 "
-    "BRT -3 ART -3 WET 0 WEST 1 BST 1 WAT 1 CET 1 MEZ 1 CEST 2 MESZ 2 EET 2 SAST 2 CAT 2 EEST 3 "
-    "MSK 3 EAT 3 GST 4 PKT 5 IST 5.5 WIB 7 ICT 7 HKT 8 SGT 8 PHT 8 AWST 8 JST 9 KST 9 ACST 9.5 "
-    "AEST 10 ACDT 10.5 AEDT 11 NZST 12 NZDT 13"
+    "NST -3.5 NDT -2.5 BRT -3 ART -3 WET 0 WEST 1 BST 1 WAT 1 CET 1 MEZ 1 CEST 2 MESZ 2 EET 2 "
+    "SAST 2 CAT 2 EEST 3 MSK 3 EAT 3 GST 4 PKT 5 IST 5.5 WIB 7 ICT 7 HKT 8 SGT 8 PHT 8 "
+    "AWST 8 JST 9 KST 9 ACST 9.5 AEST 10 ACDT 10.5 AEDT 11 NZST 12 NZDT 13"
 )
 _ZONES = {name: float(hours) for name, hours in re.findall(r"(\w+) (\S+)", _ZONE_LIST)}
 _NO_DATE = np.nan, False
@@ -67,6 +82,9 @@ class WrittenDates:
         encoded = as_text(cells).dictionary_encode()
         text, places = encoded.dictionary, encoded.indices.to_numpy()
         text = pc.if_else(pc.less(pc.utf8_length(text), 100), text, "")
+        if pc.any(pc.match_substring_regex(text, "|".join(_RESPELLINGS))).as_py():
+            for pattern, spelling in _RESPELLINGS.items():
+                text = pc.replace_substring_regex(text, pattern, spelling)
         parts = pc.extract_regex(text, _CLOCK)
         before, half, after = (pc.struct_field(parts, n) for n in ("before", "half", "after"))
         hours, minutes, seconds = (figures(parts, n) for n in ("hours", "minutes", "seconds"))
@@ -114,6 +132,13 @@ def _day(text: str, order: str) -> tuple[float, bool]:
     day, has_clock, after = text.partition("\t")
     day, after = " ".join(day.split()), after.strip()
     try:
+        if place := re.fullmatch(r"@(\d\d)@(.+)", after):
+            return _in_place(_day(day, order)[0], *place.groups()), True
+        if quarter := _QUARTER.fullmatch(day):
+            number, year = sorted(map(int, filter(None, quarter.groups())))
+            day = f"{year}-{3 * number - 2:02}"
+        if re.fullmatch(r"\d{4}-W\d\d(?:-\d)?", day):
+            day = datetime.fromisoformat(day).date().isoformat()
         if has_clock and not day:
             day, after = (after, "") if _THREE_NUMBERS.search(after) else ("1970-01-01", after)
         if numbers := _THREE_NUMBERS.search(day):
@@ -125,8 +150,13 @@ def _day(text: str, order: str) -> tuple[float, bool]:
         if not (numbers or names_month or _NO_DOUBT.fullmatch(day)):
             return _NO_DATE
         return _parsed(f"{day} 00:00 {_zone_text(after)}" if has_clock else day)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, KeyError, OSError):
         return _NO_DATE
+
+
+def _in_place(start: float, hour: str, place: str) -> float:
+    local = datetime.fromtimestamp(start + 3600 * int(hour), UTC).replace(tzinfo=ZoneInfo(place))
+    return local.timestamp() - 3600 * int(hour)
 
 
 def _ordered(*numbers: str, order: str) -> datetime:

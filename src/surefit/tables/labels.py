@@ -1,6 +1,7 @@
 """Takes the label column out of a table, and refuses one that holds no classes."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -178,6 +179,10 @@ def respelled(texts: Array, labels: Sequence[Any], merge: bool = False) -> Array
     return np.array([matches[text] for text in texts], dtype=object)
 
 
+def _loose_key(label: str) -> str:
+    return spelling.fold_code(unicodedata.normalize("NFKC", label).rstrip(".,;!"))
+
+
 def _doubtful_classes(classes: list[str]) -> list[Record]:
     notices = []
     for label in classes:
@@ -187,10 +192,10 @@ def _doubtful_classes(classes: list[str]) -> list[Record]:
                 f"If it means that the label is missing, pass --missing {quoted(label)}."
             )
             notices.append(notice("doubtful_label", message))
-    keys = Counter(map(spelling.fold_code, classes))
-    if alike := [label for label in classes if keys[spelling.fold_code(label)] > 1]:
+    keys = Counter(map(_loose_key, classes))
+    if alike := [label for label in classes if keys[_loose_key(label)] > 1]:
         message = (
-            f"The labels {listed(sorted(alike, key=spelling.fold_code))} were read as different "
+            f"The labels {listed(sorted(alike, key=_loose_key))} were read as different "
             "classes. If some mean the same, spell them the same."
         )
         notices.append(notice("doubtful_label", message))

@@ -18,12 +18,15 @@ _GAPS = "[ \u00a0\u202f\u2009'\u2019]"
 _CURRENCY_WORD = (
     "AED|ARS|AUD|BGN|BRL|CAD|CLP|CNY|COP|CZK|DKK|EGP|HKD|HUF|IDR|ILS|INR|KES|KRW|MXN|MYR|NGN|NOK|"
     r"NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|VND|ZAR|(?:[kK]r|R[sp]|S?Fr)\.?|RM|"
-    r"zł|Kč|Euro?|[A-Z]{1,3}\$"
+    r"zł|Kč|Ft|TL|lei|Euro?|[A-Z]{1,3}\$"
 )
-_MEASURE = r"[\pL\p{Sc}°‰/][\pL°/·.\-]{0,15}(?: \pL{1,9}\.?)?[23²³]?"
+_MEASURE = (
+    r"(?:[\pL\p{Sc}\p{So}‰/][\pL\pM°/·.\-]{0,15}(?:[23²³]?/\d{0,4} ?\pL{1,9})?"
+    r"(?: [\pL\pM]{1,9}\.?){0,2}[23²³]?|\"|(?:/ ?|out of )(?:5|10|20|100))"
+)
 _WITH_WORDS = (
     rf"^(?P<number>[^\pL]*\d\)?){_SPACES}*(?P<word>{_MEASURE})$",
-    rf"^(?P<word>{_CURRENCY_WORD}){_SPACES}*(?P<number>[^\pL]*\d)$",
+    rf"^(?P<word>{_CURRENCY_WORD}){_SPACES}*(?P<number>[^\pL]*\d(?:[,.]--?)?)$",
 )
 # Beside 1.2k, a bare 950 is not in the same unit.
 _MAGNITUDES = {"k", "m", "M", "b", "t", "bn", "mn", "mio", "mrd", "tsd", "mil"}
@@ -144,6 +147,7 @@ class WrittenNumbers:
             (r'^="(.*)"$|^\'(.*)$', r"\1\2"),  # how spreadsheets mark a number as text
             (r"^\((.+)\)$", r"-\1"),
             (rf"^([+-]?)(?:{_UNIT}){_SPACES}*|{_SPACES}*(?:{_UNIT})$", r"\1"),
+            (r"^([\d.,' ]*\d)[,.]--?$", r"\1"),  # a price with no cents
             (r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2"),
         ):
             text = pc.replace_substring_regex(text, pattern, replacement)

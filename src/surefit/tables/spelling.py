@@ -92,6 +92,15 @@ def blank_out(cells: pa.Array, extra: Iterable[str]) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(text), spellings), None, text)
 
 
+def with_ascii_digits(text: pa.Array) -> pa.Array:
+    """Full-width, Arabic and Indic figures as 0 to 9, with their marks."""
+    if not pc.any(pc.match_substring_regex(text, r"[^\P{Nd}0-9]")).as_py():
+        return text
+    table = {c: str(unicodedata.decimal(chr(c))) for c in range(0x10000) if chr(c).isdecimal()}
+    table |= {c: chr(c - 0xFEE0) for c in range(0xFF01, 0xFF5F)} | {0x66B: ".", 0x66C: ","}
+    return text_array([cell and cell.translate(table) for cell in text.to_pylist()])
+
+
 def flags(mask: pa.Array) -> Array:
     return mask.fill_null(False).to_numpy(zero_copy_only=False)
 

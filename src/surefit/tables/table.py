@@ -126,6 +126,8 @@ def plain_cells(cells: pa.Array) -> pa.Array:
     kind = cells.type
     if isinstance(cells, pa.ChunkedArray) and cells.num_chunks:
         return pa.chunked_array([plain_cells(chunk) for chunk in cells.chunks])
+    if isinstance(cells, pa.ExtensionArray) and pa.types.is_nested(kind.storage_type):
+        return cells.storage
     if pa.types.is_run_end_encoded(kind):
         return plain_cells(pc.run_end_decode(cells))
     if pa.types.is_dictionary(kind) and kind.value_type.id in _PLAINER:

@@ -1,5 +1,6 @@
 """Reads a file of any known format as a Table, whole or in parts. Content decides the format."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -34,6 +35,8 @@ def read_parts(path: str, options: ReadOptions) -> Iterator[Table]:
             )
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{source} is an old or locked Excel file. Save it as xlsx or CSV.")
+        elif start == b"ARROW":
+            raise InputError(f"{source} is an Arrow or Feather file. Save it as Parquet or CSV.")
         elif start == b"PAR1\x15":
             yield from without_totals(read_parquet(stream, source))
         else:
@@ -48,6 +51,8 @@ def _read_text(lines: Iterator[str], source: str, options: ReadOptions) -> Itera
         if content == 20:
             break
     lines = chain(head, lines)
+    if re.match(r'\s*(?:\[\s*)?\{\s*"[^"]*"\s*:', "".join(head[:3])):
+        raise InputError(f"{source} holds JSON. Save its records as CSV or Parquet.")
     if is_arff(head):
         return read_arff(lines, source, options)
     if is_libsvm(head) and options.separator is None:

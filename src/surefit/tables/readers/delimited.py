@@ -19,7 +19,7 @@ from surefit.tables.readers.headers import HEAD_ROWS, Row
 from surefit.tables.readers.options import ReadOptions
 from surefit.tables.table import Table
 
-_SEPARATORS = "\t;|,"  # on a tie, the one least likely to occur inside a cell wins
+_SEPARATORS = "\x01\t;|,"  # on a tie, the one least likely to occur inside a cell wins
 
 
 def read_delimited(lines: Iterator[str], source: str, options: ReadOptions) -> Iterator[Table]:
@@ -56,8 +56,9 @@ class _Cursor:
         self._put_back.appendleft(line)
 
     def _in_another_dialect(self, line: str) -> list[str] | None:
-        """The row, if it has its width only when \\" is a quote, or when quotes are plain text."""
-        escapes, is_tsv = '\\"' in line, self._separator in "\t|"
+        """The row, if it has its width only when \\ escapes, or when quotes are plain text."""
+        escapes = '\\"' in line or f"\\{self._separator}" in line
+        is_tsv = self._separator in "\t|"
         if not (escapes or is_tsv) or self._split(line) is not None:
             return None
         cells = self._split(line, escapechar="\\") if escapes else None
@@ -86,7 +87,8 @@ class _Cursor:
                 self._last_row = self._lines_read + 1
                 if (line := self._next_line()) is None:
                     return
-                if '"' not in line or (cells := self._in_another_dialect(line)) is None:
+                is_plain = '"' not in line and "\\" not in line
+                if is_plain or (cells := self._in_another_dialect(line)) is None:
                     self._unread(line)
                     cells = next(reader)
                 yield self._last_row, cells

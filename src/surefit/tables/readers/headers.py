@@ -18,6 +18,7 @@ HEAD_ROWS = 100
 _MOST_HEADERS = 4
 _MOST_COLUMNS_JUDGED = 200
 _FIGURES = re.compile(r"(?=.*\d)[\d\s.,:/%+\-\u2212eETZ()$€£¥']+")  # a number or a date
+_RULE = re.compile(r":?[-=_+]+:?")  # as database shells and Markdown draw under the names
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -64,7 +65,9 @@ def find_header(rows: list[Row], source: str, options: ReadOptions) -> Row:
     naming = [row for row in rows if expected & set(map(fold, row[1]))]
     with_blanks = [row for row in naming if row[0] < first_full[0] and len(row[1]) >= usual]
     full = [row for row in naming if 2 * filled(row[1]) > usual]
-    for line, header in [*(full[:1] or with_blanks[-1:]), first_full]:
+    above = [row for row in rows if row[0] == first_full[0] - 1 and len(row[1]) >= usual]
+    last_resort = [row for row in above if filled(row[1]) > 1]
+    for line, header in [*(full[:1] or with_blanks[-1:]), first_full, *last_resort]:
         if not _is_data(header, [cells for number, cells in rows if number > line], expected):
             return line, header
     raise InputError(
@@ -121,6 +124,10 @@ def more_headers(below: list[Row], width: int) -> list[Row]:
 
     def describes(row: Row) -> bool:
         cells = [cell.strip() for cell in row[1]] + [""] * width
+        if all(_RULE.fullmatch(cell) for cell in cells[:width] if cell) and not any(
+            other == row[1] for other in data
+        ):
+            return True
         text = [p for p in figures + words if cells[p].casefold() not in MISSING_NUMBER]
         if any(_is_figure(cells[p]) for p in figures) or any(
             _recurs(row[1], p, data) for p in text
