@@ -13,6 +13,7 @@ from surefit.certificate.views import Anatomy
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.left_out import Training
 from surefit.core.protocols import Learner, Provable, TunesByGroup
+from surefit.core.targets import targets_for
 from surefit.core.weights import sample_weights, weigh
 from surefit.span import SpanClassifier
 from surefit.svm import SRMSVC
@@ -80,7 +81,7 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with the same label in `groups` are left out together in every estimate."""
-        table, y = rows_and_labels(as_table(X), y)
+        table, y = rows_and_labels(as_table(X), targets_for(X, y))
         copies = sample_weights(sample_weight, len(y))
         groups = None if groups is None else as_labels(groups, "groups", len(y))
         learners = self._possible(self.candidates(False), y[copies > 0])
