@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from surefit.certificate import certify_predictions as certify_predictions
     from surefit.certificate.planning import plan as plan
     from surefit.span import SpanClassifier as SpanClassifier
+    from surefit.span import SpanRegressor as SpanRegressor
     from surefit.store import load as load
     from surefit.store import save as save
     from surefit.svm import SRMSVC as SRMSVC
@@ -30,6 +31,7 @@ _HOMES = {
     "CertifiedClassifier": "workflow.certified",
     "SRMSVC": "svm",
     "SpanClassifier": "span",
+    "SpanRegressor": "span",
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
     "diagnose": "workflow.foreign",

@@ -6,17 +6,7 @@ from made_up import features_and_labels, loans, saved
 
 import surefit
 from surefit import AutoClassifier, SpanClassifier
-from surefit.span import training
 from surefit.workflow.judging import left_out
-
-
-@pytest.fixture(params=["exact", "cells"])
-def method(request, monkeypatch):
-    """Small tables take the way of large ones."""
-    if request.param == "cells":
-        for name, value in {"EXACT_ROWS": 100, "_CENTRES": 60, "_CELL_ROWS": 150}.items():
-            monkeypatch.setattr(training, name, value)
-    return request.param
 
 
 def test_an_answer_owes_nothing_to_the_other_rows_or_the_model_file(method, tmp_path):

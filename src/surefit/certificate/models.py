@@ -22,7 +22,7 @@ from surefit.core import parameters
 from surefit.core.coding import identifiers, text_codes
 from surefit.core.data import Array, Footprint, Record, notice
 from surefit.core.errors import DataWarning, InputError
-from surefit.core.protocols import Learner
+from surefit.core.protocols import Described
 from surefit.core.raw import numbered
 from surefit.core.rows import row_keys
 from surefit.core.targets import targets_for
@@ -31,7 +31,7 @@ from surefit.core.words import quoted
 
 def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> list[Record]:
     """The learner's own figures. Any whose theorem may not cover this model becomes a heuristic."""
-    if not isinstance(anatomy.learner, Learner):
+    if not isinstance(anatomy.learner, Described):
         return []
     independent_rows &= not anatomy.resampled
     sound = {

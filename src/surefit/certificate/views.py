@@ -10,7 +10,7 @@ from surefit.certificate.drift import Profile
 from surefit.core.coding import as_coded
 from surefit.core.data import CodedTable, Floats, Footprint, Record
 from surefit.core.errors import DataWarning
-from surefit.core.protocols import Learner, Reader, Step
+from surefit.core.protocols import Described, Reader, Step
 from surefit.core.raw import RawColumn, plain_columns
 
 
@@ -50,7 +50,7 @@ class Anatomy:
     def of(cls, model: Any) -> "Anatomy":
         if isinstance(model, Wrapper):
             return model.anatomy()
-        if isinstance(model, Learner):
+        if isinstance(model, Described):
             return cls(
                 [model.encoder_] if model.encoder_ else [], model, footprint=model.footprint_
             )

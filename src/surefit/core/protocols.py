@@ -43,26 +43,15 @@ class Predictor(Protocol):
     def probabilities(self, X: Any) -> Floats: ...
 
 
-class Learner(ABC):
-    """A scikit-learn estimator that can be compared, refitted and described."""
+class Described(ABC):
+    """A scikit-learn estimator, of classes or of numbers, that can be refitted and described."""
 
     takes = "scaled"  # the TableEncoder output that suits it
-    classes_: Array
-    predictor_: Predictor
     encoder_: "Reader | None" = None  # its own, if it was given a raw table
     footprint_: Footprint | None = None
 
     @abstractmethod
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self: ...
-
-    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
-        """Its probabilities for rows that it was fitted to, as if it had not seen them.
-
-        `wanted` names the rows that matter. It may answer for others, or for only some of them.
-        """
-        return across_folds(
-            lambda *rows: copy.deepcopy(self).fit(*rows), self.classes_, seen, wanted
-        )
 
     @abstractmethod
     def card(self) -> Card: ...
@@ -78,6 +67,20 @@ class Learner(ABC):
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
         return []
+
+
+class Learner(Described):
+    """A classifier that can be compared with others."""
+
+    classes_: Array
+    predictor_: Predictor
+
+    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
+        """Its probabilities for rows that it was fitted to, as if it had not seen them.
+
+        `wanted` names the rows that matter. It may answer for others, or for only some of them.
+        """
+        return across_folds(copy.deepcopy(self).fit, self.classes_, seen, wanted)
 
 
 class TunesByGroup:

@@ -6,7 +6,7 @@ from typing import Any
 from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy
 from surefit.core.data import jsonable
-from surefit.core.protocols import Card, Learner
+from surefit.core.protocols import Card, Described
 
 _SCHEMA_KEYS = ("name", "kind", "levels", "unit", "style", "note")
 
@@ -46,7 +46,7 @@ class Summary:
     def influence(self) -> list[tuple[str, float]]:
         """The columns that move the model, with shares that sum to 1, the largest first."""
         encoder, learner = self.anatomy.encoder, self.anatomy.learner
-        known = encoder and isinstance(learner, Learner)
+        known = encoder and isinstance(learner, Described)
         if not known or (effects := learner.influence(encoder.sources())) is None:
             return []
         ranked = sorted(zip(encoder.blocks_, effects, strict=True), key=lambda pair: -pair[1])
@@ -54,7 +54,7 @@ class Summary:
 
 
 def _card(learner: Any) -> Card:
-    if isinstance(learner, Learner):
+    if isinstance(learner, Described):
         return learner.card()
     if len(learner.classes_) == 1:
         return Card("constant", "always the same answer, as training saw one class")

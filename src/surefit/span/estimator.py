@@ -1,23 +1,22 @@
 """SpanClassifier: the scikit-learn face of the span machine."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record, bound_entry
 from surefit.core.errors import InputError
 from surefit.core.left_out import LeftOut, Training
-from surefit.core.protocols import Card, Learner, TunesByGroup
+from surefit.core.protocols import Card, Learner
 from surefit.core.rows import row_keys
-from surefit.core.targets import targets_for
 from surefit.core.weights import weigh
 from surefit.span import inputs
+from surefit.span.base import SpanEstimator
 from surefit.span.link import LogLoss, calibrate
 from surefit.span.machine import Chances
 from surefit.span.training import train
@@ -26,7 +25,7 @@ from surefit.span.units import find_units
 _RARE = 0.05  # tuning sees a class with a smaller share of the rows as if it had this one
 
 
-class SpanClassifier(Learner, TunesByGroup, ClassifierMixin, BaseEstimator):
+class SpanClassifier(ClassifierMixin, SpanEstimator, Learner):
     """A least-squares SVM that learns a weight and a shape for each column, with no search.
 
     It takes raw tables: numbers, dates, gaps, and categories with any number of levels. It tunes
@@ -56,9 +55,7 @@ class SpanClassifier(Learner, TunesByGroup, ClassifierMixin, BaseEstimator):
         What reads a data frame's columns. An array of numbers needs none.
     """
 
-    takes = "coded"
     predictor_: Chances
-    selection_: list[dict[str, Any]]
     left_out_error_: float
     _left_out: LeftOut | None = None  # a model file does not hold it
 
@@ -67,15 +64,6 @@ class SpanClassifier(Learner, TunesByGroup, ClassifierMixin, BaseEstimator):
     ) -> None:
         self.class_weight = class_weight
         self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Tune and fit. A weight of k equals k copies of the row.
-
-        Rows with the same label in `groups` are left out together, so that they cannot flatter
-        the tuning.
-        """
-        y = validate_data(self, y=targets_for(X, y))
-        return self._fit(inputs.learn_columns(self, X), y, sample_weight, groups)
 
     def _fit(
         self, table: CodedTable, y: Array, weights: Any, groups: Any, like: Self | None = None
@@ -109,16 +97,8 @@ class SpanClassifier(Learner, TunesByGroup, ClassifierMixin, BaseEstimator):
         self.footprint_ = Footprint(row_keys(table.values))
         return self
 
-    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        rows = self._rows(X), np.asarray(y), sample_weight
-        return copy.copy(self)._fit(*rows, None, like=self)  # noqa: SLF001
-
     def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
         return self._left_out or super().left_out(seen, wanted)
-
-    def _rows(self, X: Any) -> CodedTable:
-        check_is_fitted(self)
-        return inputs.code_rows(self, X, self.predictor_.machine.features)
 
     def predict_proba(self, X: Any) -> Floats:
         """Estimates, calibrated on the left-out outputs of the training rows."""
@@ -130,32 +110,11 @@ class SpanClassifier(Learner, TunesByGroup, ClassifierMixin, BaseEstimator):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
-    @property
-    def column_weights_(self) -> Floats:
-        check_is_fitted(self)
-        return inputs.by_given_column(self, self.predictor_.machine.column_weights())
-
-    @property
-    def method_(self) -> str:
-        check_is_fitted(self)
-        return self.predictor_.machine.method
-
     def card(self) -> Card:
         facts = {"left_out_error": self.left_out_error_, "selection": self.selection_}
         return self.predictor_.machine.card(facts)
-
-    def influence(self, sources: Indices) -> Floats:
-        return np.bincount(sources, self.predictor_.machine.column_weights()).astype(np.float64)
 
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """What the training rows say of the error, for a certificate. It is no guarantee."""
         check_is_fitted(self)
         return [bound_entry("span_estimate", "heuristic", self.left_out_error_)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "predictor_" in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags

@@ -8,6 +8,8 @@ from scipy.optimize import minimize
 
 from surefit.core.data import Array, Floats, Indices
 
+_POWER = 1.5
+
 
 class Loss(Protocol):
     """A negative log likelihood of left-out outputs, with parameters of its own that start at 0."""
@@ -84,6 +86,22 @@ class LogLoss:
         by_output = by_z / link.widths
         by_output = by_output[:, 1:] - by_output[:, :1] if two else by_output
         return float(value), by_output, np.array([by_power, -np.vdot(by_z, z), by_share])
+
+
+class PowerLoss:
+    """exp(-|residual / scale|^_POWER) at its best scale. With squares, a few rows would steer."""
+
+    n_parameters = 0
+
+    def __call__(
+        self, outputs: Array, targets: Array, weights: Floats, parameters: Floats
+    ) -> tuple[float, Floats, Floats]:
+        residuals = (outputs - targets)[:, 0].astype(np.float64)
+        sizes = residuals**2 + 1e-10
+        powers = weights * sizes ** (_POWER / 2)
+        total, mass = powers.sum(), weights.sum()
+        slopes = mass / total * powers * residuals / sizes
+        return float(mass / _POWER * np.log(total / mass)), slopes[:, None], parameters[:0]
 
 
 def calibrate(loss: Loss, outputs: Array, targets: Array, weights: Floats) -> Floats:

@@ -15,6 +15,7 @@ from surefit.span.axes import Axis, place
 from surefit.span.kernel import Kernel
 from surefit.span.link import Link
 
+LEAST_DOUBT = 0.39
 _ROWS_AT_ONCE = 2**16
 
 
@@ -79,8 +80,8 @@ class Machine:
     def card(self, facts: dict[str, Any]) -> Card:
         weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
         ranked = sorted(weights, key=lambda name: -weights[name])
-        sentence = "span machine" + " on cells, as the table is large" * (self.method == "cells")
-        sentence += f". Weighs most: {', '.join(map(printable, ranked[:3]))}"
+        sentence = "span machine" + " on cells" * (self.method == "cells")
+        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned"
         return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
 
 
@@ -93,3 +94,30 @@ class Chances:
 
     def probabilities(self, X: Floats) -> Floats:
         return self.link(self.machine.outputs(X))
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """A regressor's predictor: centre + unit * output, but no less than `lowest`.
+
+    `doubt` takes the output as one more column. A row's scale is
+    typical * max(1 + its output, LEAST_DOUBT)^2.
+    """
+
+    machine: Machine
+    centre: float
+    unit: float
+    lowest: float
+    doubt: Machine
+    typical: float
+
+    def predictions(self, X: Floats) -> Floats:
+        return self.amounts(self.machine.outputs(X))
+
+    def amounts(self, outputs: Array) -> Floats:
+        return np.maximum(self.centre + self.unit * outputs[:, 0].astype(np.float64), self.lowest)
+
+    def with_scales(self, X: Floats) -> tuple[Floats, Floats]:
+        outputs = self.machine.outputs(X)
+        doubts = 1 + self.doubt.outputs(np.column_stack([X, outputs]))[:, 0]
+        return self.amounts(outputs), self.typical * np.maximum(doubts, LEAST_DOUBT) ** 2

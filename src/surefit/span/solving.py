@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.core import lapack
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.progress import announce
 from surefit.core.threads import Mapper, Task, stop_if_cancelled
@@ -37,8 +38,8 @@ def solve_exactly(
     noise = (ridge / sample.weights).astype(np.float32)
     lower = factored(kernel, sample.points, noise, run)
     coefficients = sample.residuals.copy()
-    algebra.solve(lower, coefficients)
-    algebra.solve(lower, coefficients, transposed=True)
+    lapack.solve(lower, coefficients)
+    lapack.solve(lower, coefficients, transposed=True)
     # The last rows of the inverse need only the last rows of the factor.
     first = len(sample) - n_left_out
     cuts = np.unique([sample.group_start(row) for row in range(first, len(sample), _PANEL)])
@@ -76,7 +77,7 @@ def _reduce_tile(shared: tuple[Array, Kernel, Array, Array, slice], rows: slice)
         tile[:] = kernel.within(points[rows])
         tile[np.diag_indices_from(tile)] += noise[rows]
         algebra.subtract_gram(tile, done[rows])
-        algebra.factor(tile)
+        lapack.factor(tile)
     else:
         tile[:] = kernel.between(points[rows], points[columns])
         algebra.subtract_product(tile, done[rows], done[columns])
@@ -91,7 +92,7 @@ def _left_out_panel(shared: tuple[Array, Array, Indices | None], ends: tuple[int
     """With A the inverse, a group's left-out residuals r solve A[group, group] r = coefficients."""
     (lower, coefficients, groups), (start, stop) = shared, ends
     columns = np.eye(len(lower) - start, stop - start, dtype=np.float32)
-    algebra.solve(lower[start:, start:], columns)
+    lapack.solve(lower[start:, start:], columns)
     if groups is None:
         return coefficients[start:stop] / np.einsum("ij,ij->j", columns, columns)[:, None]
     cuts = np.flatnonzero(np.diff(groups[start:stop])) + 1
@@ -104,7 +105,7 @@ def solve_on_centres(
 ) -> Array:
     """The coefficients of the best expansion on these centres alone (Nyström's method)."""
     whitening = factored(kernel, centres, np.full(len(centres), _JITTER, np.float32))
-    algebra.invert(whitening)
+    lapack.invert(whitening)
     gram = np.diag(np.full(len(centres), ridge))
     moments = np.zeros((len(centres), sample.targets.shape[1]))
     shared = kernel, centres, whitening

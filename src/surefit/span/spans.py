@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from surefit.core import lapack
 from surefit.core.data import Array, Floats, Indices
 from surefit.span import algebra
 from surefit.span.kernel import mirror
@@ -22,8 +23,8 @@ def left_out_loss(
     With u = S dloss/dr, the gradient is the symmetric part of A B A - A u a', where B has
     u_i . r_k for rows i and k of one group. Only its lower triangle is returned.
     """
-    algebra.factor(matrix)
-    algebra.invert(matrix)
+    lapack.factor(matrix)
+    lapack.invert(matrix)
     algebra.square(matrix)
     mirror(matrix)
     alphas, diagonal = matrix @ block.residuals, matrix.diagonal()[:, None]

@@ -42,6 +42,7 @@ def train(
     odds: Floats,
     n_jobs: int | None,
     like: Machine | None = None,
+    effort: float = 1.0,
 ) -> Trained:
     """`targets` and `odds` are by unit. The odds say which units tuning should see more often.
 
@@ -56,7 +57,7 @@ def train(
             kernel, ridge = like.layers[0].kernel, like.ridge
         else:
             space = Space.first(points, np.array([axis.nominal for axis in axes]), loss)
-            setting, selection = tune(space, sample, odds, run, local=False)
+            setting, selection = tune(space, sample, odds, run, local=False, effort=effort)
             kernel, ridge = setting.kernel, setting.ridge
             axes = tuple(space.stretched(axis, k, setting) for k, axis in enumerate(axes))
             sample = replace(sample, points=place(axes, table.values, units.rows))

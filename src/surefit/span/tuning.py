@@ -20,7 +20,7 @@ _FARTHEST = 5.5
 
 
 def tune(
-    space: Space, sample: Sample, odds: Floats, run: Mapper, local: bool
+    space: Space, sample: Sample, odds: Floats, run: Mapper, local: bool, effort: float = 1.0
 ) -> tuple[Setting, list[dict[str, Any]]]:
     """Adam's steps, each on fresh blocks, and the mean of the later ones. Also a row a step.
 
@@ -29,18 +29,19 @@ def tune(
     """
     rng, n = np.random.default_rng(0), len(sample)
     steps = _LOCAL_STEPS if local else round(np.interp(np.log(n), np.log(_ROWS), _STEPS))
+    steps, block_rows = round(steps * effort), round(_BLOCK_ROWS * effort)
     vector = np.zeros(len(space.precisions))
     mean, square, path, selection = vector, vector, [], []
     for step in range(1, steps + 1):
         announce(f"Weighing the columns{' for the detail' * local}: step {step} of {steps}")
         setting = space.setting(vector)
-        blocks = _blocks(sample, odds, _BLOCK_ROWS, setting, local, rng)
+        blocks = _blocks(sample, odds, block_rows, setting, local, rng)
         results = run(_gradient, space, [(vector, sample.take(rows)) for rows in blocks])
         size = sum(map(len, blocks))
         value, gradient = (sum(parts) / size for parts in zip(*results, strict=True))
         selection.append({"step": step, "score": value, "ridge": setting.ridge})
         # The prior yields to as many rows as the steps will see a few times each.
-        evidence = min(n, steps * _BLOCKS * _BLOCK_ROWS / _VISITS)
+        evidence = min(n, steps * _BLOCKS * block_rows / _VISITS)
         gradient = evidence * gradient + space.precisions * vector
         mean, square = (mean + gradient) / 2, 0.8 * square + 0.2 * gradient**2
         direction = mean / (1 - 0.5**step) / (np.sqrt(square / (1 - 0.8**step)) + _DAMPING)

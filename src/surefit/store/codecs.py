@@ -17,7 +17,7 @@ from surefit.core.errors import InputError
 from surefit.store.certificate import Certificate, Origin, Profile
 from surefit.store.encoder import Encoder, Sparse
 from surefit.store.schema import Estimator, Footprint, Labels, Model, Size, State, array, expect
-from surefit.store.span import Span
+from surefit.store.span import Span, SpanAmounts
 from surefit.store.svm import Svm
 from surefit.store.tree import TreeModel
 from surefit.workflow import splitting
@@ -169,5 +169,5 @@ class Certified(Model, tag="certified"):
         return model
 
 
-KINDS: list[type[Model]] = [Certified, Auto, Pipeline, Span, Svm, TreeModel, Constant]
+KINDS: list[type[Model]] = [Certified, Auto, Pipeline, Span, SpanAmounts, Svm, TreeModel, Constant]
 KINDS += [Encoder, Sparse, Scaler, Blank]

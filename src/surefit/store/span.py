@@ -1,14 +1,24 @@
-"""A SpanClassifier in a model file."""
+"""A span machine in a model file."""
 
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 from surefit.core import data
 from surefit.local import walls
-from surefit.span import SpanClassifier, axes, kernel, link, machine
+from surefit.span import SpanClassifier, SpanRegressor, axes, kernel, link, machine
 from surefit.store.encoder import Encoder
-from surefit.store.schema import Classifier, Count, Schema, Share, Size, array, expect
+from surefit.store.schema import (
+    Classifier,
+    Count,
+    Estimator,
+    Footprint,
+    Schema,
+    Share,
+    Size,
+    array,
+    expect,
+)
 from surefit.store.tree import Feature
 
 Step = TypedDict("Step", {"step": Count, "score": float, "ridge": Size})
@@ -136,10 +146,58 @@ class Span(Classifier, tag="span"):
 
     def build(self) -> SpanClassifier:
         model = super().build()
-        n_classes, model.encoder_ = len(model.classes_), self.encoder and self.encoder.build()
+        n_classes = len(model.classes_)
         built = self.machine.build(1 if n_classes == 2 else n_classes)
-        n_columns = len(model.encoder_.blocks_) if model.encoder_ else self.n_features
-        expect(len(built.features) == n_columns, "columns")
+        _attach(self.encoder, model, built)
         model.predictor_ = machine.Chances(built, self.link.build(n_classes))
         model.left_out_error_, model.selection_ = self.left_out_error, self.selection
         return model
+
+
+class SpanAmounts(Estimator, tag="span_regressor"):
+    holds, since = SpanRegressor, 2
+    released_parameters = "n_jobs"
+
+    encoder: Encoder | None
+    machine: Machine
+    doubt: Machine
+    centre: float
+    unit: Size
+    lowest: float
+    typical: Size
+    left_out_errors: tuple[Size, Size]
+    selection: list[Step]
+    footprint: Footprint
+
+    @classmethod
+    def of(cls, source: SpanRegressor) -> Self:
+        own = source.predictor_
+        return cls(
+            encoder=Encoder.of(source.encoder_) if source.encoder_ else None,
+            machine=Machine.of(own.machine),
+            doubt=Machine.of(own.doubt),
+            centre=own.centre,
+            unit=own.unit,
+            lowest=own.lowest,
+            typical=own.typical,
+            left_out_errors=(source.left_out_rmse_, source.left_out_mae_),
+            selection=source.selection_,  # type: ignore[arg-type]
+            footprint=Footprint.of(source.footprint_),  # type: ignore[arg-type]
+            **cls.basics(source),
+        )
+
+    def build(self) -> SpanRegressor:
+        model, built, doubt = super().build(), self.machine.build(1), self.doubt.build(1)
+        _attach(self.encoder, model, built)
+        expect(doubt.features[:-1] == built.features and self.typical > 0, "scales")
+        amounts = self.centre, self.unit, self.lowest
+        model.predictor_ = machine.Amounts(built, *amounts, doubt, self.typical)
+        model.left_out_rmse_, model.left_out_mae_ = self.left_out_errors
+        model.selection_, model.footprint_ = self.selection, self.footprint.build()
+        return model
+
+
+def _attach(encoder: Encoder | None, model: Any, built: machine.Machine) -> None:
+    model.encoder_ = encoder and encoder.build()
+    n_columns = len(model.encoder_.blocks_) if model.encoder_ else model.n_features_in_
+    expect(len(built.features) == n_columns, "columns")

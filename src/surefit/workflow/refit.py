@@ -18,7 +18,7 @@ from surefit.certificate.repeats import overlap
 from surefit.certificate.statements import Draft, Terms, rate
 from surefit.certificate.views import Anatomy, pipeline_parts
 from surefit.core.data import Array, Footprint, Record, bound_entry, notice
-from surefit.core.protocols import Learner
+from surefit.core.protocols import Described
 from surefit.core.rows import chance_explains, first_of_each, row_keys
 from surefit.workflow.auto import AutoClassifier
 
@@ -34,7 +34,7 @@ def refitted(model: Any, X: Any, y: Array, weights: Array | None) -> Any:
         *before, (name, last) = model.steps
         X = Anatomy(pipeline_parts(Pipeline([*before, (name, None)]))[0], last).transform(X)
         return Pipeline([*before, (name, refitted(last, X, y, weights))])
-    if isinstance(model, Learner):
+    if isinstance(model, Described):
         return model.refitted(X, y, weights)
     return clone(model).fit(X, y, **({} if weights is None else {"sample_weight": weights}))
 
