@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from surefit.certificate import Certificate as Certificate
     from surefit.certificate import certify as certify
     from surefit.certificate import certify_predictions as certify_predictions
+    from surefit.certificate.goals import Coverage as Coverage
+    from surefit.certificate.goals import MaxError as MaxError
+    from surefit.certificate.goals import Precision as Precision
+    from surefit.certificate.goals import Recall as Recall
     from surefit.certificate.planning import plan as plan
     from surefit.span import SpanClassifier as SpanClassifier
     from surefit.span import SpanRegressor as SpanRegressor
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
     from surefit.tree import SRMTreeClassifier as SRMTreeClassifier
     from surefit.workflow.audit import audit as audit
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
+    from surefit.workflow.calibrating import calibrate as calibrate
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
     from surefit.workflow.foreign import diagnose as diagnose
     from surefit.workflow.monitoring import monitor as monitor
@@ -42,6 +47,8 @@ _HOMES = {
     "TableEncoder": "tables.encoder",
     "certify": "certificate",
     "certify_predictions": "certificate",
+    **dict.fromkeys(("Recall", "Precision", "MaxError", "Coverage"), "certificate.goals"),
+    "calibrate": "workflow.calibrating",
     "load": "store",
     "save": "store",
 }

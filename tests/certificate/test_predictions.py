@@ -7,7 +7,6 @@ from made_up import loans, saved
 from scipy.stats import binom, binomtest
 
 from surefit import bounds, certify, certify_predictions
-from surefit.certificate import counting
 
 JOINT = np.array([[0.62, 0.06, 0.02], [0.05, 0.14, 0.01], [0.03, 0.02, 0.05]])  # true by predicted
 COSTS = np.array([[0, 1, 1], [5, 0, 1], [20, 5, 0]])
@@ -55,8 +54,8 @@ def test_every_statement_holds(grouped):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_the_simulation_catches_bounds_with_no_allowance(grouped, monkeypatch):
     for name in ("binomial_upper", "kl_upper"):
-        monkeypatch.setattr(counting.bounds, name, lambda k, n, _: k / n)
-    monkeypatch.setattr(counting.bounds, "paired_difference_upper", lambda a, b, n, _: (a - b) / n)
+        monkeypatch.setattr(bounds, name, lambda k, n, _: k / n)
+    monkeypatch.setattr(bounds, "paired_difference_upper", lambda a, b, n, _: (a - b) / n)
     assert failure_counts(grouped).min() > binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)
 
 

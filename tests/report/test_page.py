@@ -58,4 +58,4 @@ def test_certify_writes_one_too(cli, browser):
     cli("certify data.csv --target outcome --predicted guess --by home")
     page = opened(browser, "data.certificate.html")
     assert "no better than" in " ".join(page.locator(".warning").all_inner_texts())
-    assert "subgroup" in page.locator("main").inner_text()
+    assert page.locator("th", has_text="home").count()

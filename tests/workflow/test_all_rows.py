@@ -138,7 +138,8 @@ def test_coverage_of_a_refit_that_does_harm(monkeypatch, honest):
         lambda _, X, y, w: SRMTreeClassifier().fit(X, y ^ (X[:, 2] > 0.5)),
     )
     if not honest:
-        monkeypatch.setattr(refit, "rate", lambda *_: refit.Record(limit=0.0))
+        agreeing = refit.Record(rate=lambda *_: refit.Record(limit=0.0))
+        monkeypatch.setattr(refit, "Tally", lambda *_: agreeing)
     population, failures = separated(20_000), 0
     for seed in range(30):
         X, y = separated(900, seed=seed)

@@ -13,15 +13,24 @@ from surefit.core.words import as_text
 
 @dataclass(frozen=True, repr=False)
 class Certificate(Figures):
-    """What can be promised about one fitted model's error on new rows.
+    """What can be promised about one fitted model on new rows.
 
     The headline, `per_class` with `balanced_error_bound`, `precision`, `subgroups`, `cost` and
     `comparison` are separate statements. Each holds as a whole at the stated confidence.
 
     Attributes
     ----------
+    statements
+        Every figure about new rows, the headline first: `name`, `relation` ("<=", ">=", or "~" for
+        an estimate), `value`, `observed`, `n` and `kind` ("guarantee" or "estimate"). One about a
+        class adds `label`, and one about a subgroup `column` and `level`. With `order`, the
+        column "time period" gives what was seen in each quarter of the latest rows.
+    goal
+        None, or its `name`, `level`, `positive` class, `threshold`, and whether it was `met`. If
+        not, `best_level` and `more_rows` are estimates, or None where none can be made.
     error_bound, confidence, method
-        The headline guarantee, and the name of the theorem behind it.
+        The guarantee on the error, and the name of its theorem. Without predicted classes there is
+        no error, and the fields that count it are None or empty.
     errors, n, unit
         What was counted. `unit` is "rows" or "groups"; for groups, `errors` sums their error rates.
     counted
@@ -35,7 +44,7 @@ class Certificate(Figures):
     precision
         For each predicted label: `errors`, `n`, `error_bound` and `precision_bound`, a floor.
     subgroups
-        For each value of `by`: `errors`, `n` and `error_bound`.
+        For each value of the first `by` column: `errors`, `n` and `error_bound`.
     cost
         With `costs`: the `mean` cost of a row, and a `bound` on it.
     comparison
@@ -43,8 +52,6 @@ class Certificate(Figures):
         interval from `difference_lower` to `difference_upper` for this error minus the rival's.
     confusion
         For each true label, the rows given each predicted label.
-    periods
-        With `order`: the `start`, `end`, `errors` and `n` of each quarter of the latest rows.
     bounds
         Every figure, as `name`, `kind` and `value`. Only the kind "guarantee" is a promise.
     warnings
@@ -55,7 +62,7 @@ class Certificate(Figures):
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate in JSON's types. Labels that are keys become text."""
-        return jsonable({key: value for key, value in vars(self).items() if key != "periods"})
+        return jsonable({name: value for name, value in vars(self).items() if name != "curves"})
 
     def __repr__(self) -> str:
         return as_text(wording.summary(self))

@@ -1,126 +1,169 @@
 """From a model's answers on fresh rows to the statements that they prove."""
 
 import hashlib
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from surefit import bounds
-from surefit.bounds._tails import kl
+from surefit.certificate.costs import cost_matrix
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.statements import Draft, Statement, Terms, rate
-from surefit.core.data import Array, Floats, Indices
+from surefit.certificate.ranking import curves, ranking
+from surefit.certificate.rivals import comparison
+from surefit.certificate.statements import Draft, Statement, Tally, Terms
+from surefit.core.data import Array, Floats, Indices, Record
 from surefit.core.errors import InputError
-from surefit.core.words import listed
+
+_METHODS = {"rows": "binomial_upper", "groups": "group_kl_upper"}
 
 
 def count(outcomes: Outcomes, terms: Terms) -> Draft:
     truth, labels, groups = outcomes.truth, outcomes.labels, outcomes.groups
+    unit, shares = "rows" if groups is None else "groups", row_shares(groups, len(truth))
+    by_class = np.bincount(truth, shares)
+    facts = {"unit": unit, "baseline_label": labels[by_class.argmax()], "curves": curves(outcomes)}
+    facts["baseline_error"] = round(max(1 - by_class.max(), 0.0), 14)
+    if outcomes.predicted is None:
+        if outcomes.by or terms.costs is not None or outcomes.rival is not None or terms.anytime:
+            raise InputError(
+                "Subgroups, costs, a rival and --anytime need answers, and scores alone have no "
+                "cut. Give a goal, or the predicted labels too."
+            )
+        if len(labels) < 2 or len(np.unique(truth)) < 2:
+            raise InputError("Every row has the same label, so the scores have nothing to rank.")
+        statements = tuple(ranking(outcomes, terms))
+        return Draft(
+            statements, terms, "auc_lower", facts, digest(truth), statements[0], (outcomes,)
+        )
 
-    def within(name: str, parts: Indices, listing: Any, names: list[Any]) -> list[Statement]:
-        members = ((names[part], parts == part) for part in listing)
-        wrong, delta = outcomes.wrong, terms.delta / len(listing)
-        return [
-            rate(name, wrong[rows], None if groups is None else groups[rows], delta, about)
-            for about, rows in members
-        ]
-
-    answered = np.unique(outcomes.predicted) if groups is None else range(len(labels))
-    statements = [
-        rate("error", outcomes.wrong, groups, terms.delta),
-        *within("recall", truth, np.union1d(truth, outcomes.known), labels),
-        *within("precision", outcomes.predicted, answered, labels),
-    ]
-    if outcomes.subgroups is not None and (names := outcomes.subgroup_names):
-        statements += within("error", outcomes.subgroups, range(len(names)), names)
-    statements += [] if terms.costs is None else [_cost(outcomes, terms)]
-    statements += [] if outcomes.rival is None else _comparison(outcomes, terms)
-    shares = np.bincount(truth, _row_shares(groups, len(truth)))
-    facts = {
-        "unit": "rows" if groups is None else "groups",
-        "baseline_error": round(max(1 - shares.max(), 0.0), 14),
-        "baseline_label": labels[shares.argmax()],
-        "confusion": {
-            true: dict(zip(labels, row, strict=True))
-            for true, row in zip(labels, _confusion(outcomes), strict=True)
-        },
-    }
-    method = "binomial_upper" if groups is None else "group_kl_upper"
-    return Draft(tuple(statements), terms, method, facts, digest(truth, outcomes.predicted))
+    tally = Tally(groups, terms.delta, terms.anytime)
+    # Where a class is flagged from a cut that these rows chose, the bound must hold at every cut.
+    flags = outcomes.cut is not None and outcomes.rule is not None and outcomes.rule.flags
+    mistakes = replace(tally, any_cut=flags, rising=truth != outcomes.focus if flags else None)
+    statements = (
+        mistakes.rate("error", outcomes.wrong),
+        *_by_class(outcomes, replace(tally, any_cut=flags)),
+        *_by_rule(outcomes, tally),
+        *ranking(outcomes, terms),
+        *_by_subgroup(outcomes, mistakes),
+        *([] if terms.costs is None else [_cost(outcomes, mistakes, terms.costs)]),
+        *([] if outcomes.rival is None else comparison(outcomes, terms)),
+    )
+    rows = zip(labels, _confusion(truth, outcomes.predicted, len(labels)), strict=True)
+    facts["confusion"] = {true: dict(zip(labels, row, strict=True)) for true, row in rows}
+    promise = outcomes.rule and outcomes.rule.name != "cost" and _promise(outcomes, tally, terms)
+    facts["goal"] = _goal(outcomes, terms, tally.units(len(truth)))
+    method = "anytime_upper" if flags or terms.anytime else _METHODS[unit]
+    data_hash = digest(truth, outcomes.predicted)
+    return Draft(statements, terms, method, facts, data_hash, promise or statements[0], (outcomes,))
 
 
-def _row_shares(groups: Indices | None, n_rows: int) -> Floats:
+def _promise(outcomes: Outcomes, tally: Tally, terms: Terms) -> Statement:
+    """What the rule is for: the goal's level or, for an older rule, what these rows prove."""
+    name, among, lost = outcomes.at_stake()
+    statement = tally.rate(name, lost, among, label=outcomes.rule and outcomes.rule.positive)
+    if outcomes.cut is None or terms.goal is None:
+        return statement
+    return replace(statement, limit=terms.goal.risk) if outcomes.cut.met else statement.unproved()
+
+
+def _goal(outcomes: Outcomes, terms: Terms, size: int) -> Record | None:
+    cut, rule, goal = outcomes.cut, outcomes.rule, terms.goal
+    if cut is None or rule is None or goal is None:
+        return None
+    best = cut.best_risk
+    return Record(
+        name=goal.name,
+        level=goal.level,
+        met=cut.met,
+        threshold=rule.threshold,
+        positive=rule.positive,
+        best_level=best if best is None or goal.name == "max_error" else 1 - best,
+        more_rows=cut.growth and int(np.ceil((cut.growth - 1) * size)),
+    )
+
+
+def _by_class(outcomes: Outcomes, tally: Tally) -> Iterator[Statement]:
+    """Each of the two families holds as a whole."""
+    truth, answers, labels = outcomes.truth, outcomes.predicted, outcomes.labels
+    assert answers is not None
+    classes = np.union1d(np.flatnonzero(np.bincount(truth)), outcomes.known)
+    for k in classes:
+        own = replace(tally, any_cut=tally.any_cut and (k == outcomes.focus or outcomes.sways_cut))
+        yield own.shared(len(classes)).rate("recall", outcomes.wrong, truth == k, label=labels[k])
+    fixed_list = tally.groups is not None or tally.anytime
+    given = np.arange(len(labels)) if fixed_list else np.flatnonzero(np.bincount(answers))
+    for k in given:
+        found = tally.shared(len(given)).rate("precision", outcomes.wrong, answers == k, labels[k])
+        yield found.unproved() if tally.any_cut else found  # its rows depend on the cut
+
+
+def _by_rule(
+    outcomes: Outcomes, tally: Tally, among: Array | bool = True, subgroup: Any = None
+) -> Iterator[Statement]:
+    """What acting on the answers would mean, in all rows or in one subgroup."""
+    rule, chosen = outcomes.rule, outcomes.cut is not None
+    at_cut = replace(tally, any_cut=chosen, rising=None, subgroup=subgroup)
+    if rule and rule.name in ("max_error", "coverage"):
+        assert outcomes.scores is not None
+        name, counted, lost = outcomes.at_stake()
+        if rule.name == "max_error":
+            yield at_cut.rate("answered_share", ~counted, among)
+        elif subgroup is None:
+            sizes = rule.sets(outcomes.scores, outcomes.labels).sum(axis=1)
+            yield Statement("width", int(sizes.sum()), len(sizes), 1.0).unproved()
+        if subgroup is not None:
+            found = at_cut.rate(name, lost, counted & among)
+            yield found.unproved() if chosen and rule.name == "max_error" else found
+    elif outcomes.focus >= 0:
+        label, positive = outcomes.labels[outcomes.focus], outcomes.truth == outcomes.focus
+        flagged = np.asarray(outcomes.predicted == outcomes.focus)
+        if subgroup is None:
+            others = replace(at_cut, any_cut=chosen and outcomes.sways_cut)
+            yield others.rate("false_alarm_rate", flagged, ~positive, label)
+        else:
+            yield at_cut.rate("recall", ~flagged, positive & among, label)
+        yield at_cut.rate("flagged_share", flagged, among, label)
+
+
+def _by_subgroup(outcomes: Outcomes, mistakes: Tally) -> Iterator[Statement]:
+    for column, levels, codes in outcomes.by:
+        tally = mistakes.shared(len(levels))
+        for code, level in enumerate(levels):
+            among, subgroup = codes == code, (column, level)
+            error = replace(tally, subgroup=subgroup).rate("error", outcomes.wrong, among)
+            for found in (error, *_by_rule(outcomes, tally, among, subgroup)):
+                yield found.unproved() if tally.anytime else found  # new rows may add subgroups
+
+
+def _cost(outcomes: Outcomes, tally: Tally, costs: Any) -> Statement:
+    """Costs take few values, so the chance of reaching each gets its own exact bound."""
+    matrix = cost_matrix(costs, outcomes.labels)
+    paid, levels = matrix[outcomes.truth, outcomes.predicted], np.union1d(matrix, [0.0])
+    chances = []
+    for level in levels[1:]:
+        # Lowering a cut can only change a row's answer to the flagged class.
+        rising = matrix[outcomes.truth, outcomes.focus] >= level if tally.any_cut else None
+        own = replace(tally.shared(len(levels) - 1), rising=rising)
+        chances.append(own.rate("cost", paid >= level).limit)
+    mean, n = float(row_shares(outcomes.groups, len(paid)) @ paid), tally.units(len(paid))
+    return Statement("cost", mean * n, n, float(np.diff(levels) @ chances), worst=float(levels[-1]))
+
+
+def row_shares(groups: Indices | None, n_rows: int) -> Floats:
     if groups is None:
         return np.full(n_rows, 1 / n_rows)
     sizes = np.bincount(groups)
     return 1 / (sizes[groups] * np.count_nonzero(sizes))
 
 
-def _confusion(outcomes: Outcomes) -> Indices:
-    size = len(outcomes.labels)
+def _confusion(truth: Indices, predicted: Indices, size: int) -> Indices:
     if size > 1000:
         raise InputError(
             f"There are {size:,} different labels. Are these classes, not measurements?"
         )
-    cells = np.bincount(outcomes.truth * size + outcomes.predicted, minlength=size * size)
-    return cells.reshape(size, size)
-
-
-def _cost(outcomes: Outcomes, terms: Terms) -> Statement:
-    """Costs take few values, so the chance of reaching each gets its own exact bound."""
-    matrix = _cost_matrix(terms.costs, outcomes.labels)
-    paid = matrix[outcomes.truth, outcomes.predicted]
-    levels = np.union1d(matrix, [0.0])
-    chances = [
-        rate("cost", paid >= level, outcomes.groups, terms.delta / (len(levels) - 1)).limit
-        for level in levels[1:]
-    ]
-    mean = float(_row_shares(outcomes.groups, len(paid)) @ paid)
-    return Statement("cost", mean, 1, float(np.diff(levels) @ chances), worst=float(levels[-1]))
-
-
-def _cost_matrix(costs: Any, labels: list[Any]) -> Floats:
-    if isinstance(costs, Mapping):
-        if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in costs):
-            raise InputError("costs must map (true label, predicted label) to a number.")
-        if unknown := {label for pair in costs for label in pair} - set(labels):
-            raise InputError(f"costs names {listed(unknown)}, but the labels are {listed(labels)}.")
-        rows = [[costs.get((t, p), float(t != p)) for p in labels] for t in labels]
-    else:
-        rows = costs
-    matrix = np.array(rows, dtype=np.float64)
-    if matrix.shape != (len(labels), len(labels)):
-        raise InputError(f"costs needs one row and one column for each of {listed(labels)}.")
-    if not np.all(np.isfinite(matrix) & (matrix >= 0)):
-        raise InputError("costs must be finite numbers, none of them negative.")
-    return matrix
-
-
-def _comparison(outcomes: Outcomes, terms: Terms) -> list[Statement]:
-    assert outcomes.rival is not None
-    ours, theirs = outcomes.wrong & ~outcomes.rival, ~outcomes.wrong & outcomes.rival
-    a, b, delta = int(ours.sum()), int(theirs.sum()), terms.delta
-    if outcomes.groups is None:
-        p_value = bounds.mcnemar_p_value(a, b)
-        high = bounds.paired_difference_upper(a, b, len(ours), delta / 2)
-        low = -bounds.paired_difference_upper(b, a, len(ours), delta / 2)
-        leaning = float(a - b)
-    else:  # a sign test would judge the median group; Hoeffding's inequality judges the mean
-        shifted = (1 + 1.0 * ours - theirs) / 2
-        up, down = (
-            rate("excess", side, outcomes.groups, delta / 2) for side in (shifted, 1 - shifted)
-        )
-        high, low = 2 * up.limit - 1, 1 - 2 * down.limit
-        leaning = up.errors - down.errors
-        p_value = min(2 * math.exp(-up.n * kl(up.errors / up.n, 0.5)), 1.0)
-    return [
-        Statement("excess", a, len(ours), high, "model"),
-        Statement("excess", b, len(ours), -low, "rival"),
-        Statement("p_value", b, a + b, p_value if leaning < 0 else 1.0, "better"),
-        Statement("p_value", a, a + b, p_value if leaning > 0 else 1.0, "worse"),
-    ]
+    return np.bincount(truth * size + predicted, minlength=size * size).reshape(size, size)
 
 
 def digest(*arrays: Array) -> str:

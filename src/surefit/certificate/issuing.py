@@ -10,39 +10,64 @@ import scipy
 
 import surefit
 from surefit.certificate.certificate import Certificate
-from surefit.certificate.statements import Draft, Statement
+from surefit.certificate.statements import PERIOD, Draft, Statement
 from surefit.core.data import Record, bound_entry, notice
 from surefit.core.words import counted, listed, percent, quoted
 
 _FEW_ROWS = 10
+_PAIRED = ("excess", "p_value")  # these make up `comparison`
 
 
 def issue(draft: Draft, figures: Iterable[Record] = (), **provenance: Any) -> Certificate:
     """`figures` are shown beside the headline, unless they are its own theorem's."""
-    head, recalls = draft.headline, draft.named("recall")
-    own = (*draft.superseded, bound_entry(draft.method, "guarantee", head.limit))
+    first, head = draft.statements[0], draft.headline
+    # A figure that is only an estimate in its family may be the very one that the goal proves.
+    draft = replace(
+        draft,
+        statements=tuple(
+            head if s.key == head.key and not s.proved else s for s in draft.statements
+        ),
+    )
+    if any(warning.code in ("repeated_rows", "near_copies") for warning in draft.warnings):
+        draft = _without_auc_bound(draft)
+    recalls, has_error = draft.named("recall"), first.name == "error"
+    own = (*draft.superseded, bound_entry(draft.method, "guarantee", first.limit)) * has_error
+    errors_by = [(*s.subgroup, s) for s in draft.statements if s.name == "error" and s.subgroup]
+    errors_by = [entry for entry in errors_by if entry[0] != PERIOD]
+    others = (s for s in draft.statements if s.key != head.key and s.name not in _PAIRED)
     versions = {"surefit": surefit.__version__, "python": platform.python_version()}
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__}
     versions |= provenance.pop("versions", {})
+    provenance |= {"decide": "cost"} if draft.terms.decide == "cost" else {}
+    provenance |= {"anytime": True} if draft.terms.anytime else {}
     basics = {"data_hash": draft.data_hash, "seed": None, "versions": versions}
     certificate = Certificate(
-        **_entry(head),
+        **(_entry(first) if has_error else Record(errors=None, n=first.n, error_bound=None)),
         **draft.facts,
         confidence=draft.terms.confidence,
         method=draft.method,
-        per_class={s.about: _entry(s) for s in recalls},
-        balanced_error_bound=float(np.mean([s.limit for s in recalls])),
+        per_class={s.label: _entry(s) for s in recalls},
+        balanced_error_bound=float(np.mean([s.limit for s in recalls])) if recalls else None,
         precision={
-            s.about: _entry(s, precision_bound=1 - s.limit) for s in draft.named("precision")
+            s.label: _entry(s, precision_bound=1 - s.limit) for s in draft.named("precision")
         },
-        subgroups={s.about: _entry(s) for s in draft.named("error")[1:]},
+        subgroups={level: _entry(s) for name, level, s in errors_by if name == errors_by[0][0]},
         cost=next(map(_cost, draft.named("cost")), None),
         comparison=_comparison(draft) if draft.named("excess") else None,
         bounds=(*own, *(e for e in figures if e.name not in {entry.name for entry in own})),
+        statements=tuple(s.published() for s in (draft.headline, *others)),
         warnings=draft.warnings,
         provenance=Record(basics, models_tried=draft.terms.models_tried, **provenance),
     )
     return _with_findings(certificate)
+
+
+def _without_auc_bound(draft: Draft) -> Draft:
+    """Its proof deals rows to each other, and copies would be dealt as if they were new."""
+    *statements, head = (
+        s.unproved() if s.name == "auc" else s for s in (*draft.statements, draft.headline)
+    )
+    return replace(draft, statements=tuple(statements), headline=head)
 
 
 def _entry(statement: Statement, **more: float) -> Record:
@@ -62,14 +87,15 @@ def _comparison(draft: Draft) -> Record:
         p_value=min(least.limit * draft.terms.models_tried, 1.0),
         difference_lower=-theirs.limit,
         difference_upper=ours.limit,
-        verdict="undecided" if least.limit > draft.terms.delta else least.about,
+        verdict="undecided" if least.limit > draft.terms.delta else least.label,
     )
 
 
 def _with_findings(certificate: Certificate) -> Certificate:
     """Add the warnings that the figures themselves give cause for."""
     c, found = certificate, list[Record]()
-    if c.error_bound >= c.baseline_error:
+    by_likelihood = c.statements[0].name == "error" and "decide" not in c.provenance
+    if by_likelihood and c.statements[0].value >= c.baseline_error:
         message = (
             f"The bound is no better than always answering {quoted(c.baseline_label)}, which gets "
             f"{percent(c.baseline_error)} wrong. More rows or better columns may show a gain."
@@ -82,13 +108,12 @@ def _with_findings(certificate: Certificate) -> Certificate:
                 f"{listed(scarce)}, so the bound for such a class says little or nothing."
             )
             found.append(notice("few_rows_in_class", message))
-        if missed := [
-            k for k, e in c.per_class.items() if e.n >= _FEW_ROWS and e.errors > 0.4 * e.n
-        ]:
+        missed = [k for k, e in c.per_class.items() if e.n >= _FEW_ROWS and e.errors > 0.4 * e.n]
+        if missed and by_likelihood:
             message = (
-                f"Over 40% of the {listed(missed)} rows are missed. "
-                "Balanced class weights (--class-weight balanced) may help; count both runs with "
-                "--models-tried 2."
+                f"Over 40% of the {listed(missed)} rows are missed. To catch more, state a goal, "
+                f"such as --recall 80% --positive {quoted(missed[0])}, "
+                "and count both runs with --models-tried 2."
             )
             found.append(notice("class_mostly_missed", message))
     return replace(c, warnings=(*c.warnings, *found))

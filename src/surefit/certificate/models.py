@@ -1,27 +1,28 @@
 """Certifies a fitted model of any make, or its predictions, checking what can be checked."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefit.certificate import repeats as repeated
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.counting import count, digest
+from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import cases, examine
 from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes, as_labels
 from surefit.certificate.periods import allow_for_runs
-from surefit.certificate.statements import Terms, doubted
+from surefit.certificate.scoring import observe, predict_quietly, with_classes
+from surefit.certificate.statements import Draft, Terms, doubted
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy, choices_are_counted
 from surefit.core import parameters
 from surefit.core.coding import identifiers, text_codes
 from surefit.core.data import Array, Footprint, Record, notice
-from surefit.core.errors import DataWarning, InputError
+from surefit.core.errors import InputError
 from surefit.core.protocols import Described
 from surefit.core.raw import numbered
 from surefit.core.rows import row_keys
@@ -44,12 +45,6 @@ def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> li
     ]
 
 
-def predict_quietly(model: Any, X: Any) -> Array:
-    """An unseen category among the certifying rows is nothing to warn of: the bound counts it."""
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
-        return model.predict(X)
-
-
 def certify_predictions(
     y_true: Any,
     y_pred: Any,
@@ -60,6 +55,7 @@ def certify_predictions(
     costs: Any = None,
     rival: Any = None,
     models_tried: int = 1,
+    anytime: bool = False,
 ) -> Certificate:
     """Certify a model from its predictions on rows that played no part in building it.
 
@@ -69,8 +65,8 @@ def certify_predictions(
     confidence : float
     groups : one value for each row, optional
         Rows of one group, such as a patient's visits, may depend on each other.
-    by : one value for each row, optional
-        Also bound the error within each of these subgroups.
+    by : one value for each row, or a dict or a data frame of such columns, optional
+        Also give figures for each of these subgroups.
     costs : dict or square matrix, optional
         Also bound the mean cost. A dict maps (true label, predicted label) to a cost; other
         mistakes cost 1. A matrix has true labels down and predicted labels across, both sorted.
@@ -78,10 +74,12 @@ def certify_predictions(
         Another model's predictions, for an exact paired comparison.
     models_tried : int
         How many models were scored on these rows before this one was picked.
+    anytime : bool
+        Give looser bounds that stay true if you add rows and try again until they pass.
     """
     outcomes = Outcomes.of(y_true, y_pred, groups=groups, by=by, rival=rival)
-    outcomes = replace(outcomes, known=np.unique(outcomes.predicted))
-    return issue(count(outcomes, Terms(confidence, models_tried, costs)))
+    outcomes = replace(outcomes, known=np.unique(np.asarray(outcomes.predicted)))
+    return issue(count(outcomes, Terms(confidence, models_tried, costs, anytime=anytime)))
 
 
 def certify(
@@ -97,9 +95,12 @@ def certify(
     models_tried: int = 1,
     repeats: str = "check",
     X_train: Any = None,
+    positive: Any = None,
+    anytime: bool = False,
 ) -> Certificate:
     """Certify any fitted object with a `predict` method, on rows that played no part in it.
 
+    With two classes and scores, the AUC is bounded too.
     The arguments are those of `certify_predictions`, and:
 
     Parameters
@@ -110,48 +111,84 @@ def certify(
         independent draws; "check" allows for both.
     X_train : table, optional
         The training rows, so that none of them is counted. surefit's own models know theirs.
+    positive : label, optional
+        The class that the AUC and the share flagged are about; by default the rarer of two.
     """
+    terms = Terms(confidence, models_tried, costs, anytime=anytime)
+    return assess(model, X, y, terms, groups, by, rival, repeats, X_train, positive).certificate
+
+
+class Assessment(NamedTuple):
+    certificate: Certificate
+    outcomes: Outcomes  # of the rows that were counted, under any rule that they chose
+    footprint: Footprint
+
+
+def assess(
+    model: Any,
+    X: Any,
+    y: Any,
+    terms: Terms,
+    groups: Any = None,
+    by: Any = None,
+    rival: Any = None,
+    repeats: str = "check",
+    X_train: Any = None,
+    positive: Any = None,
+) -> Assessment:
     parameters.require_choice("repeats", repeats, repeated.REPEATS)
     if not hasattr(model, "predict"):
         raise InputError(
             "model has no predict method. To certify predictions, use certify_predictions."
         )
-    y = targets_for(X, y)
-    terms, anatomy, y = Terms(confidence, models_tried, costs), Anatomy.of(model), as_labels(y, "y")
-    predictions = as_labels(predict_quietly(model, X), "The model's output", len(y))
+    anatomy, y = Anatomy.of(model), as_labels(targets_for(X, y), "y")
     rival_model = rival if hasattr(rival, "predict") else None
-    rival = rival if rival_model is None else predict_quietly(rival, X)
+    rival = rival if rival_model is None else predict_quietly(with_classes(rival, X, y), X)
     seen, columns = anatomy.seen(X), anatomy.columns(X)
+    if seen is not None and len(seen) != len(y):
+        raise InputError(f"X has {len(seen):,} rows, but y has {len(y):,} values.")
     keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
     group_keys = None if groups is None else text_codes(as_labels(groups, "groups", len(y)))
     evidence = Evidence(anatomy.raw_columns(X), numbered(y))
     if groups is None and repeats == "copies":
         groups = cases(evidence) if evidence.columns else keys
-    outcomes = Outcomes.of(y, predictions, getattr(model, "classes_", ()), groups, by, rival)
+    given = {"groups": groups, "by": by, "rival": rival}
+    outcomes = observe(with_classes(model, X, y), X, y, terms, positive, **given)
 
     footprint = anatomy.footprint
     if X_train is not None and (training_rows := anatomy.seen(X_train)) is not None:
         footprint = Footprint(row_keys(training_rows))
     trained, found = np.zeros(len(y), bool), list[Record]()
     if footprint and seen is not None:
+        if anatomy.certificate and anatomy.certificate.goal and terms.goal is None:
+            # The rows that chose the rule have had their say in the answers.
+            footprint = replace(footprint, keys=np.append(footprint.keys, footprint.held_out_keys))
         trained, found = repeated.overlap(footprint, seen, keys, group_keys, repeats)
     if (theirs := Anatomy.of(rival_model)).footprint and (rows := theirs.seen(X)) is not None:
         known, _ = repeated.overlap(theirs.footprint, rows, row_keys(rows), group_keys, repeats)
         if known[~trained].any():
             message = "The rival was trained on some of these rows, which flatters it."
             found.append(notice("training_rows", message))
-    fresh = outcomes.take(~trained)
-    draft = count(fresh, terms)
-    if trained.any():  # if they match by chance after all, only the bound on every row holds
-        draft = draft.loosened(count(outcomes, terms), f"{draft.method}_on_all_rows")
     findings = examine(evidence, outcomes.groups, repeats)
+    cases_of: Array | None = None
     if findings.clumped:
-        clumps = cases(evidence, found=True)
-        draft = repeated.allow_for_repeats(draft, fresh, clumps[~trained], clumps[trained], True)
+        cases_of = cases(evidence, found=True)
     elif repeats == "check" and seen is not None and may_be_copies(seen, keys, evidence.target):
-        draft = repeated.allow_for_repeats(draft, fresh, keys[~trained], keys[:0])
-    if findings.series:  # no split is left to choose, but runs of errors can be allowed for
-        draft = allow_for_runs(draft, fresh, np.flatnonzero(~trained))
+        cases_of = keys
+
+    def cautious(everything: Outcomes, terms: Terms) -> Draft:
+        fresh = everything.take(~trained) if trained.any() else everything
+        draft = count(fresh, terms)
+        if trained.any():  # if they match by chance after all, only the bound on every row holds
+            draft = draft.loosened(count(everything, terms), f"{draft.method}_on_all_rows")
+        if cases_of is not None:
+            old, near = cases_of[trained & findings.clumped], findings.clumped
+            draft = repeated.allow_for_repeats(draft, fresh, cases_of[~trained], old, near)
+        if findings.series:  # no split is left to choose, but runs of errors can be allowed for
+            draft = allow_for_runs(draft, fresh, np.flatnonzero(~trained))
+        return draft
+
+    draft = proved(outcomes, terms, cautious)
     found += replace(findings, series=None).warnings(np.unique(y).tolist())
 
     if columns is not None:
@@ -164,5 +201,9 @@ def certify(
             found.append(notice("identifier_column", message))
         found += leak_notices(columns, keys, outcomes.truth, findings.grouping, suspects)
     independent = groups is None and not (footprint and len(footprint.group_keys))
-    own = learner_bounds(anatomy, terms, independent)
-    return issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))
+    own = [] if draft.samples[0].rule else learner_bounds(anatomy, terms, independent)
+    certificate = issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))
+    footprint = replace(footprint or Footprint(keys[:0]), held_out_keys=keys[~trained])
+    if terms.goal and group_keys is not None:
+        footprint = replace(footprint, group_keys=np.union1d(footprint.group_keys, group_keys))
+    return Assessment(certificate, draft.samples[0], footprint)

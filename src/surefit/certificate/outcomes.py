@@ -1,16 +1,20 @@
 """A model's answers on labelled rows, checked and numbered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 
-from surefit.core.data import Array, Indices, is_missing
+from surefit.certificate.cuts import Cut
+from surefit.certificate.goals import ClassGoal, Goal, Rule
+from surefit.core.data import Array, Floats, Indices, is_missing
 from surefit.core.errors import InputError
 from surefit.core.words import listed
 
-_BY_ROW = ("truth", "predicted", "groups", "subgroups", "rival")
+_BY_ROW = ("truth", "predicted", "groups", "scores", "rival")
 
 
 def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
@@ -29,12 +33,35 @@ def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
     return labels
 
 
-def number(*columns: Iterable[Any]) -> tuple[list[Any], list[Indices]]:
+def number(*columns: Any) -> tuple[list[Any], list[Indices]]:
     """The distinct values of all the columns in order, and each column's places among them."""
-    lists = [c.tolist() if isinstance(c, np.ndarray) else list(c) for c in columns]
+    lists, spreads = list[list[Any]](), list[Any]()
+    for column in columns:  # a plain array is numbered once, so that a long one stays quick
+        is_plain = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+        few, spread = np.unique(column, return_inverse=True) if is_plain else (column, slice(None))
+        lists.append(few.tolist() if isinstance(few, np.ndarray) else list(few))
+        spreads.append(spread)
     values = sorted(set().union(*lists), key=lambda v: (isinstance(v, str), v))
     places = {value: place for place, value in enumerate(values)}
-    return values, [np.fromiter(map(places.__getitem__, c), np.intp, len(c)) for c in lists]
+    codes = (np.fromiter(map(places.__getitem__, c), np.intp, len(c)) for c in lists)
+    return values, [c[spread] for c, spread in zip(codes, spreads, strict=True)]
+
+
+class Subgroups(NamedTuple):
+    column: str
+    levels: list[Any]
+    codes: Indices
+
+
+def subgroup_columns(by: Any, n_rows: int) -> dict[str, Array]:
+    """One column, or a dict or a data frame of several, by name."""
+    table = nw.from_native(by, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(table, nw.DataFrame):
+        by = {series.name: series.to_numpy() for series in table.iter_columns()}
+    elif not isinstance(by, Mapping):
+        name = table.name if isinstance(table, nw.Series) else None
+        by = {} if by is None else {name or "subgroup": by}
+    return {str(name): as_labels(values, "by", n_rows) for name, values in by.items()}
 
 
 @dataclass(frozen=True)
@@ -42,11 +69,16 @@ class Outcomes:
     labels: list[Any]  # true, predicted, or known to the model
     known: Indices
     truth: Indices
-    predicted: Indices
+    predicted: Indices | None  # None for scores with no cut
     groups: Indices | None = None
-    subgroup_names: list[Any] | None = None
-    subgroups: Indices | None = None
+    by: tuple[Subgroups, ...] = ()
     rival: Array | None = None  # where the rival is wrong
+    scores: Floats | None = None  # one for each label
+    probable: bool = False  # whether they are probabilities
+    focus: int = -1  # the positive class, if there is one
+    positive_is_guessed: bool = False  # from these very rows
+    rule: Rule | None = None
+    cut: Cut | None = None  # if these rows chose the rule
 
     @classmethod
     def of(
@@ -61,22 +93,66 @@ class Outcomes:
     ) -> "Outcomes":
         y_true = as_labels(y_true, "y_true")
         n = len(y_true)
-        labels, (truth, predicted, known) = number(
-            y_true, _answers(y_pred, "y_pred", y_true) if checked else y_pred, known_classes
-        )
-        names, (subgroups,) = number(as_labels(by, "by", n)) if by is not None else (None, [None])
+        if checked and y_pred is not None:
+            y_pred = _answers(y_pred, "y_pred", y_true)
+        columns = y_true, () if y_pred is None else y_pred, known_classes
+        labels, (truth, predicted, known) = number(*columns)
+        numbered = {name: number(values) for name, values in subgroup_columns(by, n).items()}
+        parts = tuple(Subgroups(k, levels, codes) for k, (levels, (codes,)) in numbered.items())
         units = None if groups is None else number(as_labels(groups, "groups", n))[1][0]
         if rival is not None:
             rival = np.not_equal(*number(y_true, _answers(rival, "rival", y_true))[1])
-        return cls(labels, known, truth, predicted, units, names, subgroups, rival)
+        return cls(labels, known, truth, None if y_pred is None else predicted, units, parts, rival)
 
-    @property
+    @cached_property
     def wrong(self) -> Array:
         return self.truth != self.predicted
 
+    @property
+    def sways_cut(self) -> bool:
+        """Whether rows outside the positive class had any say in the cut."""
+        return self.groups is not None or not (self.rule and self.rule.name == "recall")
+
+    def focused(self, positive: Any, goal: Goal | None = None) -> "Outcomes":
+        """With a positive class: the one named or, where one is needed, the rarest."""
+        if positive is not None:
+            if positive not in self.labels:
+                raise InputError(
+                    f"The positive class {positive!r} is none of the labels, {listed(self.labels)}."
+                )
+            return replace(self, focus=self.labels.index(positive))
+        if len(self.labels) != 2 and not isinstance(goal, ClassGoal):
+            return self
+        focus = rarest(np.bincount(self.truth, minlength=len(self.labels)))
+        return replace(self, focus=focus, positive_is_guessed=True)
+
+    def under(self, rule: Rule | None, cut: Cut | None = None) -> "Outcomes":
+        if rule is None or self.scores is None:
+            return self
+        return replace(self, predicted=rule.answers(self.scores, self.labels), rule=rule, cut=cut)
+
+    def at_stake(self) -> tuple[str, Array, Array]:
+        """The name of what the rule promises, which rows that counts, and which go against it."""
+        rule, everyone = self.rule, np.ones(len(self.truth), bool)
+        if rule is None or self.scores is None or rule.name == "cost":
+            return "error", everyone, self.wrong
+        if rule.name == "coverage":
+            sets = rule.sets(self.scores, self.labels)
+            return rule.name, everyone, ~sets[np.arange(len(sets)), self.truth]
+        if rule.name == "max_error":
+            return "answered_error", rule.answered(self.scores), self.wrong
+        side = self.truth if rule.name == "recall" else self.predicted
+        return rule.name, np.asarray(side == self.labels.index(rule.positive)), self.wrong
+
     def take(self, rows: Array) -> "Outcomes":
         by_row = {name: vars(self)[name] for name in _BY_ROW}
-        return replace(self, **{k: v[rows] for k, v in by_row.items() if v is not None})
+        by = tuple(part._replace(codes=part.codes[rows]) for part in self.by)
+        return replace(self, by=by, **{k: v[rows] for k, v in by_row.items() if v is not None})
+
+
+def rarest(sizes: Array) -> int:
+    """The place of the smallest class that has a row. Of equals, the last, as "yes" and 1 are."""
+    return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
 
 def _answers(values: Any, name: str, y_true: Array) -> Array:

@@ -9,8 +9,8 @@ from surefit import bounds
 from surefit.certificate.counting import count
 from surefit.certificate.dependence.sharing import sharing
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.statements import Draft
-from surefit.core.data import Array, Floats, Record, notice
+from surefit.certificate.statements import PERIOD, Draft, Tally
+from surefit.core.data import Array, Floats, notice
 from surefit.core.raw import RawColumn
 from surefit.core.words import percent
 
@@ -19,26 +19,25 @@ _FALSE_ALARMS = 0.005
 _LEAST_RUN = 1.5
 
 
-def with_periods(draft: Draft, wrong: Array, times: RawColumn) -> Draft:
+def with_periods(draft: Draft, outcomes: Outcomes, times: RawColumn) -> Draft:
     """Adds what was seen in each quarter of these rows. Equal times stay together."""
     middles = np.cumsum(times.sizes) - times.sizes / 2
-    quarters = (middles * _PERIODS // len(wrong))[times.levels]
-    periods = [
-        Record(
-            start=_shown(times.values[rows].min(), times),
-            end=_shown(times.values[rows].max(), times),
-            errors=int(wrong[rows].sum()),
-            n=int(rows.sum()),
-        )
-        for rows in (quarters == quarter for quarter in np.unique(quarters))
-    ]
-    last, draft = periods[-1], replace(draft, facts=draft.facts | {"periods": periods})
-    floor = bounds.binomial_lower(last.errors, last.n, 0.05)
+    quarters = (middles * _PERIODS // len(times.levels))[times.levels]
+    name, counted, lost = outcomes.at_stake()
+    seen = []
+    for rows in (quarters == quarter for quarter in np.unique(quarters)):
+        ends = (_shown(end, times) for end in (times.values[rows].min(), times.values[rows].max()))
+        tally = Tally(None, 0.05, subgroup=(PERIOD, " to ".join(map(str, dict.fromkeys(ends)))))
+        seen += [tally.rate("error", outcomes.wrong, rows)] * (name != "error")
+        seen.append(tally.rate(name, lost, rows & counted, draft.headline.label))
+    last = seen[-1]
+    draft = replace(draft, statements=(*draft.statements, *(s.unproved() for s in seen)))
+    floor = bounds.binomial_lower(last.errors, last.n, 0.05) if last.n else 0
     if draft.facts["unit"] != "rows" or floor <= draft.headline.limit:
         return draft
     message = (
-        f"The last period erred {percent(last.errors / last.n)}, clearly more than the bound. The "
-        "source is changing, and later rows may fare as badly. Hold out less (--holdout), and "
+        f"The last period erred {percent(last.errors / last.n)}, clearly more than is promised. "
+        "The source is changing, and later rows may fare as badly. Hold out less (--holdout), and "
         "watch new rows with `surefit monitor`."
     )
     return draft.warned(notice("rising_error", message))

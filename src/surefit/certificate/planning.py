@@ -5,6 +5,8 @@ import math
 from surefit import bounds
 from surefit.bounds._tails import binomial_cdf, least_whole
 from surefit.bounds.sample_sizes import most_errors
+from surefit.certificate.goal_planning import plan_goal
+from surefit.certificate.goals import Goal
 from surefit.core import parameters
 from surefit.core.data import Record
 from surefit.core.errors import InputError
@@ -27,8 +29,11 @@ def plan(
     n: int | None = None,
     vc_dim: int | None = None,
     n_hypotheses: int | None = None,
+    goal: Goal | None = None,
+    expected: float | None = None,
+    share: float | None = None,
 ) -> Plan:
-    """Answer one of three questions, by what is given.
+    """Answer one of four questions, by what is given.
 
     - `error` and `bound`: how many test rows prove the bound, if that is the true error? The plan
       has `n`, from which on the chance of success is at least `power`; `first_n`, where it first
@@ -38,9 +43,17 @@ def plan(
     - `bound` and `vc_dim` or `n_hypotheses`: how many training rows does such a class need, if the
       training error will be `error` (0 unless given)? The plan has `n`, which is enough, and
       `n_lower`, below which no learner can be sure to succeed; None where no theorem says.
+    - `goal`: how many labelled rows does it need, if the rule's true level is `expected` and a
+      `share` of rows count (the positive ones for recall; the flagged or answered ones for
+      precision or error)? The plan has `n`, `counted_rows`, and the `least` that could ever do.
+      Given `n`, it has the `best_level` that so many would prove. These are estimates.
     """
     parameters.require_share("confidence", confidence, 0.95)
     parameters.require_share("power", power, 0.8)
+    if goal is not None and (error, bound, vc_dim, n_hypotheses) == (None,) * 4:
+        return Plan(plan_goal(goal, expected, share, n, confidence, power))
+    if (goal, expected, share) != (None,) * 3:
+        raise InputError("Plan either a goal, with expected, share and n, or a bound on the error.")
     if bound is not None:
         parameters.require_share("bound", bound, 0.08)
     if error is not None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from surefit.bounds.betting import first_refutation
 from surefit.certificate.cuts import complement
-from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import as_labels, number
+from surefit.certificate.scoring import predict_quietly
 from surefit.certificate.views import Anatomy
 from surefit.core.coding import text_codes
 from surefit.core.data import Array, Floats, Indices, Record, notice

@@ -27,9 +27,9 @@ def count_training(
 
     def on(rows: Array) -> Draft:
         headline = replace(plain.headline, limit=test.on(rows, terms.delta * share))
-        unbounded = (replace(statement, limit=1.0) for statement in plain.named("recall"))
+        unbounded = (statement.unproved() for statement in plain.named("recall"))
         facts = plain.facts | {"counted": "training"}
-        return replace(plain, statements=(headline, *unbounded), method=test.method, facts=facts)
+        return plain.saying(headline, *unbounded, method=test.method, facts=facts)
 
     draft = on(counted)
     if keys is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.drift import Profile
+from surefit.certificate.goals import Rule
 from surefit.core.coding import as_coded
 from surefit.core.data import CodedTable, Floats, Footprint, Record
 from surefit.core.errors import DataWarning
@@ -45,6 +46,7 @@ class Anatomy:
     profile: Profile | None = None
     origin: Record = field(default_factory=Record)
     repeats: str = "check"
+    rule: Rule | None = None
 
     @classmethod
     def of(cls, model: Any) -> "Anatomy":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from surefit.certificate import claims
 from surefit.certificate.figures import Figures
 from surefit.core.data import Record
 from surefit.core.words import (
@@ -30,15 +31,14 @@ ASSUMPTIONS = {  # by the kind of split
 
 
 def headline(certificate: Figures) -> str:
-    subject = f"the error on new rows{_averaged(certificate)}"
-    confidence = exact_percent(certificate.confidence)
-    if certificate.error_bound >= 1:
+    c, confidence = certificate, exact_percent(certificate.confidence)
+    if c.goal and not c.goal.met:
+        return f"The goal is not met: these {c.unit} do not prove that {claims.claim(c)}."
+    if claims.says_nothing(c.statements[0]):
         return (
             f"With {confidence} confidence, nothing can be promised: the bound says nothing here."
         )
-    return (
-        f"With {confidence} confidence, {subject} is at most {percent_up(certificate.error_bound)}."
-    )
+    return f"With {confidence} confidence, {claims.claim(c)}."
 
 
 def _averaged(certificate: Figures) -> str:
@@ -65,7 +65,10 @@ def evidence(certificate: Figures) -> str:
 
 def assumption(certificate: Figures) -> str:
     template = ASSUMPTIONS[certificate.provenance.get("split", "random")]
-    return template.format(unit=certificate.unit)
+    anytime = " It holds however often you add rows and look." * (
+        "anytime" in certificate.provenance
+    )
+    return template.format(unit=certificate.unit) + anytime
 
 
 def risk(certificate: Figures) -> str:
@@ -95,14 +98,6 @@ def precision_grid(certificate: Figures) -> Grid:
     return rate_grid("predicted", certificate.unit, "wrong", certificate.precision)
 
 
-def period_grid(periods: Iterable[Record]) -> Grid:
-    grid = [["period", "rows", "wrong"]]
-    for p in periods:
-        span = str(p.start) if p.start == p.end else f"{p.start} to {p.end}"
-        grid.append([printable(span), f"{p.n:,}", percent(p.errors / p.n)])
-    return grid
-
-
 def bounds_grid(bounds: Iterable[Record]) -> Grid:
     def shown(entry: Record) -> str:
         if entry.value >= 1:
@@ -123,11 +118,7 @@ def estimates(certificate: Figures) -> list[str]:
 
 def extras(certificate: Figures) -> list[Passage]:
     """What the user asked for beyond the error."""
-    blocks: list[Passage] = []
-    if certificate.periods:
-        blocks.append(period_grid(certificate.periods))
-    if certificate.subgroups:
-        blocks.append(rate_grid("subgroup", certificate.unit, "wrong", certificate.subgroups))
+    blocks: list[Passage] = list(claims.subgroup_grids(certificate))
     if cost := certificate.cost:
         limit = cost.bound * (1 + 5e-4)  # so that four digits never round it down
         blocks.append(
@@ -151,9 +142,21 @@ def extras(certificate: Figures) -> list[Passage]:
 
 def findings(certificate: Figures) -> list[Passage]:
     """What follows the headline."""
-    classes = [class_grid(certificate)] if certificate.counted == "held-out" else []
-    seen = " ".join([evidence(certificate), *estimates(certificate)])
-    return [assumption(certificate), seen, *classes, *extras(certificate)]
+    c = certificate
+    if c.goal and not c.goal.met:
+        fallback = "Its rule is the safest that they show, and promises no such level."
+        return [claims.shortfall(c), f"{fallback} {claims.consequences(c)}", *extras(c)]
+    if c.statements[0].name == "auc":
+        return [
+            assumption(c),
+            *claims.ranking(c),
+            "With no cut, no error is bounded: state a goal.",
+        ]
+    if c.statements[0].name != "error":
+        return [claims.consequences(c), assumption(c), *claims.ranking(c), *extras(c)]
+    classes = [class_grid(c)] if c.counted == "held-out" else []
+    seen = " ".join([evidence(c), *estimates(c), *claims.ranking(c)])
+    return [assumption(c), seen, *classes, *extras(c)]
 
 
 def summary(certificate: Figures) -> list[Passage]:

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Reading, Source
+from surefit.cli.options import Aiming, Certifying, Flag, Reading, Source
 from surefit.core.errors import InputError
 from surefit.core.files import check_outputs, default_output
 
@@ -16,43 +16,52 @@ def certify(
     *,
     target: str | None = None,
     predicted: str | None = None,
+    score: str | None = None,
     rival: str | None = None,
+    anytime: Flag = False,
+    out: Path | None = None,
     report: Path | None = None,
     json: Flag = False,
+    aiming: Aiming = Aiming(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
 ) -> int:
     """Certify a saved model on fresh labelled rows, or any model from a file of its predictions.
 
     Args:
-        file: A model from `surefit fit`; or a table with true and predicted labels.
+        file: A model from `surefit fit`; or a table with true labels, and predictions or scores.
         data: For a model: labelled rows that it has never seen.
         target: The column of true labels; for a model, by default the one it was trained on.
         predicted: For a table of predictions: their column.
+        score: For a table of scores: their column. Higher means --positive.
         rival: A column of another model's predictions, or another model file, to compare with.
+        anytime: Give a bound that stays true if you add rows and try again until it passes.
+        out: For a model: a new file for it, with this certificate and the goal's rule.
         report: The HTML report; by default the data's name with .certificate.html, in this folder.
         json: Print one JSON object and nothing else.
     """
-    if data is None and not (target and predicted):
+    if data is None and not (target and (predicted or score)):
         raise InputError(
             "Use `surefit certify MODEL DATA`, or "
-            "`surefit certify PREDICTIONS --target COLUMN --predicted COLUMN`."
+            "`surefit certify PREDICTIONS --target COLUMN` with --predicted or --score."
         )
-    if data is not None and predicted:
-        raise InputError("Give a model and its data, or --predicted, but not both.")
+    if data is not None and (predicted or score):
+        raise InputError("Give a model and its data, or --predicted or --score, but not both.")
+    if data is None and out:
+        raise InputError("--out saves a model, and a file of predictions has none. Leave it out.")
 
     report = report or default_output(data or file, ".certificate.html")
-    check_outputs([report], [file, data, rival])
+    check_outputs([report, out], [file, data, rival])
 
     with console.working("Certifying"):
         from surefit.cli import results
         from surefit.jobs import certify as job
 
+        request = job.Request(target, rival, anytime, certifying, aiming, reading)
         if data is None:
-            work = partial(job.of_predictions, file, target or "", predicted or "")
+            work = partial(job.of_predictions, file, predicted, score, request)
         else:
-            work = partial(job.of_model, file, data, target)
-        work = partial(work, rival, certifying, reading)
+            work = partial(job.of_model, file, data, out, request)
         summary = job.publish(work, report, console.command_line())
-    results.present(summary, as_json=json, saved=(report,))
-    return results.gate(summary, certifying.require)
+    results.present(summary, as_json=json, saved=(out, report))
+    return results.gate(summary, certifying)

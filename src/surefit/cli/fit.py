@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, Flag, Names, Reading, Seed, Share, Source
+from surefit.cli.options import Aiming, Certifying, Flag, Names, Reading, Seed, Share, Source
 from surefit.core.errors import InputError
 from surefit.core.files import check_outputs, default_output
 from surefit.jobs.cluster import on_cluster
@@ -37,10 +37,11 @@ def fit(
     include: Columns | None = None,
     categorical: Columns | None = None,
     numeric: Columns | None = None,
+    aiming: Aiming = Aiming(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
 ) -> int:
-    """Fit a classifier that tunes itself, certify its error, and save it.
+    """Fit a classifier that tunes itself, certify its error or your goal, and save it.
 
     Args:
         data: A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
@@ -102,8 +103,9 @@ def fit(
             recipe,
             seed,
             certifying,
+            aiming,
             reading,
         )
         summary = job.publish(fitted, out, report, console.command_line())
     results.present(summary, as_json=json, seconds=seconds, saved=(out, report))
-    return results.gate(summary, certifying.require)
+    return results.gate(summary, certifying)

@@ -41,4 +41,15 @@ class Reading(requests.Reading):
 class Certifying(requests.Certifying):
     confidence: Share = 0.95
     cost: Texts = field(default_factory=list)
-    require: OptionalShare = None
+    by: Names = field(default_factory=list)
+    require: Names = field(default_factory=list)
+
+
+@Parameter(name="*", group=Group("The goal", sort_key=0))
+@dataclass(frozen=True)
+class Aiming(requests.Aiming):
+    recall: OptionalShare = None
+    precision: OptionalShare = None
+    max_error: OptionalShare = None
+    coverage: OptionalShare = None
+    positive: Source | None = None

@@ -5,7 +5,9 @@ from typing import Any
 
 from surefit.certificate import wording
 from surefit.cli import console
-from surefit.core.words import as_text, exact_percent, percent_up, printable
+from surefit.core.words import as_text, printable
+from surefit.jobs.gates import failures
+from surefit.jobs.requests import Certifying
 from surefit.report import terminal
 from surefit.report.summary import Summary
 
@@ -40,11 +42,10 @@ def present(
     console.warn(certificate.warnings if certificate else ())
 
 
-def gate(summary: Summary, required: float | None) -> int:
-    """The exit status for --require."""
-    certificate = summary.certificate
-    if required is None or certificate is None or certificate.error_bound <= required:
-        return 0
-    bound, limit = percent_up(certificate.error_bound), exact_percent(required)
-    print(f"Not met: the bound is {bound}, and at most {limit} is required.", file=sys.stderr)
-    return 1
+def gate(summary: Summary, asked: Certifying) -> int:
+    """The exit status for the goal and --require."""
+    assert summary.certificate
+    unmet = list(failures(summary.certificate, asked.requirements()))
+    for reason in unmet:
+        print(f"Not met: {reason}.", file=sys.stderr)
+    return int(bool(unmet))

@@ -4,7 +4,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Iterable
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from rich.cells import cell_len
 
@@ -80,3 +80,8 @@ def _aligned(grid: Grid) -> str:
         pads = (" " * (width - cell_len(cell)) for cell in cells)
         columns.append([p + c if to_right else c + p for c, p in zip(cells, pads, strict=True)])
     return "\n".join(("  " + "   ".join(row)).rstrip() for row in zip(*columns, strict=True))
+
+
+def percent_down(floor: float) -> str:
+    """Rounded down, so that a printed lower bound is still true."""
+    return f"{(Decimal(f'{floor:.13g}') * 100).quantize(Decimal('0.1'), ROUND_FLOOR):f}%"

@@ -1,85 +1,134 @@
 """From labelled rows, and a saved model or its predictions, to a certificate and its report."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from surefit.certificate import certify, certify_predictions
+import numpy as np
+
 from surefit.certificate.certificate import warned
+from surefit.certificate.deciding import proved
+from surefit.certificate.issuing import issue
+from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.scoring import Scores
+from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
+from surefit.core.data import Array, Floats
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
+from surefit.core.words import listed
 from surefit.jobs.notices import collecting
-from surefit.jobs.requests import Certifying, Reading
+from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
-from surefit.tables.labels import labelled_rows, predictions_in, respelled
+from surefit.tables.inference import Inference
+from surefit.tables.labels import Labelled, is_yes, labelled_rows, predictions_in, respelled
 from surefit.tables.readers import read_table
 
 
+@dataclass(frozen=True)
+class Request:
+    target: str | None
+    rival: str | None
+    anytime: bool
+    asked: Certifying
+    aiming: Aiming
+    reading: Reading
+
+    def terms(self, labels: Sequence[Any], positive: Any) -> Terms:
+        asked, goal = self.asked, self.aiming.goal(positive)
+        costs = asked.costs(labels)
+        return Terms(asked.confidence, asked.models_tried, costs, goal, asked.decide, self.anytime)
+
+
 def of_predictions(
-    path: str, target: str, predicted: str, rival: str | None, asked: Certifying, reading: Reading
+    path: str, predicted: str | None, score: str | None, request: Request
 ) -> Summary:
+    asked, target, reading = request.asked, request.target or "", request.reading
     if asked.repeats == "copies":
         raise InputError("A file of predictions does not show which rows are copies. Use --group.")
-    table = read_table(path, reading.for_file(target, predicted))
-    if table.find(target) == table.find(predicted):
-        raise InputError("--target and --predicted name the same column. Name two different ones.")
+    table = read_table(path, reading.for_file(target, predicted, score))
+    if table.find(target) in map(table.find, filter(None, (predicted, score))):
+        raise InputError("--target and the predictions name the same column. Name different ones.")
     rows = labelled_rows(table, target, reading.missing, asked.group, asked.by)
-    answers = predictions_in(rows, predicted)
-    certificate = certify_predictions(
-        rows.labels,
-        answers,
-        asked.confidence,
-        rows.groups,
-        by=rows.subgroups,
-        costs=asked.costs([*rows.labels, *answers]),
-        rival=predictions_in(rows, rival) if rival else None,
-        models_tried=asked.models_tried,
-    )
-    data = {"rows": len(rows.labels), "columns": len(table.columns)}
-    data |= {"classes": len(certificate.per_class)}
-    origin = {"source": table.source, "target": rows.target}
-    return Summary(data | origin, warned(certificate, rows.warnings))
+    labels, positive = rows.labels, request.aiming.positive_among(rows.labels)
+    answers = predictions_in(rows, predicted) if predicted else None
+    rival = predictions_in(rows, request.rival) if request.rival else None
+    scores = None
+    if score:
+        positive = _scored_class(labels) if positive is None else positive
+        if len(classes := sorted(set(labels))) != 2:  # one score tells one class from the rest
+            labels, answers, rival = (_or_not(v, positive) for v in (labels, answers, rival))
+            classes = [positive, f"not {positive}"]
+        others = [label for label in classes if label != positive]
+        scores = Scores.of([*others, positive], numbers_in(rows, score, reading))
+    terms = request.terms([*labels, *(() if answers is None else answers)], positive)
+    known = scores.classes if scores else ()
+    outcomes = Outcomes.of(labels, answers, known, rows.groups, rows.subgroups, rival)
+    outcomes = (scores.into(outcomes) if scores else outcomes).focused(positive, terms.goal)
+    certificate = warned(issue(proved(outcomes, terms)), rows.warnings)
+    data = {"rows": len(labels), "columns": len(table.columns), "classes": len(outcomes.labels)}
+    return Summary(data | {"source": table.source, "target": rows.target}, certificate)
 
 
-def of_model(
-    path: str,
-    data: str,
-    target: str | None,
-    rival: str | None,
-    asked: Certifying,
-    reading: Reading,
-) -> Summary:
+def _scored_class(labels: Array) -> str:
+    classes = sorted(set(labels))
+    if len(named := list(filter(is_yes, classes))) != 1 or len(classes) > 2:
+        raise InputError(
+            f"Which of {listed(classes)} does a high score stand for? Name it with --positive."
+        )
+    return named[0]
+
+
+def _or_not(labels: Any, positive: str) -> Any:
+    return labels if labels is None else np.where(labels == positive, labels, f"not {positive}")
+
+
+def numbers_in(rows: Labelled, name: str, reading: Reading) -> Floats:
+    """A column in which every row has a number, however it is spelled."""
+    table, name, style = rows.table, rows.table.find(name), reading.for_encoder()
+    inference = Inference(table, (), {name}, {name}, reading.missing, style["decimal"], None)
+    values = inference.column(name)[1]
+    if (gaps := np.isnan(values)).any():
+        raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
+    return values
+
+
+def of_model(path: str, data: str, out: Path | None, request: Request) -> Summary:
+    """With `out`, the model is saved there with this certificate, and any new rule."""
     from surefit.jobs.models import load_classifier, model_input  # they load every learner
+    from surefit.store import save
+    from surefit.workflow.calibrating import certified
 
+    asked, reading, rival = request.asked, request.reading, request.rival
     model = load_classifier(Path(path), reading)
-    anatomy = Anatomy.of(model)
-    origin = anatomy.origin
-    target = target or origin.get("target")
+    anatomy, classes = Anatomy.of(model), model.classes_.tolist()
+    target, group = request.target or anatomy.origin.get("target"), anatomy.origin.get("group")
     table = read_table(data, reading.for_file(target))
-    missing = [*origin.get("missing", ()), *reading.missing]
-    rows = labelled_rows(table, target, missing, asked.group or origin.get("group"), asked.by)
-    labels = respelled(rows.labels, model.classes_.tolist())
-    other = None
+    missing = [*anatomy.origin.get("missing", ()), *reading.missing]
+    rows = labelled_rows(table, target, missing, asked.group or group, asked.by)
+    labels, other = respelled(rows.labels, classes), None
     if rival and table.match(rival) is None and Path(rival).is_file():
         other = load_classifier(Path(rival), reading)
     elif rival:
-        other = respelled(predictions_in(rows, rival), model.classes_.tolist())
-    certificate = certify(
+        other = respelled(predictions_in(rows, rival), classes)
+    positive = request.aiming.positive_among(classes)
+    model = certified(
         model,
         model_input(model, rows.table),
         labels,
-        asked.confidence,
-        rows.groups,
+        request.terms([*labels, *classes], positive),
+        groups=rows.groups,
         by=rows.subgroups,
-        costs=asked.costs([*labels, *model.classes_]),
         rival=other,
-        models_tried=asked.models_tried,
         repeats=asked.repeats if asked.repeats != "check" else anatomy.repeats,
+        positive=positive,
     )
-    certificate = warned(certificate, rows.warnings)
-    return Summary.of(model, certificate, rows=len(labels), source=table.source, target=rows.target)
+    model.certificate_ = warned(model.certificate_, rows.warnings)
+    if out:
+        save(model, out)
+    return Summary.of(model, rows=len(labels), source=table.source, target=rows.target)
 
 
 def publish(work: Callable[[], Summary], report: Path, command: str) -> Summary:

@@ -16,7 +16,7 @@ from surefit.core.errors import InputError
 from surefit.core.files import replacing
 from surefit.core.words import quoted
 from surefit.jobs.notices import collecting
-from surefit.jobs.requests import Certifying, Reading
+from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
 from surefit.span import SpanClassifier
@@ -108,6 +108,7 @@ def fit(
     recipe: Recipe,
     seed: int,
     asked: Certifying,
+    aiming: Aiming,
     reading: Reading,
 ) -> tuple[CertifiedClassifier, float]:
     """The certified model, and the seconds that it took once the file was read."""
@@ -125,6 +126,7 @@ def fit(
             raise InputError(
                 f"{table.source} has no column to learn from, besides {quoted(rows.target)}."
             )
+        positive = aiming.positive_among(rows.labels)
         start = time.perf_counter()
         model = CertifiedClassifier(
             recipe.estimator(sparse=table.sparse is not None),
@@ -133,16 +135,19 @@ def fit(
             seed,
             repeats=asked.repeats,
             models_tried=asked.models_tried,
+            goal=aiming.goal(positive),
+            decide=asked.decide,
         )
         model.fit(
             table,
             rows.labels,
             groups=rows.groups,
-            by=rows.subgroups,
+            by=rows.subgroups or None,
             costs=asked.costs(rows.labels),
             unlabelled=extra,
             order=order,
             ignored=ignored,
+            positive=positive,
         )
     model.certificate_ = warned(model.certificate_, [*notices, *rows.warnings])
     origin = {"source": table.source, "target": rows.target, "group": rows.group}

@@ -1,11 +1,14 @@
 """From a saved model and a file to predictions, a part at a time so that memory stays flat."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from surefit.certificate.scoring import scores_for
+from surefit.certificate.views import Anatomy
 from surefit.core.data import Record
 from surefit.core.errors import InputError
 from surefit.core.progress import announce
@@ -48,6 +51,15 @@ def predict(
 
 def _answers(model: Any, X: Any, proba: bool) -> Columns:
     results = {"prediction": model.predict(X).tolist() if len(X) else []}
+    anatomy, labels = Anatomy.of(model), model.classes_.tolist()
+    if (rule := anatomy.rule) and rule.name != "cost":
+        scores = scores_for(model, X) if len(X) else np.empty((0, len(labels)))
+        results["score"] = rule.score(scores, labels).tolist()
+        answered = zip(results["prediction"], rule.answered(scores), strict=True)
+        results["prediction"] = [label if is_given else None for label, is_given in answered]
+        if rule.name == "coverage":
+            sets = rule.sets(scores, labels)
+            results["set"] = ["|".join(map(str, compress(labels, row))) for row in sets]
     if proba:
         shares = model.predict_proba(X) if len(X) else np.empty((0, len(model.classes_)))
         for label, column in zip(model.classes_, shares.T, strict=True):

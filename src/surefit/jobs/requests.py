@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from surefit.core.errors import InputError
 from surefit.core.words import listed, quoted
+from surefit.jobs.gates import Requirement
 
 if TYPE_CHECKING:
     from surefit.tables.readers import ReadOptions
@@ -62,6 +63,55 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Aiming:
+    """What the model is for. Give one goal at most.
+
+    Args:
+        recall: Catch at least this share of the positive class, such as 80%.
+        precision: Flag rows of which at least this share have the positive class.
+        max_error: Answer as many rows as can be, with at most this share of answers wrong.
+        coverage: Give sets of classes that hold the truth in at least this share of rows.
+        positive: The class to catch. By default the rarest or, for --score, 1, true or yes.
+    """
+
+    recall: float | None = None
+    precision: float | None = None
+    max_error: float | None = None
+    coverage: float | None = None
+    positive: str | None = None
+
+    def __post_init__(self) -> None:
+        if len(self._levels()) > 1:
+            raise InputError(
+                "Give one goal only: a rule has one cut. To check another figure, use --require."
+            )
+
+    def _levels(self) -> dict[str, float]:
+        names = ("recall", "precision", "max_error", "coverage")
+        return {name: vars(self)[name] for name in names if vars(self)[name] is not None}
+
+    def goal(self, positive: Any = None) -> Any:
+        from surefit.certificate.goals import goal_of
+        from surefit.core.data import Record
+
+        asked = (Record(name=k, level=v, positive=positive) for k, v in self._levels().items())
+        return next(map(goal_of, asked), None)
+
+    def positive_among(self, labels: Any) -> Any:
+        """--positive, spelled as the labels are."""
+        from surefit.tables.labels import respelled
+
+        if self.positive is None:
+            return None
+        known = sorted(set(labels), key=str)
+        if (label := respelled([self.positive], known)[0]) not in known:
+            raise InputError(
+                f"--positive names {quoted(self.positive)}, but the labels are {listed(known)}."
+            )
+        return label
+
+
+@dataclass(frozen=True)
 class Certifying:
     """What is asked of a certificate.
 
@@ -69,19 +119,28 @@ class Certifying:
         confidence: The chance that the guarantee holds.
         group: A column, such as the patient, whose rows belong together.
         repeats: What equal rows are: "copies" of one case, "natural" independent draws, or either.
-        by: Also bound the error for each value of this column.
+        by: Also give figures for each value of this column. Repeat for more.
         cost: TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1. Repeat for more.
+        decide: With cost, each row gets the answer of least expected --cost.
         models_tried: How many models were scored on the same rows before this one was picked.
-        require: Exit with status 1 unless the bound is at most this, such as 0.08 or 8%.
+        require: Exit with status 1 unless this is guaranteed, such as 'recall>=80%', 'auc>=0.85',
+            or 8% for the error. Repeat for more.
     """
 
     confidence: float = 0.95
     group: str | None = None
     repeats: Literal["check", "copies", "natural"] = "check"
-    by: str | None = None
+    by: list[str] = field(default_factory=list)
     cost: list[str] = field(default_factory=list)
+    decide: Literal["likeliest", "cost"] = "likeliest"
     models_tried: int = 1
-    require: float | None = None
+    require: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.requirements()  # so that a slip is refused before any work
+
+    def requirements(self) -> list[Requirement]:
+        return [Requirement.parse(text) for text in self.require]
 
     def costs(self, labels: Any) -> dict[tuple[Any, Any], float] | None:
         import csv

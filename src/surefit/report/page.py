@@ -4,7 +4,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surefit.certificate import wording
+from surefit.certificate import claims, wording
 from surefit.core.words import numeric_columns, percent, percent_up, printable
 from surefit.report import sentences
 from surefit.report.chart import capacity_chart
@@ -23,7 +23,7 @@ def fill(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, percent_up=percent_up, printable=printable)
-    environment.globals.update(numeric_columns=numeric_columns, wording=wording)
+    environment.globals.update(numeric_columns=numeric_columns, wording=wording, claims=claims)
     return environment.get_template(template).render(values).encode(errors="replace")
 
 

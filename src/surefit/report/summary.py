@@ -19,8 +19,8 @@ class Summary:
     anatomy: Anatomy = field(default_factory=lambda: Anatomy([], None))
 
     @classmethod
-    def of(cls, model: Any, certificate: Certificate | None = None, **data: Any) -> "Summary":
-        """`certificate` and `data` replace the model's own, when it was certified on other rows."""
+    def of(cls, model: Any, **data: Any) -> "Summary":
+        """`data` replaces what the model knows of its table, as when other rows certified it."""
         anatomy = Anatomy.of(model)
         encoder, learner = anatomy.encoder, anatomy.learner
         gaps = {block.column.name: block.missing for block in encoder.blocks_} if encoder else {}
@@ -35,7 +35,7 @@ class Summary:
             "schema": schema,
         }
         data = jsonable({"rows": None, **anatomy.origin, **known, **data})
-        return cls(data, certificate or anatomy.certificate, _card(learner), anatomy)
+        return cls(data, anatomy.certificate, _card(learner), anatomy)
 
     def to_dict(self) -> dict[str, Any]:
         model = {"kind": self.card.kind, **self.card.facts} if self.card else {"kind": "external"}

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from surefit.certificate import wording
+from surefit.certificate import claims, wording
 from surefit.core.words import Passage
 from surefit.report import sentences
 from surefit.report.summary import Summary
@@ -35,7 +35,9 @@ def details(summary: Summary) -> list[Passage]:
     if certificate := summary.certificate:
         if certificate.precision:
             blocks.append(wording.precision_grid(certificate))
-        blocks += [wording.bounds_grid(certificate.bounds), wording.legend(certificate)]
+        blocks.append(claims.statement_grid(certificate))
+        if certificate.bounds:
+            blocks += [wording.bounds_grid(certificate.bounds), wording.legend(certificate)]
     if summary.card and summary.card.diagnostics:
         blocks.append(summary.card.diagnostics)
     if summary.data.get("schema"):

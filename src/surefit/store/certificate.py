@@ -1,12 +1,12 @@
 """A certificate in a model file, and what is kept beside it."""
 
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, Self, TypedDict
 
 import numpy as np
 from msgspec import Meta
 
 from surefit import certificate
-from surefit.certificate import drift
+from surefit.certificate import drift, goals
 from surefit.store.schema import Count, Label, Schema, Share, Size, array, expect
 
 Notice = TypedDict("Notice", {"code": str, "message": str})
@@ -14,11 +14,45 @@ Kind = Literal["guarantee", "expectation", "transductive", "heuristic"]
 Bound = TypedDict("Bound", {"name": str, "kind": Kind, "value": Annotated[float, Meta(ge=0)]})
 Rate = TypedDict("Rate", {"errors": Count | Size, "n": Count, "error_bound": Share})
 Cost = TypedDict("Cost", {"mean": Size, "bound": Size, "largest": Size})
-Period = TypedDict("Period", {"start": Label, "end": Label, "errors": Count, "n": Count})
 
 
 class Precision(Rate):
     precision_bound: Share
+
+
+class Statement(TypedDict):
+    name: str
+    relation: Literal["<=", ">=", "~"]
+    value: float | None
+    observed: float | None
+    n: Count
+    kind: Literal["guarantee", "estimate"]
+    label: NotRequired[Label]
+    column: NotRequired[str]
+    level: NotRequired[Label]
+
+
+class Goal(TypedDict):
+    name: Literal["recall", "precision", "max_error", "coverage"]
+    level: Share
+    met: bool
+    threshold: float
+    positive: Label | None
+    best_level: Share | None
+    more_rows: Count | None
+
+
+class Rule(Schema):
+    name: Literal["recall", "precision", "max_error", "coverage", "cost"]
+    threshold: float
+    positive: Label | None
+    costs: np.ndarray | None
+
+    def build(self, labels: list[Any]) -> goals.Rule:
+        expect((self.positive in labels) == (self.name in ("recall", "precision")), "rule")
+        expect(self.positive in (None, *labels) and not np.isnan(self.threshold), "rule")
+        costs = array(self.costs, "f", (len(labels),) * 2, "rule") if self.name == "cost" else None
+        return goals.Rule(self.name, self.threshold, self.positive, costs)
 
 
 class Origin(TypedDict, total=False):
@@ -32,17 +66,17 @@ class Origin(TypedDict, total=False):
 
 
 class Certificate(Schema):
-    error_bound: Share
+    error_bound: Share | None
     confidence: Share
     method: str
-    errors: Count | Size
+    errors: Count | Size | None
     n: Count
     unit: str
     counted: str
-    baseline_error: Share
+    baseline_error: Share | None
     baseline_label: Label
     per_class: dict[Label, Rate]
-    balanced_error_bound: Share
+    balanced_error_bound: Share | None
     precision: dict[Label, Precision]
     subgroups: dict[Label, Rate]
     cost: Cost | None
@@ -51,7 +85,15 @@ class Certificate(Schema):
     bounds: list[Bound]
     warnings: list[Notice]
     provenance: dict[str, Any]
-    periods: list[Period] | None = None
+    goal: Goal | None = None
+    statements: tuple[Statement, ...] | None = None  # unless the other fields imply them
+
+    @classmethod
+    def of(cls, source: certificate.Certificate) -> Self:
+        stored = super().of(source)
+        if source.statements == source.implied_statements():
+            stored.statements = None
+        return stored
 
     def build(self) -> certificate.Certificate:
         built = certificate.Certificate(**self.fields())

@@ -11,10 +11,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from surefit.certificate.goals import goal_of
 from surefit.certificate.views import Anatomy
 from surefit.core.data import freeze
 from surefit.core.errors import InputError
-from surefit.store.certificate import Certificate, Origin, Profile
+from surefit.store.certificate import Certificate, Origin, Profile, Rule
 from surefit.store.encoder import Encoder, Sparse
 from surefit.store.schema import Estimator, Footprint, Labels, Model, Size, State, array, expect
 from surefit.store.span import Span, SpanAmounts
@@ -144,9 +145,11 @@ class Certified(Model, tag="certified"):
     estimator: Any
     footprint: Footprint
     profile: Profile | None
+    rule: Rule | None = None
 
     @classmethod
     def of(cls, source: Any) -> Self:
+        seed = source.certificate_.provenance.seed
         return cls(
             origin=source.origin_,
             certificate=Certificate.of(source.certificate_),
@@ -154,7 +157,8 @@ class Certified(Model, tag="certified"):
             estimator=encode(source.estimator_),
             footprint=Footprint.of(source.footprint_),
             profile=source.profile_ and Profile.of(source.profile_),
-            **cls.parameters_of(source, random_state=source.certificate_.provenance.seed),
+            rule=source.rule_ and Rule.of(source.rule_),
+            **cls.parameters_of(source, random_state=seed, goal=None),
         )
 
     def build(self) -> CertifiedClassifier:
@@ -164,6 +168,8 @@ class Certified(Model, tag="certified"):
         model.estimator_, model.classes_ = fitted, self.classes.build()
         expect(set(fitted.classes_) <= set(model.classes_), "labels")
         model.certificate_, model.footprint_ = self.certificate.build(), self.footprint.build()
+        model.rule_ = self.rule and self.rule.build(model.classes_.tolist())
+        model.goal = model.certificate_.goal and goal_of(model.certificate_.goal)
         encoder, model.origin_ = Anatomy.of(fitted).encoder, freeze(self.origin)
         model.profile_ = self.profile and self.profile.build(encoder and len(encoder.blocks_))
         return model

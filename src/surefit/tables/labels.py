@@ -64,7 +64,7 @@ class Labelled:
     labels: Array
     group: str | None
     groups: Array | None
-    subgroups: Array | None
+    subgroups: dict[str, Array]
     missing: Sequence[str]
     warnings: list[Record]
 
@@ -74,7 +74,7 @@ def labelled_rows(
     target: str | None,
     missing: Sequence[str] = (),
     group: str | None = None,
-    by: str | None = None,
+    by: Sequence[str] = (),
     ignore: Sequence[str] = (),
 ) -> Labelled:
     if table.is_libsvm:
@@ -107,7 +107,7 @@ def labelled_rows(
         labels,
         group,
         _groups(table, group) if group else None,
-        _subgroups(table, table.find(by)) if by else None,
+        {name: _subgroups(table, name) for name in map(table.find, by)},
         missing,
         notices + _doubtful_classes(sorted(set(labels))),
     )
@@ -166,7 +166,7 @@ def _subgroups(table: Table, name: str) -> Array:
     return np.where(values == "", "(missing)", values)
 
 
-def respelled(texts: Array, labels: Sequence[Any], merge: bool = False) -> Array:
+def respelled(texts: Any, labels: Sequence[Any], merge: bool = False) -> Array:
     """Each text as the label that it matches: exactly, or else in another spelling."""
     is_binary = sorted(spelling.truth(str(label)) or "" for label in labels) == ["0", "1"]
 
@@ -227,3 +227,7 @@ def require_classes(labels: Array, name: str) -> None:
             f"{MAX_CLASSES}, with three rows each on average. Merge rare classes, or pick another "
             "target."
         )
+
+
+def is_yes(label: Any) -> bool:
+    return spelling.truth(str(label)) == "1"

@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from surefit.bounds._tails import binomial_cdf
 from surefit.certificate import Certificate
-from surefit.certificate.models import predict_quietly
 from surefit.certificate.outcomes import as_labels, number
+from surefit.certificate.scoring import predict_quietly
 from surefit.core import parameters
 from surefit.core.data import Array, Floats, Indices, Record, freeze
 from surefit.core.errors import InputError

@@ -16,10 +16,12 @@ from surefit.certificate.counting import digest
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import cases, doubts_independence
 from surefit.certificate.drift import Profile
+from surefit.certificate.goals import ClassGoal, Goal, Rule
 from surefit.certificate.issuing import issue
 from surefit.certificate.models import learner_bounds
-from surefit.certificate.outcomes import as_labels, number
+from surefit.certificate.outcomes import as_labels, number, rarest, subgroup_columns
 from surefit.certificate.repeats import REPEATS
+from surefit.certificate.scoring import scores_for
 from surefit.certificate.statements import Terms
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy
@@ -64,6 +66,11 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         `TableEncoder`, its `include` decides this.
     models_tried : int
         How many models will have been certified on this split when one is picked.
+    goal : Recall, Precision, MaxError or Coverage, optional
+        What to promise in place of the error. The held-out rows choose a rule for the model's
+        scores, and `predict` and `predict_set` follow it. See `certificate_.goal.met`.
+    decide : {"likeliest", "cost"}
+        With "cost", each row gets the answer of least expected cost, by `fit`'s `costs`.
 
     Attributes
     ----------
@@ -73,6 +80,7 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
     """
 
     certificate_: Certificate
+    rule_: Rule | None = None
     profile_: Profile | None
     origin_: Record  # what the command line knows of the data
 
@@ -86,6 +94,8 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         repeats: str = "check",
         identifiers: str = "hide",
         models_tried: int = 1,
+        goal: Goal | None = None,
+        decide: str = "likeliest",
     ) -> None:
         self.estimator = estimator
         self.holdout = holdout
@@ -94,6 +104,8 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         self.repeats = repeats
         self.identifiers = identifiers
         self.models_tried = models_tried
+        self.goal = goal
+        self.decide = decide
 
     def fit(
         self,
@@ -107,20 +119,23 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         unlabelled: Any = None,
         order: Any = None,
         ignored: Any = None,
+        positive: Any = None,
+        **fit_params: Any,
     ) -> Self:
         """Fit and certify. Weights change the fit only: the certificate counts each row once.
 
-        `groups`, `by` and `costs` are as in `certify_predictions`. Groups are held out whole.
+        `groups`, `by`, `costs` and `positive` are as in `certify`. Groups are held out whole.
         Given more rows from the same source as `unlabelled`, the model is refitted on all labelled
         rows, and its bound grows by how often the refit changes an answer.
 
         Given each row's date or running number as `order`, the latest rows are held out.
         `ignored` is a table of more columns, which only the checks for dependence read.
+        Other arguments go to the model's own `fit`.
         """
-        terms = Terms(self.confidence, self.models_tried, costs)
+        terms = Terms(self.confidence, self.models_tried, costs, self.goal, self.decide)
         grouped = groups is not None or self.repeats == "copies"
-        extras = grouped or any(given is not None for given in (by, costs, order))
-        self._check_parameters(extras, unlabelled is not None)
+        extras = any(given is not None for given in (by, costs, order, self.goal))
+        self._check_parameters(extras or grouped or bool(fit_params), unlabelled is not None)
         X, y = rows_and_labels(X, y)
         check_classification_targets(y)
         groups = None if groups is None else as_labels(groups, "groups", len(y))
@@ -132,7 +147,7 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
             None if sample_weight is None else sample_weights(sample_weight, len(y)),
             self._units(evidence, groups),
             grouped,
-            None if by is None else as_labels(by, "by", len(y)),
+            subgroup_columns(by, len(y)),
             self.repeats,
             times=None if order is None else read_times(order, len(y), encoder),
         )
@@ -142,6 +157,11 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         sample, split, findings = split_and_examine(sample, evidence, self.holdout, random)
         train, held = split.train, split.held
         estimator, found = self._without_identifiers(take_rows(X, train))
+        if estimator is not self.estimator:
+            fit_params = {"model__" * ("__" in k) + k: v for k, v in fit_params.items()}
+        if positive is None and (len(sample.classes) == 2 or isinstance(self.goal, ClassGoal)):
+            positive = sample.classes.tolist()[rarest(np.bincount(truth[train]))]
+        sample = replace(sample, positive=positive, fit_params=fit_params)
         if not self.holdout:
             result = on_all_rows(estimator, sample, terms, random)
         elif unlabelled is None:
@@ -151,7 +171,9 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         if result.refitted:
             train, held = np.arange(len(y)), held[:0]
         self.estimator_, self.classes_ = result.model, sample.classes
-        group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[train]))
+        self.rule_ = result.draft.samples[0].rule if self.goal or self.decide == "cost" else None
+        spent = slice(None) if self.goal else train  # held-out groups have a say in the rule
+        group_keys = np.unique(np.empty(0) if groups is None else text_codes(groups[spent]))
         self.footprint_ = Footprint(result.keys[train], result.keys[held], group_keys)
         self.origin_ = Record(rows=len(y))
 
@@ -167,7 +189,7 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
         independent = not (grouped or order is not None or doubts_independence(draft))
         self.certificate_ = issue(
             draft,
-            [*result.figures, *learner_bounds(anatomy, terms, independent)],
+            [*result.figures, *([] if self.rule_ else learner_bounds(anatomy, terms, independent))],
             data_hash=digest(result.keys, truth),
             seed=int(self.random_state) if isinstance(self.random_state, Integral) else None,
             versions={"scikit-learn": sklearn.__version__},
@@ -185,7 +207,8 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
             raise InputError("Unlabelled rows extend a hold-out's bound. Give a holdout above 0.")
         if has_extras and (refits or not self.holdout):
             raise InputError(
-                "Groups, copies, subgroups, costs and a time order need a plain hold-out. "
+                "Goals, groups, copies, subgroups, costs, a time order and parameters for the "
+                "model's fit need a plain hold-out. "
                 "Leave them out, or use a holdout above 0 and no unlabelled rows."
             )
 
@@ -200,7 +223,25 @@ class CertifiedClassifier(MetaEstimatorMixin, WrappingClassifier):
             profile=self.profile_,
             origin=self.origin_,
             repeats=self.repeats,
+            rule=self.rule_,
         )
+
+    def predict(self, X: Any) -> Array:
+        """One class for each row, by the rule if there is one. See `predict_set` for MaxError."""
+        check_is_fitted(self)
+        if self.rule_ is None:
+            answers = self.estimator_.predict(X)
+            return np.ravel(answers) if np.shape(answers)[1:] == (1,) else answers
+        labels = self.classes_.tolist()
+        return self.classes_[self.rule_.answers(scores_for(self.estimator_, X, labels), labels)]
+
+    def predict_set(self, X: Any) -> Array:
+        """Booleans, rows by `classes_`. Under MaxError, a row with no answer has them all."""
+        check_is_fitted(self)
+        if self.rule_ is None:
+            return np.asarray(self.predict(X))[:, None] == self.classes_
+        labels = self.classes_.tolist()
+        return self.rule_.sets(scores_for(self.estimator_, X, labels), labels)
 
     @inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Floats:

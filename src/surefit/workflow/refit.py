@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 
 from surefit import bounds
 from surefit.certificate.drift import Profile, drift_notices
-from surefit.certificate.models import predict_quietly
 from surefit.certificate.repeats import overlap
-from surefit.certificate.statements import Draft, Terms, rate
+from surefit.certificate.scoring import predict_quietly
+from surefit.certificate.statements import Draft, Tally, Terms
 from surefit.certificate.views import Anatomy, pipeline_parts
 from surefit.core.data import Array, Footprint, Record, bound_entry, notice
 from surefit.core.protocols import Described
@@ -73,7 +73,7 @@ def count_refit(
         samples.append(differs[~known & (first_of_each(own) if copies else True)])
 
     def disagreement(delta: float) -> float:
-        return max(rate("disagreement", sample, None, delta).limit for sample in samples)
+        return max(Tally(None, delta).rate("disagreement", sample).limit for sample in samples)
 
     head, recalls = halved.headline, halved.named("recall")
     statements = [replace(head, limit=min(head.limit + disagreement(terms.delta / 2), 1.0))]
@@ -89,4 +89,4 @@ def count_refit(
         statements.append(replace(s, limit=min(s.limit + extra / floor, 1.0) if floor else 1.0))
     draft = replace(halved, terms=terms, method="disagreement_upper", superseded=())
     observed = bound_entry("observed_disagreement", "heuristic", np.mean(samples[-1]))
-    return replace(draft, statements=tuple(statements)).warned(*found), observed
+    return draft.saying(*statements).warned(*found), observed

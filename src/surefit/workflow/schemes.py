@@ -1,27 +1,29 @@
 """The three ways from labelled rows to a model and its guarantee."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from surefit.certificate.counting import count
+from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.twins import may_be_copies
-from surefit.certificate.models import predict_quietly
+from surefit.certificate.goals import MaxError, Precision
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.periods import allow_for_runs, with_periods
 from surefit.certificate.repeats import allow_for_repeats
+from surefit.certificate.scoring import Scores, observe
 from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats, Indices, Record
-from surefit.core.progress import announce
+from surefit.core.data import Array, Floats, Indices, Record, notice
 from surefit.core.raw import RawColumn, numbered
 from surefit.core.rows import row_keys
 from surefit.workflow.all_rows import design_rows, fit_all_rows
+from surefit.workflow.judging import left_out
 from surefit.workflow.refit import count_refit, refitted, shift_notices
-from surefit.workflow.splitting import Split, fit_clone, take_rows
+from surefit.workflow.splitting import Split, fit_clone, has_rows, tables_in, take_rows
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,53 @@ class Sample:
     weights: Floats | None
     units: Indices  # for each row, the independent draw that it belongs to
     grouped: bool
-    by: Array | None
+    by: dict[str, Array]
     repeats: str
     clumps: Indices | None = None  # for each row, what it is a near-copy of
     times: RawColumn | None = None
     run_length: float = 1.0  # as the training rows show it
+    positive: Any = None
+    fit_params: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def classes(self) -> Array:
         return np.unique(self.y)
 
-    def outcomes(self, model: Any, rows: Indices) -> Outcomes:
-        announce("Certifying")
-        answers = predict_quietly(model, take_rows(self.X, rows))
+    def part(self, rows: Indices) -> tuple[Any, Array, Floats | None, Indices | None]:
+        """Their X, y, weights and groups."""
+        weights = None if self.weights is None else self.weights[rows]
         groups = self.units[rows] if self.grouped else None
-        by = None if self.by is None else self.by[rows]
-        return Outcomes.of(self.y[rows], answers, self.classes, groups, by, checked=False)
+        return take_rows(self.X, rows), self.y[rows], weights, groups
+
+    def fit(self, estimator: Any, rows: Indices) -> Any:
+        given = {
+            name: take_rows(value, rows) if has_rows(value, len(self.y)) else value
+            for name, value in self.fit_params.items()
+        }
+        return fit_clone(estimator, *self.part(rows), **given)
+
+    def guide(self, model: Any, rows: Indices, held: Outcomes) -> Outcomes | None:
+        """The training rows with their left-out scores, which show where a cut may pass."""
+        if (found := left_out(model, *self.part(rows))) is None:
+            return None
+        rows, scores = rows[found.rows], Scores(model.classes_.tolist(), found.probabilities, True)
+        groups = self.units[rows] if self.grouped else None
+        return replace(
+            scores.into(Outcomes.of(self.y[rows], None, self.classes, groups)), focus=held.focus
+        )
+
+    def outcomes(self, model: Any, rows: Indices, terms: Terms) -> Outcomes:
+        return observe(
+            model,
+            self.X if len(rows) == len(self.y) else take_rows(self.X, rows),
+            self.y[rows],
+            terms,
+            self.positive,
+            known_classes=self.classes,
+            groups=self.units[rows] if self.grouped else None,
+            by={name: values[rows] for name, values in self.by.items()},
+            checked=False,
+        )
 
     def keys(self, model: Any) -> tuple[Array, Array | None]:
         """A key for each row as the model sees it and, if rows may be copies, one for each case."""
@@ -70,19 +103,39 @@ class Certified:
 
 def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) -> Certified:
     train, held = split.train, split.held
-    weights = None if sample.weights is None else sample.weights[train]
-    groups = sample.units[train] if sample.grouped else None
-    model = fit_clone(estimator, take_rows(sample.X, train), sample.y[train], weights, groups)
-    outcomes, (keys, cases) = sample.outcomes(model, held), sample.keys(model)
-    draft = count(outcomes, terms)
-    if cases is not None:
-        near = sample.clumps is not None
-        draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], near)
-    if sample.times is not None:
-        times = sample.times.take(held)
-        draft = allow_for_runs(draft, outcomes, times.values, sample.run_length)
-        draft = with_periods(draft, outcomes.wrong, times)
-    return Certified(model, draft, keys)
+    model = sample.fit(estimator, train)
+    keys, cases = sample.keys(model)
+    times = sample.times and sample.times.take(held)
+
+    def cautious(outcomes: Outcomes, terms: Terms) -> Draft:
+        draft = count(outcomes, terms)
+        if cases is not None:
+            near = sample.clumps is not None
+            draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], near)
+        if times is not None:
+            draft = allow_for_runs(draft, outcomes, times.values, sample.run_length)
+            draft = with_periods(draft, outcomes, times)
+        return draft
+
+    outcomes, searches = (
+        sample.outcomes(model, held, terms),
+        isinstance(terms.goal, Precision | MaxError),
+    )
+    guide = sample.guide(model, train, outcomes) if searches else None
+    draft = proved(outcomes, terms, cautious, guide)
+    return Certified(model, draft.warned(*_peeking(model, sample, keys[held], keys[train])), keys)
+
+
+def _peeking(model: Any, sample: Sample, held: Array, trained: Array) -> list[Record]:
+    """Rows that stop the training early must not be those that certify."""
+    for name, value in sample.fit_params.items():
+        if name.rpartition("__")[2] in ("eval_set", "eval_X", "X_val") and value is not None:
+            seen = [Anatomy.of(model).seen(table) for table in tables_in(value)]
+            keys = [row_keys(rows) for rows in seen if rows is not None]
+            if not keys or np.isin(np.setdiff1d(held, trained), np.concatenate(keys)).any():
+                message = f"If {name} holds rows of X, the bounds are void. Give it other rows."
+                return [notice("training_rows", message)]
+    return []
 
 
 def with_a_refit(
@@ -104,6 +157,6 @@ def on_all_rows(estimator: Any, sample: Sample, terms: Terms, random: Any) -> Ce
     n = len(sample.y)
     fit = fit_all_rows(estimator, sample.X, sample.y, sample.weights, design_rows(n, random))
     (keys, cases), near = sample.keys(fit.model), sample.clumps is not None
-    outcomes = sample.outcomes(fit.model, np.arange(n))
+    outcomes = sample.outcomes(fit.model, np.arange(n), terms)
     draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, cases, near)
     return Certified(fit.model, draft, keys)

@@ -81,17 +81,43 @@ def refuse_frozen(estimator: Any) -> None:
             )
 
 
+def has_rows(value: Any, n: int) -> bool:
+    """Whether a parameter of `fit` has one entry for each row."""
+    return (len(value) if isinstance(value, list) else getattr(value, "shape", ())[:1]) in (n, (n,))
+
+
+def tables_in(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [table for part in value for table in tables_in(part)]
+    return [value] * (len(getattr(value, "shape", ())) == 2)
+
+
+def unfitted(estimator: Any) -> Any:
+    try:
+        return clone(estimator)
+    except RuntimeError:  # CatBoost copies its list parameters, which `clone` takes for a fault
+        if isinstance(estimator, Pipeline):
+            *before, (name, last) = estimator.steps
+            return Pipeline([*clone(before, safe=False), (name, unfitted(last))])
+        return type(estimator)(**estimator.get_params(deep=False))
+
+
 def fit_clone(
-    estimator: Any, X: Any, y: Array, weights: Array | None, groups: Array | None = None
+    estimator: Any,
+    X: Any,
+    y: Array,
+    weights: Array | None,
+    groups: Array | None = None,
+    **given: Any,
 ) -> Any:
     prefix, learner = last_step(estimator)
-    extra = {} if weights is None else {f"{prefix}sample_weight": weights}
-    if groups is not None and isinstance(learner, TunesByGroup):
-        extra[f"{prefix}groups"] = groups
+    given |= {"groups": groups} if groups is not None and isinstance(learner, TunesByGroup) else {}
+    given |= {} if weights is None else {"sample_weight": weights}
+    extra = {name if "__" in name else prefix + name: value for name, value in given.items()}
     try:
-        # The weights are for the last step, whether or not it has asked for them.
+        # These are for the last step, whether or not it has asked for them.
         with config_context(enable_metadata_routing=False) if extra else nullcontext():
-            return clone(estimator).fit(X, y, **extra)
+            return unfitted(estimator).fit(X, y, **extra)
     except ValueError:
         if len(set(y.tolist())) > 1:
             raise
@@ -99,7 +125,7 @@ def fit_clone(
     constant = DummyClassifier(strategy="most_frequent")
     if not prefix:
         return constant.fit(X, y)
-    return Pipeline([*clone(estimator).steps[:-1], ("model", constant)]).fit(X, y)
+    return Pipeline([*unfitted(estimator).steps[:-1], ("model", constant)]).fit(X, y)
 
 
 class Blank(Step, TransformerMixin, BaseEstimator):

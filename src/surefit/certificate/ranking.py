@@ -1,0 +1,63 @@
+"""What the scores are worth before any cut: how well they rank, and whether they are chances."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from surefit.bounds.betting import auc, auc_lower
+from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.selective import Scored
+from surefit.certificate.statements import Statement, Terms
+from surefit.core.data import Array, Floats, Record
+
+_MOST_BINS, _LEAST_BIN_ROWS, _CURVE_POINTS = 10, 30, 100
+
+
+def ranking(outcomes: Outcomes, terms: Terms) -> Iterator[Statement]:
+    if outcomes.scores is None or outcomes.focus < 0:
+        return
+    scores, positive = outcomes.scores[:, outcomes.focus], outcomes.truth == outcomes.focus
+    label, n = outcomes.labels[outcomes.focus], len(scores)
+    if 0 < positive.sum() < n:
+        sides = np.sort(scores[positive]), np.sort(scores[~positive])
+        found = Statement("auc", (1 - auc(*sides)) * n, n, 1.0, label).unproved()
+        if outcomes.groups is None and not terms.anytime:
+            # As for the split, a digest seeds the deals, so that no data is dealt badly for ever.
+            seed = int.from_bytes(hashlib.sha256(np.concatenate(sides).tobytes()).digest())
+            delta = terms.delta
+            if outcomes.positive_is_guessed and len(outcomes.labels) > 2:
+                delta /= len(outcomes.labels)
+            floor = auc_lower(*sides, delta, np.random.default_rng(seed))
+            found = Statement("auc", found.errors, n, 1 - floor, label)
+        yield found
+    if outcomes.probable:
+        gap = sum(b.n * abs(b.predicted - b.observed) for b in _bins(scores, positive))
+        yield Statement("calibration_error", gap, n, 1.0, label).unproved()
+
+
+def curves(outcomes: Outcomes) -> Record | None:
+    """Points for the report's charts."""
+    if outcomes.scores is None or outcomes.focus < 0:
+        return None
+    scores, positive = outcomes.scores[:, outcomes.focus], outcomes.truth == outcomes.focus
+    _, wrong, kept = Scored(scores, ~positive).curve()
+    some = np.unique(kept.searchsorted(np.linspace(1, kept[-1], _CURVE_POINTS)))
+    right, kept = (kept - wrong)[some], kept[some]
+    return Record(
+        flagged=kept / len(scores),
+        recall=right / max(right[-1], 1),
+        precision=right / kept,
+        calibration=_bins(scores, positive) if outcomes.probable else (),
+    )
+
+
+def _bins(chances: Floats, positive: Array) -> list[Record]:
+    """Rows of like score, in bins of about one size. Tied rows stay together."""
+    count = int(np.clip(len(chances) // _LEAST_BIN_ROWS, 1, _MOST_BINS))
+    edges = np.quantile(chances, np.arange(1, count) / count, method="lower")
+    places = np.unique(edges).searchsorted(chances)
+    sums = (np.bincount(places, values) for values in (None, chances, positive))
+    return [
+        Record(n=n, predicted=p / n, observed=y / n) for n, p, y in zip(*sums, strict=True) if n
+    ]
