@@ -6,6 +6,7 @@ theme:
 nav:
   - index.md
   - certificate.md
+  - goals.md
   - command-line.md
   - python.md
   - files.md

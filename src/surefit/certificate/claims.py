@@ -27,6 +27,7 @@ _CLAIMS = {
 _HEADINGS = {
     "error": "wrong",
     "recall": "caught",
+    "precision": "flags right",
     "flagged_share": "flagged",
     "answered_share": "answered",
     "answered_error": "answers wrong",
