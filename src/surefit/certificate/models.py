@@ -172,7 +172,7 @@ def assess(
     findings = examine(evidence, outcomes.groups, repeats)
     cases_of: Array | None = None
     if findings.clumped:
-        cases_of = cases(evidence, found=True)
+        cases_of = cases(evidence, findings.near)
     elif repeats == "check" and seen is not None and may_be_copies(seen, keys, evidence.target):
         cases_of = keys
 
@@ -182,7 +182,7 @@ def assess(
         if trained.any():  # if they match by chance after all, only the bound on every row holds
             draft = draft.loosened(count(everything, terms), f"{draft.method}_on_all_rows")
         if cases_of is not None:
-            old, near = cases_of[trained & findings.clumped], findings.clumped
+            old, near = cases_of[trained & findings.clumped], findings.near
             draft = repeated.allow_for_repeats(draft, fresh, cases_of[~trained], old, near)
         if findings.series:  # no split is left to choose, but runs of errors can be allowed for
             draft = allow_for_runs(draft, fresh, np.flatnonzero(~trained))

@@ -74,7 +74,8 @@ def allow_for_runs(draft: Draft, outcomes: Outcomes, times: Array, expected: flo
     `expected` is the length of a run as other rows showed it.
     """
     order = np.argsort(times, kind="stable")
-    length = max(expected, run_length(1.0 * outcomes.wrong[order, None], len(order) // 2))
+    _, counted, lost = outcomes.at_stake()
+    length = max(expected, run_length(1.0 * (lost & counted)[order, None], len(order) // 2))
     if outcomes.groups is not None or length < _LEAST_RUN:
         return draft
     runs = max(int(len(order) / np.ceil(length)), 1)

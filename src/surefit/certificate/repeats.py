@@ -16,11 +16,12 @@ REPEATS = ("check", "copies", "natural")
 
 def repeat_notice(fresh: int, rows: int, near: bool = False) -> Record:
     verb = "are near-copies of" if near else "repeat"
+    cause = "as noise or a join makes them" if near else "more than chance explains"
     return notice(
         "near_copies" if near else "repeated_rows",
-        f"{rows - fresh:,} of {counted(rows, 'certifying row')} {verb} another row, more than "
-        f"chance explains, so the bound must also hold on the other {fresh:,} alone. Pass "
-        "--repeats copies if they are copies, or --repeats natural if new rows will repeat them.",
+        f"{rows - fresh:,} of {counted(rows, 'certifying row')} {verb} another row, {cause}, so "
+        f"the bound must also hold on the other {fresh:,} alone. Pass --repeats copies if they are "
+        "copies, or --repeats natural if new rows will repeat them.",
     )
 
 

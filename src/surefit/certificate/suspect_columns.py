@@ -4,22 +4,28 @@ from collections.abc import Collection
 
 import numpy as np
 
+from surefit.certificate.dependence.geometry import ranked
 from surefit.certificate.dependence.groups import Grouping
 from surefit.core.coding import LEAST_ROWS_TO_JUDGE
 from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
+from surefit.core.raw import RawColumn, numbered
 from surefit.core.words import quoted
 
 _MOST_ROWS = 20_000
+_UNEXPLAINED = 0.01  # of the variance of the ranks
 
 
 def leak_notices(
     table: CodedTable,
     keys: Array,
-    truth: Indices,
+    truth: Array,
     grouping: Grouping | None,
     skipped: Collection[int] = (),
 ) -> list[Record]:
-    """Copies of a row count once, or all columns would look leaky."""
+    """`truth` has whole numbers for classes, and floats for a quantity.
+
+    Copies of a row count once, or all columns would look leaky.
+    """
     rows = np.unique(keys, return_index=True)[1][:_MOST_ROWS]  # in the keys' random order
     if len(rows) < LEAST_ROWS_TO_JUDGE:
         rows = np.arange(min(len(keys), _MOST_ROWS))
@@ -29,10 +35,12 @@ def leak_notices(
     for index, feature in enumerate(table.features):
         if index in skipped or (grouping and grouping.name == feature.name):
             continue
-        levels = np.unique(table.values[rows, index], return_inverse=True)[1]
-        counts = np.zeros((levels.max() + 1, truth.max() + 1))
-        np.add.at(counts, (levels, truth), 1)
-        if _gives_label_away(feature, counts):
+        levels = numbered(table.values[rows, index])
+        if (
+            _gives_quantity_away(levels, truth)
+            if truth.dtype.kind == "f"
+            else _gives_label_away(feature, levels, truth)
+        ):
             name = quoted(feature.name)
             message = (
                 f"Column {name} alone gives the label away. If it will not be known when "
@@ -43,14 +51,22 @@ def leak_notices(
     return found
 
 
-def _gives_label_away(feature: Feature, counts: Floats) -> bool:
+def _gives_quantity_away(levels: Indices, truth: Floats) -> bool:
+    """Whether rows that are next to each other by this column have all but the same target."""
+    ranks = ranked(RawColumn.of("", "number", truth))[np.argsort(levels, kind="stable")]
+    return bool(np.square(np.diff(ranks)).mean() / 2 < _UNEXPLAINED * ranks.var())
+
+
+def _gives_label_away(feature: Feature, levels: Indices, truth: Indices) -> bool:
     """Whether nearly every row has the label of the others at its value, or else next to it."""
+    counts = np.zeros((levels.max() + 1, truth.max() + 1))
+    np.add.at(counts, (levels, truth), 1)
     others = counts.copy()
     if feature.kind != "category":
         others[1:] += counts[:-1] / (2 * counts.sum())
         others[:-1] += counts[1:] / (2 * counts.sum())
-    ranked = np.sort(np.pad(others, ((0, 0), (1, 0))), axis=1)
-    rival = np.where(others == ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+    top = np.sort(np.pad(others, ((0, 0), (1, 0))), axis=1)
+    rival = np.where(others == top[:, -1:], top[:, -2:-1], top[:, -1:])
     mistakes = counts[others - 1 <= rival + 1e-12].sum()
     by_class = counts.sum(axis=0)
     boundaries = 2 * (np.count_nonzero(by_class) - 1)

@@ -43,10 +43,9 @@ def seeded(random_state: Any, evidence: Evidence) -> np.random.RandomState:
     With the seed alone, every table would hold out the same positions, and a sorted one the same
     kind of row. The manual's proofs say why the table's content must go in.
     """
-    target = RawColumn.of("", "category" if evidence.has_classes else "number", evidence.target)
     columns = [c for c in evidence.columns if c.used and len(c.sizes) > 1]
     seed = check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32).astype("<u4")
-    parts = [seed.tobytes(), target.digest(), *sorted(column.digest() for column in columns)]
+    parts = [seed.tobytes(), evidence.target_column.digest(), *sorted(c.digest() for c in columns)]
     return np.random.RandomState(np.frombuffer(hashlib.sha256(b"".join(parts)).digest(), "<u4"))
 
 
@@ -85,7 +84,7 @@ def split_and_examine(
         training, sample.units[split.train] if sample.grouped else None, sample.repeats
     )
     if findings.clumped:
-        sample = replace(sample, clumps=cases(evidence, found=True))
+        sample = replace(sample, clumps=cases(evidence, findings.near), near=findings.near)
     if sample.times is not None:
         in_time = np.argsort(sample.times.values[split.train], kind="stable")
         length = run_length(training.residuals[in_time], len(split.held) // 2)

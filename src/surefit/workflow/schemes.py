@@ -35,7 +35,10 @@ class Sample:
     grouped: bool
     by: dict[str, Array]
     repeats: str
-    clumps: Indices | None = None  # for each row, what it is a near-copy of
+    clumps: Indices | None = (
+        None  # for each row, what it is a copy of, where its key does not show it
+    )
+    near: bool = False
     times: RawColumn | None = None
     run_length: float = 1.0  # as the training rows show it
     positive: Any = None
@@ -110,8 +113,7 @@ def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) ->
     def cautious(outcomes: Outcomes, terms: Terms) -> Draft:
         draft = count(outcomes, terms)
         if cases is not None:
-            near = sample.clumps is not None
-            draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], near)
+            draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], sample.near)
         if times is not None:
             draft = allow_for_runs(draft, outcomes, times.values, sample.run_length)
             draft = with_periods(draft, outcomes, times)
@@ -156,7 +158,7 @@ def with_a_refit(
 def on_all_rows(estimator: Any, sample: Sample, terms: Terms, random: Any) -> Certified:
     n = len(sample.y)
     fit = fit_all_rows(estimator, sample.X, sample.y, sample.weights, design_rows(n, random))
-    (keys, cases), near = sample.keys(fit.model), sample.clumps is not None
+    keys, cases = sample.keys(fit.model)
     outcomes = sample.outcomes(fit.model, np.arange(n), terms)
-    draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, cases, near)
+    draft = count_training(outcomes, fit.test, fit.counted, terms, fit.share, cases, sample.near)
     return Certified(fit.model, draft, keys)

@@ -4,7 +4,8 @@ Among independent rows of a smooth density, the volumes that reach a row's first
 neighbour grow by exponential steps. A step far too long for that ends a clump.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -19,13 +20,15 @@ from surefit.certificate.dependence.geometry import (
     squared_distances,
 )
 from surefit.core.data import Array, Floats, Indices
+from surefit.core.raw import first_rows
 
-_PROBES = 500
+_PROBES = 400
 _LARGEST_CLUMP = 48
 _LEAST_COARSE_COLUMNS = 10
 _LONG_STEP = 4.0  # in mean steps
 _LEAST_GAIN = 0.025
-_CELL_ROWS = 8192
+_LEAST_CLASS = 100
+_CELL_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,23 @@ class Space:
         coarse = [column for column in evidence.used if not is_measurement(column)]
         if len(fine) < 2 and len(evidence.used) >= _LEAST_COARSE_COLUMNS:
             fine, coarse = evidence.used, []
-        kinds = 5 * (evidence.target.max() + 1) if evidence.has_classes else 0
-        largest = min(_LARGEST_CLUMP, len(evidence) // max(20, kinds))
+        largest = min(_LARGEST_CLUMP, len(evidence) // max(20, 5 * evidence.kinds))
         if not fine or largest < 1 or len(evidence) < 40:
             return None
         if shuffled:
             random = np.random.default_rng(0)
             fine = [column.take(random.permutation(len(evidence))) for column in fine]
         grain = float(np.median([3 / len(column.sizes) for column in fine])) ** 2
-        measured = narrowed(points(fine), 64)
-        places = np.hstack([measured, narrowed(points(coarse), 32)]) if coarse else measured
+        measured = narrowed(points(fine), 64).astype(np.float32)
+        places = (
+            np.hstack([measured, narrowed(points(coarse), 32)], dtype=np.float32)
+            if coarse
+            else measured
+        )
         return cls(places, measured, grain, largest)
 
     def clumps(self, rows: Indices) -> "Clumps":
-        reach = min(max(2 * self.largest, 24), 64)
+        reach = min(max(2 * self.largest, 36), 64)
         near = nearest(self.places, rows, reach)
         distances = squared_distances(self.places, rows, near) + self.grain
         ranks = np.arange(1, reach)
@@ -66,8 +72,11 @@ class Space:
         sizes = scores.argmax(axis=1) + 1
         gap = scores.max(axis=1) > _LONG_STEP
         if self.fine is not self.places:
-            measured = squared_distances(self.fine, rows, near) + self.grain
-            gap &= _mean(measured, 0, sizes) < 0.7 * _mean(measured, sizes, sizes + 4)
+            measured, k = (
+                squared_distances(self.fine, rows[gap], near[gap]) + self.grain,
+                sizes[gap],
+            )
+            gap[gap] = _mean(measured, 0, k) < 0.7 * _mean(measured, k, k + 4)
         return Clumps(rows, near, distances, np.where(gap, sizes, 0))
 
 
@@ -78,17 +87,28 @@ class Clumps:
     distances: Floats
     sizes: Indices  # how many of each row's neighbours lie before a gap
 
-    def gains(self, answers: Floats) -> Floats:
+    def gain_at_gaps(self, apart: Floats) -> Floats:
         """For each row, the sudden rise in disagreement at its gap, less the slow rise after it."""
-        apart, k = squared_distances(answers, self.rows, self.near), np.maximum(self.sizes, 1)
-        reach = self.near.shape[1]
+        k, reach = np.maximum(self.sizes, 1), self.near.shape[1]
         inside, beyond = _mean(apart, 0, k), _mean(apart, k, k + 4)
         far = _mean(apart, (k + reach) // 2, reach)
         return (self.sizes > 0) * (beyond - inside - (far - beyond))
 
-    def pairs(self) -> tuple[Indices, Indices]:
-        row, rank = np.nonzero(np.arange(self.near.shape[1]) < self.sizes[:, None])
-        return self.rows[row], self.near[row, rank]
+    def gain_nearby(self, apart: Floats) -> Floats:
+        """The same for clumps that touch, as if each row's gap lay after its first few."""
+        return (
+            2 * apart[:, 6:14].mean(axis=1) - apart[:, :2].mean(axis=1) - apart[:, 30:].mean(axis=1)
+        )
+
+    @property
+    def share(self) -> float:
+        return float(np.mean(self.sizes > 0))
+
+    @property
+    def crowding(self) -> float:
+        """How much longer the first steps are than later ones. Independent rows give under 1."""
+        steps = np.diff(np.log(self.distances)) * np.arange(1, self.near.shape[1])
+        return float(steps[:, :4].mean() / max(steps[:, 12:].mean(), 1e-9))
 
 
 def _mean(by_rank: Floats, start: Array | int, stop: Array | int) -> Floats:
@@ -96,53 +116,60 @@ def _mean(by_rank: Floats, start: Array | int, stop: Array | int) -> Floats:
     return np.mean(by_rank, axis=1, where=((start <= ranks) & (ranks < stop)).T)
 
 
-def find_clumps(evidence: Evidence, declared: bool = False) -> Clumps | None:
-    """Some rows' clumps, if they are more than chance makes and memorising them would pay.
+def find_clumps(evidence: Evidence, declared: bool = False) -> bool:
+    """Whether there are more clumps than chance makes, and memorising them would pay.
 
     Once the user has `declared` that there are copies, less evidence will do.
     """
     if (space := Space.of(evidence)) is None:
-        return None
+        return False
     rows = some_of(len(evidence), _PROBES)
-    clumps = space.clumps(rows)
-    gains, share = clumps.gains(evidence.answers), np.mean(clumps.sizes > 0)
+    clumps, ease = space.clumps(rows), 1 + declared
     by_chance = np.exp(-_LONG_STEP) * (1 / np.arange(1, space.largest + 1)).sum()
-    if share <= by_chance:
-        return None
-    gain, doubt = gains.mean() * (1 - by_chance / share), gains.std() / np.sqrt(len(rows))
-    if gain < max(_LEAST_GAIN / (1 + declared), (3 - declared) * doubt):
-        return None
-    # Categories and rounding make clumps too, and still do once the measurements are shuffled.
-    shuffled = Space.of(evidence, shuffled=True)
-    assert shuffled is not None
-    explained = shuffled.clumps(rows).gains(evidence.answers).mean()
-    return clumps if explained < gains.mean() / 3 else None
+    share = max(clumps.share, by_chance)
+    tests = [
+        (Clumps.gain_at_gaps, 1 - by_chance / share, _LEAST_GAIN / ease, 4 - ease - 1.5 * share)
+    ]
+    # Where each class has few rows, the classes themselves are such clumps.
+    if len(evidence) >= _LEAST_CLASS * evidence.kinds and clumps.crowding > 0.95:
+        tests.append((Clumps.gain_nearby, 1.0, 0.08 / ease, 5.2 - ease))
+
+    def gains(test: Callable[[Clumps, Floats], Floats], clumps: Clumps) -> Floats:
+        return test(clumps, squared_distances(evidence.answers, rows, clumps.near))
+
+    for test, real, least, deviations in tests:
+        found = gains(test, clumps)
+        if real * found.mean() >= max(least, deviations * found.std() / np.sqrt(len(rows))):
+            # Categories and rounding make clumps too, and still do among shuffled measurements.
+            shuffled = (Space.of(evidence, shuffled=True) or space).clumps(rows)
+            if gains(test, shuffled).mean() < found.mean() / 3 or shuffled.share < share - 0.4:
+                return True
+    return False
 
 
 def clump_numbers(evidence: Evidence) -> Indices:
-    """For every row, its clump. Rows as close as a usual clump's are joined even with no gap."""
+    """For every row, its clump, by average linkage up to a usual clump's gap.
+
+    Joining two cases only costs a little tightness, and parting one would leak; so the cut lies
+    near the gap's far end.
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and seldom needed
+
     space, n = Space.of(evidence), len(evidence)
-    assert space is not None
-    probed = space.clumps(some_of(n, _PROBES))
-    if not (found := probed.sizes > 0).any():
+    if space is None or not (probed := space.clumps(some_of(n, _PROBES))).sizes.any():
         return np.arange(n)
-    sizes, distances = probed.sizes[found], probed.distances[found]
-    radius = np.median(distances[np.arange(len(sizes)), sizes])
-    most = int(np.median(sizes))
+    rows = np.flatnonzero(probed.sizes)
+    inside, beyond = (probed.distances[rows, probed.sizes[rows] - step] for step in (1, 0))
+    cut = np.median(inside**0.25 * beyond**0.75)
+    if len(rows) < 0.7 * len(probed.rows) and cut > np.median(probed.distances[:, 0]):  # they touch
+        cut = max(cut, np.median(probed.distances[:, 8]))
     links = sparse.csr_array((n, n))
     for cell in _cells(space.places):
-        places = space.places[cell]
-        fine = places if space.fine is space.places else space.fine[cell]
-        clumps = replace(space, places=places, fine=fine).clumps(np.arange(len(cell)))
-        close = np.minimum((clumps.distances < radius).sum(axis=1), most)
-        nearby = _links(replace(clumps, sizes=close), cell, n)
-        links += _links(clumps, cell, n) + nearby.multiply(nearby.T)
+        clumps = fcluster(linkage(space.places[cell], "average"), np.sqrt(cut), "distance")
+        links += sparse.csr_array(
+            (np.ones(len(cell)), (cell, cell[first_rows(clumps)[clumps]])), (n, n)
+        )
     return connected_components(links, directed=False)[1].astype(np.intp)
-
-
-def _links(clumps: Clumps, cell: Indices, n: int) -> sparse.csr_array:
-    ours, theirs = clumps.pairs()
-    return sparse.csr_array((np.ones(len(ours)), (cell[ours], cell[theirs])), (n, n))
 
 
 def _cells(places: Floats) -> list[Indices]:

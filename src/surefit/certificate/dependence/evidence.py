@@ -32,6 +32,15 @@ class Evidence:
     def has_classes(self) -> bool:
         return self.target.dtype.kind != "f"
 
+    @property
+    def kinds(self) -> int:
+        """The number of classes. A quantity is like two: high and low."""
+        return int(self.target.max()) + 1 if self.has_classes else 2
+
+    @property
+    def target_column(self) -> RawColumn:
+        return RawColumn.of("", "category" if self.has_classes else "number", self.target)
+
     @cached_property
     def used(self) -> list[RawColumn]:
         return [c for c in self.columns if c.used and c.kind != "text" and len(c.sizes) > 1]
@@ -54,6 +63,13 @@ class Evidence:
         plain = [c for c in self.used if c.kind == "number" or len(c.sizes) <= AXES]
         features = narrowed(points(plain)) if plain else np.zeros((len(self), 1))
         return features - features.mean(axis=0)
+
+    @cached_property
+    def whitened(self) -> Floats:
+        """The features with each direction counted once, however many columns measure it."""
+        variances, directions = np.linalg.eigh(self.features.T @ self.features / len(self))
+        kept = variances >= min(0.01, variances[-1])
+        return self.features @ (directions[:, kept] / np.sqrt(variances[kept] + 1e-12))
 
     @cached_property
     def residuals(self) -> Floats:

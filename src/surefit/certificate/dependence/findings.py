@@ -1,7 +1,7 @@
 """Runs the checks for dependence, and puts the likeliest cause into words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence
 from surefit.certificate.dependence.groups import Grouping, find_grouping
 from surefit.certificate.dependence.interpolation import find_interpolated
 from surefit.certificate.dependence.order import Series, find_series
+from surefit.certificate.dependence.twins import joined_cases, retold_cases
 from surefit.certificate.statements import Draft
 from surefit.core.data import Indices, Record, notice
 from surefit.core.raw import first_rows, row_numbers
@@ -26,7 +27,8 @@ _STRETCH = 100
 class Findings:
     grouping: Grouping | None = None
     interpolated: Sequence[int] = ()  # classes
-    clumped: bool = False
+    clumped: bool = False  # whether `cases` must say which rows are one, as equal keys will not
+    near: bool = False  # whether those rows differ in more than their wording
     series: Series | None = None
 
     def warnings(self, labels: Sequence[Any] = ()) -> list[Record]:
@@ -48,17 +50,18 @@ def examine(evidence: Evidence, groups: Indices | None, repeats: str) -> Finding
         return Findings(interpolated=_interpolated(evidence), series=find_series(leaders))
     part = evidence.take(sample)
     grouping, interpolated = suspect_grouping(part), _interpolated(evidence)
-    clumped = False
+    near = retold = False
     if repeats == "check" and not interpolated:
         distinct = evidence.distinct()
-        if clumps := find_clumps(distinct):
-            marks = [c.levels for c in distinct.columns if grouping and c.name == grouping.name]
-            ours, theirs = clumps.pairs()
-            clumped = not any(np.mean(levels[ours] == levels[theirs]) > 0.5 for levels in marks)
-    if interpolated or clumped or (grouping and grouping.certain):
-        return Findings(grouping, interpolated, clumped)
-    series = find_series(part.take(np.flatnonzero(np.diff(part.cells, prepend=-1))))
-    return Findings(grouping, series=series)
+        near, retold = find_clumps(distinct), retold_cases(evidence) is not None
+        if not (grouping and grouping.is_code):
+            joined = joined_cases(distinct) is not None
+            grouping, near = None if joined or retold else grouping, near or joined
+    found = Findings(grouping, interpolated, near or retold, near)
+    if interpolated or (grouping and grouping.certain):
+        return found
+    runs = cases(part, near) if found.clumped else part.cells
+    return replace(found, series=find_series(part.take(np.flatnonzero(np.diff(runs, prepend=-1)))))
 
 
 def doubts_independence(draft: Draft) -> bool:
@@ -72,12 +75,17 @@ def suspect_grouping(evidence: Evidence) -> Grouping | None:
     return find_grouping(evidence.take(first_rows(row_numbers(telling, n))))
 
 
-def cases(evidence: Evidence, found: bool = False) -> Indices:
-    """For each row, the case that it is a copy or near-copy of."""
-    distinct = evidence.distinct()
-    if found or find_clumps(distinct, declared=True):
-        return clump_numbers(distinct)[evidence.cells]
-    return evidence.cells
+def cases(evidence: Evidence, near: bool | None = None) -> Indices:
+    """For each row, the case that it is a copy or near-copy of. `near` says if there are such."""
+    retold = retold_cases(evidence)
+    exact = evidence.cells if retold is None else retold
+    distinct = evidence.take(firsts := np.sort(first_rows(exact)))
+    if near is False or len(distinct) < LEAST_ROWS:
+        return exact
+    numbers = joined_cases(distinct)
+    if numbers is None and (near or find_clumps(distinct, declared=True)):
+        numbers = clump_numbers(distinct)
+    return exact if numbers is None else numbers[np.searchsorted(firsts, first_rows(exact))][exact]
 
 
 def _interpolated(evidence: Evidence) -> list[int]:

@@ -13,8 +13,9 @@ _FEW_VALUES = 12
 
 def ranked(column: RawColumn) -> Floats:
     """Standardised ranks, which no outlier distorts. A missing value ranks last."""
-    ranks = (np.cumsum(column.sizes) - column.sizes / 2)[column.levels]
-    return (ranks - ranks.mean()) / (ranks.std() or 1.0)
+    sizes, n = column.sizes, len(column.levels)
+    ranks = np.cumsum(sizes) - (sizes + n) / 2
+    return (ranks / (np.sqrt(sizes @ ranks**2 / n) or 1.0))[column.levels]
 
 
 def corners(levels: Indices) -> Floats:
@@ -62,6 +63,5 @@ def nearest(places: Floats, rows: Indices, k: int) -> Indices:
 
 def squared_distances(places: Floats, rows: Indices, others: Indices) -> Floats:
     """From each row to each of its others, free of the cancellation that `nearest` allows."""
-    own = places[rows]
-    steps = (places[column] - own for column in others.T)
-    return np.transpose([np.einsum("ij,ij->i", step, step) for step in steps])
+    steps = places[others] - places[rows, None]
+    return np.einsum("ijk,ijk->ij", steps, steps)

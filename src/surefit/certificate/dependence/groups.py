@@ -11,6 +11,7 @@ from surefit.core.data import Indices
 from surefit.core.raw import RawColumn
 
 _FALSE_ALARMS = 0.004  # for a whole table
+_HINT = 0.05  # a chance that is small enough once the rows also look alike
 _LEAST_GROUPS = 10
 _MANY_GROUPS = 30
 _CASES = "patient|subject|participant|volunteer|person|user|customer|client|speaker|household"
@@ -22,6 +23,7 @@ class Grouping:
     name: str
     share: float  # of the target's variance that a level's rows have in common
     certain: bool  # else it may be a category, such as a product, whose levels will recur
+    is_code: bool  # else it may be one of several measurements that a join repeated
 
 
 def find_grouping(evidence: Evidence) -> Grouping | None:
@@ -58,19 +60,23 @@ def _judge(column: RawColumn, evidence: Evidence, level: float) -> Grouping | No
     named, blocks = bool(_NAME.search(column.name)), blocks_of(column)
     # A measurement's rows also agree with those at the next values. An identifier's do not.
     strata = blocks // 4 if column.has_order and not named else None
-    tests = [sharing(signal, blocks, strata) for signal in (evidence.answers, evidence.residuals)]
-    share = max((test.share for test in tests if test.chance < level), default=0.0)
-    if share < 0.05 and not named:
+    signals = [evidence.answers] + [evidence.residuals] * (strata is None)
+    tests = [sharing(signal, blocks, strata) for signal in signals]
+    best = min(tests, key=lambda test: test.chance)
+    if best.chance > _HINT and not named:
         return None
-    others = Evidence([c for c in evidence.columns if c is not column], evidence.target)
-    looks = sharing(others.features, blocks, strata)
-    alike = looks.share > 0.3 and looks.chance < level
+    looks = sharing(evidence.whitened, blocks, strata)
+    # One direction of likeness is only a category that goes with a measurement.
+    least = max(0.25, 1.5 / evidence.whitened.shape[1])
+    alike = looks.share > least and looks.chance < level
+    share = max((test.share for test in tests if test.chance < level), default=0.0)
     sizes = np.bincount(column.levels[~np.isnan(column.values)])
-    many = _effective_count(sizes) >= max(_MANY_GROUPS, len(sizes) / 3)
-    if named:
-        enough = alike or share > 0.02
-    elif alike:
-        enough = many or share > 0.2
-    else:
-        enough = share > (0.35 if not many else 0.15 if column.has_order else 0.05)
-    return Grouping(column.name, share, named and alike) if enough else None
+    count = _effective_count(sizes)
+    if named or alike:
+        enough = (named and alike) or share > 0.02 or (alike and best.share > 0.02)
+    elif count >= max(_MANY_GROUPS, len(sizes) / 3):
+        enough = share > (0.15 if column.has_order else 0.05)
+    else:  # a few cases bring about as many rows each, and a category's levels seldom do
+        enough = share > 0.35 and count > 0.75 * len(sizes)
+    found = Grouping(column.name, best.share, named and alike, named or column.kind == "category")
+    return found if enough else None

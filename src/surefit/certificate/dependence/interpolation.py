@@ -6,9 +6,11 @@ from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence, narrow
 from surefit.certificate.dependence.geometry import is_measurement, nearest, some_of
 from surefit.core.data import Floats
 
-_PROBES = 400  # over all classes
+_PROBES = 240  # over all classes
 _NEIGHBOURS = 20
-_SINES = np.array([0.0003, 0.003, 0.02, 0.06])  # the coarser the rounding, the less straight
+_SINES = np.array(
+    [0.0003, 0.003, 0.02, 0.06, 0.15, 0.3]
+)  # the coarser the rounding, the less straight
 
 
 def find_interpolated(evidence: Evidence) -> list[int]:
@@ -39,13 +41,13 @@ def _shares_in_line(places: Floats, probes: int) -> Floats:
     narrow = narrowed(places, 32)
     near = nearest(narrow, rows, _NEIGHBOURS)
     # Rows that differ in a column or two are in line by accident.
-    moved = np.transpose([np.count_nonzero(places[k] - places[rows], axis=1) for k in near.T])
+    moved = np.count_nonzero(places[near] != places[rows, None], axis=2)
     steps = narrow[near] - narrow[rows, None]
     lengths = np.linalg.norm(steps, axis=2)
     steps /= np.where(moved >= least_axes, lengths, np.inf)[:, :, None]
     # The row lies between the two, so that a pair of near-copies far off does not count.
     # Where one column dwarfs the others, all rows seem in line, and stay so when one end is bent.
-    bent = steps * np.resize([1.0, 1.5, 0.6], steps.shape[2])
+    bent = steps * np.resize([1.0, 2.5, 0.4], steps.shape[2])
     bent /= np.maximum(np.linalg.norm(bent, axis=2, keepdims=True), 1e-300)
     cosines = [(steps @ ends.transpose(0, 2, 1)).min(axis=(1, 2)) for ends in (steps, bent)]
     return np.mean(np.array(cosines)[:, :, None] < -np.sqrt(1 - _SINES**2), axis=1)

@@ -11,6 +11,8 @@ from scipy.special import chdtrc
 
 from surefit.core.data import Floats, Indices
 
+_NARROW = 12  # columns that are summed sooner than a sparse matrix is built
+
 
 @dataclass(frozen=True)
 class Sharing:
@@ -19,8 +21,10 @@ class Sharing:
 
 
 def block_sums(signal: Floats, blocks: Indices) -> Floats:
+    if signal.shape[1] <= _NARROW:
+        return np.transpose([np.bincount(blocks, column) for column in signal.T])
     n = len(blocks)
-    return sparse.csc_array((np.ones(n), blocks, np.arange(n + 1))) @ signal
+    return sparse.csc_array((np.ones(n), blocks, np.arange(n + 1)), (blocks.max() + 1, n)) @ signal
 
 
 def centred(signal: Floats, blocks: Indices) -> Floats:
@@ -33,8 +37,10 @@ def sharing(signal: Floats, blocks: Indices, strata: Indices | None = None) -> S
     `signal` has a row of numbers for each row. Blocks lie within `strata`, whose own differences
     do not count. Both are numbered without gaps.
     """
+    signal = signal - np.ones(len(signal)) @ signal / len(signal)
+    total = np.vdot(signal, signal) / len(signal)
     strata = np.zeros_like(blocks) if strata is None else strata
-    total, signal = signal.var(axis=0).sum(), centred(signal, strata)
+    signal = centred(signal, strata) if strata.any() else signal
     sizes, lengths = np.bincount(blocks), np.einsum("ij,ij->i", signal, signal)
     variance, partners = lengths.mean(), len(blocks) - len(sizes)
     if variance < 1e-18 or partners == 0 or len(sizes) < strata.max() + 2:

@@ -1,22 +1,33 @@
-"""Whether equal rows are copies of one case, or different cases that coincide."""
+"""Whether rows that are equal, in all columns or in most, are copies of one case or coincide."""
 
 import numpy as np
 from scipy.special import expit
 
 from surefit.certificate.dependence.evidence import Evidence, narrowed
-from surefit.certificate.dependence.geometry import corners, is_measurement, ranked
+from surefit.certificate.dependence.geometry import (
+    corners,
+    is_measurement,
+    nearest,
+    points,
+    ranked,
+    some_of,
+    squared_distances,
+)
+from surefit.certificate.dependence.sharing import sharing
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.raw import RawColumn, first_rows, numbered, row_numbers
 from surefit.core.rows import attributes, row_keys
 
-_MOST_TESTS = 4
+_MOST_TESTS = 5
+_PROBES = 100
 _BURST = 1.5  # the mean number of copies, as seen from a row, from which they matter
+_LARGEST_CASE = 50
 
 
 def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
     """Of rows as the model sees them. `target` has whole numbers for classes, else floats."""
-    if len(np.unique(keys)) == len(keys):
-        return False
+    if (distinct := len(np.unique(keys))) > 0.99 * len(keys):  # too few to be worth a test
+        return distinct < len(keys)
     columns = [
         RawColumn.of("", "number", part[:, 0])
         if part.shape[1] == 1
@@ -28,19 +39,70 @@ def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
 
 def _coincide(evidence: Evidence) -> bool:
     """Copies agree in every column. Different cases that agree in all but one do not."""
-    columns, cells, n = evidence.used, evidence.cells, len(evidence)
-    random = np.random.default_rng(0)
-    by_chance = row_numbers([c.take(random.permutation(n)) for c in columns], n)
-    if _pairs(cells) <= 1.25 * _pairs(by_chance) + 2 * np.sqrt(_pairs(by_chance)):
+    columns = evidence.used
+    if len(columns) < 2 or not _beyond_chance(columns):
         return True
-    target = RawColumn.of("", "category" if evidence.has_classes else "number", evidence.target)
-    burst, agreement = _agreement(target, columns)
-    if 4 * (by_chance.max() + 1) > n:  # then only a few rows can coincide
-        return bool(agreement < 0.5 and burst < 2 * _BURST and 2 * cells.max() > n)
-    # With few possible rows, a target that the columns decide is no sign of copies by itself.
     tested = sorted(columns, key=lambda column: column.sizes.max())[:_MOST_TESTS]
-    bursts = (_agreement(c, [target, *(o for o in columns if o is not c)])[0] for c in tested)
-    return burst < _BURST or any(other < _BURST for other in bursts)
+    return any(_is_free(column, columns) for column in (evidence.target_column, *tested))
+
+
+def retold_cases(evidence: Evidence) -> Indices | None:
+    """For each row its case, if rows repeat a text, perhaps reworded, and its target with it."""
+    if not (texts := [c for c in evidence.columns if c.used and c.kind == "text"]):
+        return None
+    wordless = np.all([np.isnan(column.values) for column in texts], axis=0)
+    cases = numbered(np.where(wordless, -1 - evidence.cells, row_numbers(texts, len(evidence))))
+    # A text that very many rows have is a category, unless the other columns repeat too.
+    small = np.quantile(np.bincount(cases)[cases], 0.75) <= _LARGEST_CASE
+    return cases if small and sharing(evidence.answers, cases).share > 0.5 else None
+
+
+def joined_cases(evidence: Evidence) -> Indices | None:
+    """For each row its case, if a join has repeated a case's columns beside columns that differ.
+
+    Each row's closest match shows which columns those may be.
+    """
+    columns = [c for c in evidence.columns if c.used and len(c.sizes) > 1]
+    repeating = [c for c in columns if len(c.sizes) < 0.9 * len(evidence)]
+    shared = _shared_by_closest(repeating) if len(repeating) > 1 else []
+    while len(shared) > 1:
+        cases = row_numbers(shared, len(evidence))
+        found = sharing(evidence.residuals, cases)
+        if found.share < 0.25 or found.chance > 1e-4 or not _beyond_chance(shared):
+            return None
+        tested = sorted(shared, key=lambda column: len(column.sizes))[:_MOST_TESTS]
+        if (free := next((c for c in tested if _is_free(c, shared, 0.1)), None)) is None:
+            fanned = len(shared) < len(columns) and _pays_to_memorise(evidence, shared, cases)
+            return cases if fanned else None
+        shared = [column for column in shared if column is not free]
+    return None
+
+
+def _pays_to_memorise(evidence: Evidence, shared: list[RawColumn], cases: Indices) -> bool:
+    """Whether many rows are in small cases, which tell their target as the next case does not."""
+    sizes, first, answers = np.bincount(cases), first_rows(cases), evidence.answers
+    later = np.flatnonzero(first[cases] != np.arange(len(cases)))
+    if len(later) < 0.15 * len(cases) or np.median(sizes[cases]) > _LARGEST_CASE:
+        return False
+    rows = later[some_of(len(later), 2 * _PROBES)]
+    others = nearest(narrowed(points(shared)[first]), cases[rows], 1)[:, 0]
+    inside, beyond = squared_distances(answers, rows, first[np.c_[cases[rows], others]]).mean(0)
+    return bool(beyond - inside > 0.08)
+
+
+def _shared_by_closest(columns: list[RawColumn]) -> list[RawColumn]:
+    """A match counts for more the rarer its value is."""
+    n = len(columns[0].levels)
+    rows = some_of(n, _PROBES)
+    scores = np.zeros((len(rows), n), np.float32)
+    for column in columns:
+        levels = column.levels.astype(np.min_scalar_type(len(column.sizes)))
+        surprise = np.log(n / column.sizes[levels[rows], None]).astype(np.float32)
+        scores += (levels[rows, None] == levels) * surprise
+    scores[np.arange(len(rows)), rows] = 0
+    best = np.argsort(-scores.max(axis=1))[: len(rows) // 2]
+    ours, theirs = rows[best], scores.argmax(axis=1)[best]
+    return [c for c in columns if np.mean(c.levels[ours] == c.levels[theirs]) > 0.75]
 
 
 def _pairs(cells: Indices) -> float:
@@ -48,11 +110,20 @@ def _pairs(cells: Indices) -> float:
     return float((sizes * (sizes - 1)).sum() / 2)
 
 
-def _agreement(column: RawColumn, others: list[RawColumn]) -> tuple[float, float]:
-    """How far rows that are equal in the others agree on this column, beyond a logistic fit.
+def _beyond_chance(columns: list[RawColumn]) -> bool:
+    """Whether more rows are equal than if the columns had nothing to do with each other."""
+    n = len(columns[0].levels)
+    by_chance = n * (n - 1) / 2 * np.prod([_pairs(c.levels) / (n * (n - 1) / 2) for c in columns])
+    return bool(_pairs(row_numbers(columns, n)) > 1.05 * by_chance + 2 * np.sqrt(by_chance))
 
-    Returns the variance of their sums over that of independent rows, and their correlation.
+
+def _is_free(column: RawColumn, columns: list[RawColumn], least: float = 0.04) -> bool:
+    """Whether rows that are equal in the other columns agree on this one no more than a fit says.
+
+    Copies show as a strong correlation or, where few rows are possible and unlike cases meet, as
+    sums that vary far more than those of independent rows.
     """
+    others = [other for other in columns if other is not column]
     yes = ranked(column) > 0 if column.has_order else column.levels == column.sizes.argmax()
     cells = row_numbers(others, len(yes))
     first, sizes = first_rows(cells), np.bincount(cells)
@@ -62,9 +133,9 @@ def _agreement(column: RawColumn, others: list[RawColumn]) -> tuple[float, float
     own = hits * (1 - p) ** 2 + (sizes - hits) * p**2
     products = np.square(hits - sizes * p) - own
     # Where the fit leaves nothing to agree on, the columns explain the repeats.
-    variance = max(own.sum(), 0.01 * len(yes))
+    burst = 1 + products.sum() / max(own.sum(), 0.01 * len(yes))
     correlation = (products / sizes).sum() / max((own * (1 - 1 / sizes)).sum(), 1e-9)
-    return float(1 + products.sum() / variance), float(correlation)
+    return bool(correlation < (0.5 if burst < _BURST else least))
 
 
 def _logistic(X: Floats, hits: Array, sizes: Indices) -> Floats:

@@ -1,0 +1,102 @@
+"""How often a bound is false and unwarned on dependent rows, and how often the checks cry wolf.
+
+uv run python benchmarks/dependence.py [--draws 100] [--only KIND ...] [--default-model]
+
+The tables are those of tests/dependent.py. A bound is false if fresh rows err more than it allows.
+"With the flag" is the same for the fit that the warning advises.
+"""
+
+import argparse
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import harness
+import numpy as np
+
+from surefit import AutoClassifier
+from surefit.core.errors import InputError
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import dependent
+
+SETTINGS = {
+    "sorted_by_label": [(200,), (1000,), (1000, 0.5)],
+    "visits": [
+        (200, 5, 0.3, 1.0),
+        (200, 5, 1.0, 0.3),
+        (400, 2, 0.3, 0.6),
+        (100, 8, 0.3, 0.5, "number"),
+        (100, 8, 1.0, 0.15),
+        (40, 5, 0.5, 0.6),
+        (15, 50, 0.3, 1.0, "ignored"),
+        (15, 50, 1.0, 0.3),
+        (12, 60, 0.5, 0.5),
+    ],
+    "near_copies": [
+        (200, 4, 0.02),
+        (200, 4, 0.15),
+        (200, 4, 0.3),
+        (200, 4, 0.5),
+        (50, 4, 0.1),
+        (600, 1.3, 0.05),
+        (30, 30, 0.2),
+    ],
+    "joined": [
+        (100, 10, 0, 2),
+        (40, 25, 0, 2),
+        (300, 3, 0, 3),
+        (600, 1.2),
+        (200, 5, 1),
+        (200, 5, 4),
+        (200, 5, 2, 4),
+        (300, 2, 3, None, 3),
+    ],
+    "oversampled": [
+        (700, 0.05, 300),
+        (700, 0.2, 100),
+        (700, 0.1, 400, 1),
+        (200, 0.15, 60),
+        (700, 0.1, 300, 4, False),
+        (700, 0.1, 40, 4, False),
+    ],
+    "series": [(1000, 0.98), (1000, 0.9), (1000, 0.7), (1000, 0.4), (200, 0.9), (1000, 0.95, True)],
+    "turning": [(1000, 20), (1000, 45), (1000, 90), (300, 90), (1500, 180)],
+    "independent": [(60,), (200,), (600,), (1500,)],
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--only", nargs="*", default=list(SETTINGS), choices=list(SETTINGS))
+    parser.add_argument("--default-model", action="store_true", help="slower than the stand-in")
+    options = parser.parse_args()
+    learner = AutoClassifier() if options.default_model else None
+    harness.print_header(
+        "kind", "setting", "draws", "false", "false, unwarned", "false with the flag", "warnings"
+    )
+    for kind in options.only:
+        for setting in SETTINGS[kind]:
+            false = unwarned = uncured = 0
+            warned = Counter()
+            for seed in range(options.draws):
+                drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
+                model = drawn.certified(learner)
+                found, is_false = dependent.causes(model), drawn.is_false(model)
+                warned.update(found)
+                false += is_false
+                unwarned += is_false and not found
+                if found and drawn.remedy:
+                    try:
+                        uncured += drawn.is_false(drawn.certified(learner, cured=True))
+                    except InputError:  # advice that is refused has failed too
+                        uncured += 1
+            said = ", ".join(f"{code} {count}" for code, count in warned.most_common())
+            harness.print_row(kind, setting, options.draws, false, unwarned, uncured, said)
+
+
+if __name__ == "__main__":
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        main()
