@@ -75,7 +75,7 @@ def allow_for_runs(draft: Draft, outcomes: Outcomes, times: Array, expected: flo
     """
     order = np.argsort(times, kind="stable")
     _, counted, lost = outcomes.at_stake()
-    length = max(expected, run_length(1.0 * (lost & counted)[order, None], len(order) // 2))
+    length = max(expected, run_length((lost & counted)[order, None].astype(float), len(order) // 2))
     if outcomes.groups is not None or length < _LEAST_RUN:
         return draft
     runs = max(int(len(order) / np.ceil(length)), 1)

@@ -27,7 +27,7 @@ def audit(
     """Fit and certify on many samples of a known population, and count how often bounds fail.
 
     Args:
-        population: A table to draw from; or noisy, imbalanced, multiclass or grouped.
+        population: A table to draw from; or noisy, imbalanced, multiclass, grouped or sorted.
         target: The table's column to predict.
         group: The table's column whose rows belong together.
         ignore: A column to leave out. Repeat for more.

@@ -52,9 +52,12 @@ class _Population:
     units: Indices
 
     def draw(self, n: int, random: np.random.Generator) -> tuple[Indices, Indices]:
-        """The rows of n units drawn with replacement, and the draw that each came from."""
+        """The rows of n units drawn with replacement, and the draw that each came from.
+
+        They keep the table's order, so that a sorted table gives sorted samples.
+        """
         order, sizes = np.argsort(self.units, kind="stable"), np.bincount(self.units)
-        picks = random.integers(len(sizes), size=n)
+        picks = np.sort(random.integers(len(sizes), size=n))
         draws = np.repeat(np.arange(n), sizes[picks])
         within = np.arange(len(draws)) - np.searchsorted(draws, draws)
         return order[(np.cumsum(sizes) - sizes)[picks][draws] + within], draws
@@ -81,13 +84,13 @@ def audit(
     """Measure how often each bound fails, and how loose it is.
 
     Each trial draws n rows (or groups) with replacement, fits and certifies a model on them, and
-    finds its true error on the whole population.
+    finds its true error on the whole population. A sample keeps the population's order.
 
     Parameters
     ----------
     X, y, groups
         The population: a table with its labels, or one of the names "noisy", "imbalanced",
-        "multiclass" and "grouped".
+        "multiclass", "grouped" and "sorted".
     estimator : a classifier, optional
         `AutoClassifier()` unless given.
 

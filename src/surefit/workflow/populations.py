@@ -32,9 +32,14 @@ def _grouped(random: np.random.Generator) -> Population:
     return X[groups] + 0.05 * random.normal(size=(len(groups), 3)), y[groups], groups
 
 
+def _sorted(random: np.random.Generator) -> Population:
+    return random.normal(size=(_ROWS, 3)), 1 * (np.arange(_ROWS) < _ROWS // 5), None
+
+
 POPULATIONS: dict[str, Callable[[np.random.Generator], Population]] = {
     "noisy": _noisy,
     "imbalanced": _imbalanced,
     "multiclass": _multiclass,
     "grouped": _grouped,
+    "sorted": _sorted,
 }

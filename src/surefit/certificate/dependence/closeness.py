@@ -35,8 +35,8 @@ _CELL_ROWS = 4096
 class Space:
     """Distinct rows as points. Equal categories alone do not make a clump: measurements do."""
 
-    places: Floats
-    fine: Floats  # the measurements' part of them
+    places: Array
+    fine: Array  # the measurements' part of them
     grain: float  # the squared distance that rounding hides
     largest: int  # a larger clump would be one of the population's own few kinds
 
