@@ -45,7 +45,9 @@ def test_a_report_of_odd_names(cli, browser, flags):
     printed = cli(f"fit data.csv --target outcome {flags}").out
     page = opened(browser, "data.html")
     assert page.locator("h1").inner_text() in printed
-    assert page.locator(".chart circle").count() == 2
+    page.click("summary")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("details .chart > svg .chosen").count() == 1
     assert {SCRIPT, "$x$"} <= set(page.locator(".bar span").all_inner_texts())
     assert f"{SCRIPT}{{{{7}}}}" in page.locator(".confusion").inner_text()
     if "tree" in flags:

@@ -24,7 +24,7 @@ _CLAIMS = {
     "coverage": "the predicted set holds the true class for at least {value} of new rows{over}",
     "auc": "the AUC on new rows is at least {value}",
 }
-_HEADINGS = {
+HEADINGS = {
     "error": "wrong",
     "recall": "caught",
     "precision": "flags right",
@@ -138,7 +138,7 @@ def subgroup_grids(c: Figures) -> Iterator[Grid]:
         grid = [[printable(column), c.unit]]
         for name in names:
             limit = "at least" if limited.get(name) == ">=" else "at most"
-            grid[0] += [_HEADINGS[name], *[limit] * (name in limited)]
+            grid[0] += [HEADINGS[name], *[limit] * (name in limited)]
         for level in dict.fromkeys(s.level for s in own):
             found = {s.name: s for s in own if s.level == level}
             grid.append([printable(level), f"{next(iter(found.values())).n:,}"])

@@ -118,7 +118,11 @@ def estimates(certificate: Figures) -> list[str]:
 
 def extras(certificate: Figures) -> list[Passage]:
     """What the user asked for beyond the error."""
-    blocks: list[Passage] = list(claims.subgroup_grids(certificate))
+    return [*claims.subgroup_grids(certificate), *cost_and_rival(certificate)]
+
+
+def cost_and_rival(certificate: Figures) -> list[str]:
+    blocks = []
     if cost := certificate.cost:
         limit = cost.bound * (1 + 5e-4)  # so that four digits never round it down
         blocks.append(

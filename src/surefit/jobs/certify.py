@@ -1,5 +1,6 @@
 """From labelled rows, and a saved model or its predictions, to a certificate and its report."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -98,7 +99,7 @@ def numbers_in(rows: Labelled, name: str, reading: Reading) -> Floats:
 def of_model(path: str, data: str, out: Path | None, request: Request) -> Summary:
     """With `out`, the model is saved there with this certificate, and any new rule."""
     from surefit.jobs.models import load_classifier, model_input  # they load every learner
-    from surefit.store import save
+    from surefit.store import as_bytes
     from surefit.workflow.calibrating import certified
 
     asked, reading, rival = request.asked, request.reading, request.rival
@@ -126,9 +127,12 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
         positive=positive,
     )
     model.certificate_ = warned(model.certificate_, rows.warnings)
+    content = as_bytes(model) if out else Path(path).read_bytes()
     if out:
-        save(model, out)
-    return Summary.of(model, rows=len(labels), source=table.source, target=rows.target)
+        with replacing(out) as stream:
+            stream.write(content)
+    summary = Summary.of(model, rows=len(labels), source=table.source, target=rows.target)
+    return replace(summary, model_hash=hashlib.sha256(content).hexdigest())
 
 
 def publish(work: Callable[[], Summary], report: Path, command: str) -> Summary:

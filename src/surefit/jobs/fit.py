@@ -1,5 +1,6 @@
 """From a file to a certified model, its file and its report."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
 from surefit.span import SpanClassifier
-from surefit.store import save
+from surefit.store import as_bytes
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.labels import labelled_rows, require_classes
@@ -157,9 +158,10 @@ def fit(
 
 def publish(model: Any, out: Path, report: Path, command: str) -> Summary:
     """The report takes its place only once the model has, so it never tells of another one."""
-    summary = Summary.of(model)
-    with replacing(report) as stream:
+    content = as_bytes(model)
+    summary = replace(Summary.of(model), model_hash=hashlib.sha256(content).hexdigest())
+    with replacing(report) as stream, replacing(out) as model_file:
         stream.write(page.render(summary, command))
         stream.flush()
-        save(model, out)
+        model_file.write(content)
     return summary

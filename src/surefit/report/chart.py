@@ -1,42 +1,72 @@
-"""Where the marks of the capacity chart go. The page's template draws them.
+"""Where the marks of a chart go. The page's template draws them.
 
-Importing matplotlib for this one chart would take longer than most fits do.
+Importing matplotlib for the report would take longer than most fits do.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
-from surefit.core.protocols import Candidates
-
-LEFT, RIGHT, TOP, BOTTOM = 44, 408, 12, 200
-
-
-def capacity_chart(candidates: Candidates) -> dict[str, Any]:
-    rows, places, scores = candidates.rows, candidates.places, candidates.scores
-    errors = [row["training_error"] for row in rows]
-    step = _round_step(max(*scores, *errors, 1e-9) / 4)
-    n_steps = math.ceil(max(*scores, *errors, 1e-9) / step)
-
-    def x(place: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * place, 1)
-
-    def y(value: float) -> float:
-        return round(BOTTOM - (BOTTOM - TOP) * value / (step * n_steps), 1)
-
-    chosen = next(index for index, row in enumerate(rows) if row["chosen"])
-    ruled_out = [p for p, row in zip(places, rows, strict=True) if not row.get("eligible", True)]
-    return {
-        "frame": (LEFT, RIGHT, TOP, BOTTOM),
-        "scores": " ".join(f"{x(p)},{y(v)}" for p, v in zip(places, scores, strict=True)),
-        "errors": " ".join(f"{x(p)},{y(v)}" for p, v in zip(places, errors, strict=True)),
-        "chosen": (x(places[chosen]), y(scores[chosen])),
-        "ruled_out_from": x(ruled_out[0]) if ruled_out else None,
-        "x_ticks": [(x(place), text) for place, text in candidates.ticks],
-        "y_ticks": [(y(step * k), f"{step * k:.3g}") for k in range(n_steps + 1)],
-        "x_title": candidates.title,
-    }
+import numpy as np
 
 
-def _round_step(least: float) -> float:
-    unit = 10.0 ** math.floor(math.log10(least))
-    return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float = 0.0
+    high: float = 1.0
+    ticks: Sequence[tuple[float, str]] = ()
+
+    @classmethod
+    def over(cls, title: str, low: float, high: float, text: Callable[[float], str]) -> Self:
+        """From a round number to a round number, in about four steps."""
+        least = (high - low or abs(high) or 1.0) / 5
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+        first = math.floor(low / step + 1e-9)
+        marks = [step * k for k in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
+        return cls(title, marks[0], marks[-1], [(mark, text(mark)) for mark in marks])
+
+    @classmethod
+    def of_shares(cls, title: str, high: float = 1.0) -> Self:
+        return cls.over(title, 0, high, lambda share: f"{100 * share:.3g}%")
+
+    def place(self, values: Any, start: float, end: float) -> Any:
+        """A value that is off the chart goes to its edge."""
+        shares = np.clip((np.asarray(values, float) - self.low) / (self.high - self.low), 0, 1)
+        return np.round(start + (end - start) * shares, 1)
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str  # for the legend, which leaves out a series that has none
+    look: str  # a class of the style sheet: line, dashed, plain, dots, misses, marks or chosen
+    x: Any
+    y: Any
+
+    @property
+    def is_joined(self) -> bool:
+        return self.look in ("line", "dashed", "plain")
+
+
+@dataclass(frozen=True)
+class Chart:
+    frame: ClassVar = 62, 342, 10, 210  # left, right, top and bottom
+
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+
+    def across(self, values: Any) -> Any:
+        return self.x.place(values, *self.frame[:2])
+
+    def up(self, values: Any) -> Any:
+        return self.y.place(values, self.frame[3], self.frame[2])
+
+    def path(self, series: Series) -> str:
+        """A dot is a line of no length with round ends."""
+        points = [f"{x} {y}" for x, y in zip(self.across(series.x), self.up(series.y), strict=True)]
+        return "M" + "L".join(points) if series.is_joined else "".join(f"M{p}h0" for p in points)

@@ -5,9 +5,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefit.certificate import claims, wording
+from surefit.certificate.statements import PERIOD
 from surefit.core.words import numeric_columns, percent, percent_up, printable
-from surefit.report import sentences
-from surefit.report.chart import capacity_chart
+from surefit.report import charts, sentences
+from surefit.report.outlook import outlook
 from surefit.report.summary import Summary
 
 _MOST_COLUMNS = 12
@@ -28,17 +29,21 @@ def fill(template: str, **values: Any) -> bytes:
 
 
 def render(summary: Summary, command: str) -> bytes:
-    assert summary.certificate
-    card = summary.card
+    c, card = summary.certificate, summary.card
+    assert c
     return fill(
         "page.html",
         data=summary.data,
         card=card,
         compared=summary.anatomy.comparison,
-        c=summary.certificate,
+        model_hash=summary.model_hash,
+        c=c,
         command=command,
         sentences=sentences,
-        chart=card and card.candidates and capacity_chart(card.candidates),
-        show_confusion=len(summary.certificate.confusion) <= _MOST_CONFUSED_CLASSES,
+        outlook=outlook(c),
+        charts=list(charts.of_scores(c)),
+        periods=[s for s in c.statements if s.get("column") == PERIOD],
+        capacity=card and card.candidates and charts.of_capacity(card.candidates),
+        show_confusion=len(c.confusion) <= _MOST_CONFUSED_CLASSES,
         influence=summary.influence()[:_MOST_COLUMNS],
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from surefit.certificate.figures import Figures
 from surefit.core.words import Grid, counted, percent, printable
 
 Data = dict[str, Any]
@@ -65,3 +66,14 @@ def _remark(column: Data) -> str:
 def comparison_line(compared: list[Data]) -> str:
     errors = ", ".join(f"{row['model']} {percent(row['estimated_error'])}" for row in compared)
     return f"estimated errors: {errors}. The simpler model wins unless another is clearly better."
+
+
+def basis(c: Figures) -> str:
+    """Where the picture of 1,000 rows comes from."""
+    if c.counted != "held-out":
+        return "This is the guarantee. No rows were held out to show what is typical."
+    when = ", before the refit" * (c.method == "disagreement_upper")
+    text = f"An estimate from the rows of the test{when}."
+    if c.statements[0].name == "auc":
+        text += " The scores have no cut, so it flags about as many rows as have the class."
+    return text

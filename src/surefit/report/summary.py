@@ -17,6 +17,7 @@ class Summary:
     certificate: Certificate | None
     card: Card | None = None  # None for a file of predictions
     anatomy: Anatomy = field(default_factory=lambda: Anatomy([], None))
+    model_hash: str = ""  # the SHA-256 of its file
 
     @classmethod
     def of(cls, model: Any, **data: Any) -> "Summary":

@@ -1,9 +1,11 @@
 """The model file: a zip of JSON and arrays that runs no code when it is opened."""
 
+import io
 import os
 from typing import Any
 
 from surefit.core.errors import InputError
+from surefit.core.files import replacing
 from surefit.core.words import printable
 from surefit.store import archive, codecs
 
@@ -12,7 +14,14 @@ __all__ = ["load", "save"]
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted surefit model to `path`. If that fails, an older file there stays whole."""
-    archive.write(path, codecs.encode(model))
+    content = as_bytes(model)
+    with replacing(path) as stream:
+        stream.write(content)
+
+
+def as_bytes(model: Any) -> bytes:
+    archive.write(buffer := io.BytesIO(), codecs.encode(model))
+    return buffer.getvalue()
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -10,14 +10,13 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 import surefit
 from surefit.core.data import Array
 from surefit.core.errors import InputError
-from surefit.core.files import replacing
 from surefit.core.limits import check_unpacked_size
 from surefit.core.words import printable
 from surefit.store.schema import Schema, format_needed
@@ -42,13 +41,13 @@ def damaged(path: Path, reason: str) -> InputError:
     )
 
 
-def write(path: Path, model: Schema) -> None:
+def write(stream: BinaryIO, model: Schema) -> None:
     members: dict[str, bytes] = {}
     packed, needed = _pack(model, members), format_needed(model)
     manifest = {"format": needed, "surefit": surefit.__version__, "model": packed}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), **members}
     members[_CHECKSUM] = _checksum(members)
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as file:
+    with zipfile.ZipFile(stream, "w") as file:
         for name, content in members.items():
             entry = zipfile.ZipInfo(name)  # with no date, so that equal models give equal files
             entry.external_attr = 0o644 << 16

@@ -1,5 +1,6 @@
 """A tree as text, as Graphviz DOT and as an SVG drawing."""
 
+import textwrap
 from html import escape
 
 import numpy as np
@@ -10,6 +11,7 @@ from surefit.tree.rules import GAPS_NOTE, Rules
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#555555")
 _ROW, _INDENT, _BAR, _LETTER = 26, 22, 36, 7.9
+_LONGEST_LINE, _WRAPPED = 64, 17  # in letters, and the height of each further line
 
 
 def as_text(rules: Rules, max_depth: int | None) -> str:
@@ -55,9 +57,9 @@ class Drawing(str):
 
 def as_svg(rules: Rules, max_depth: int | None) -> Drawing:
     """One row for each node, with a bar of its classes. Unlike a fan, it stays narrow."""
-    shapes, heights, width = [], {}, 0.0
-    for place, line in enumerate(rules.lines(max_depth)):
-        x, y = 4 + line.depth * _INDENT, _ROW * (place + 0.5)
+    shapes, heights, width, height = [], {}, 0.0, 0
+    for line in rules.lines(max_depth):
+        x, y = 4 + line.depth * _INDENT, height + _ROW / 2
         heights[line.node] = y
         if line.answer:
             elbow = f"M{x - _INDENT + 7} {heights[line.parent] + 7}V{y}H{x - 2}"
@@ -71,14 +73,19 @@ def as_svg(rules: Rules, max_depth: int | None) -> Drawing:
         answer = f"{line.answer}: " if line.answer else ""
         counts = f" ({line.counts})" if line.is_leaf or line.text == "..." else ""
         weight = "bold" if line.is_leaf else "normal"
-        shapes.append(
-            f'<text x="{x + _BAR + 8}" y="{y + 4}" fill="#556">{answer}<tspan fill="#111" '
-            f'font-weight="{weight}">{escape(line.text)}</tspan>{escape(counts)}</text>'
-        )
-        letters = cell_len(answer + line.text + counts)
-        width = max(width, x + _BAR + 16 + _LETTER * letters)
-    size = f'width="{width:.0f}" height="{_ROW * len(heights)}"'
-    box = f"0 0 {width:.0f} {_ROW * len(heights)}"
+        *before, last = textwrap.wrap(answer + line.text, _LONGEST_LINE) or [""]
+        rows = [(text, "") for text in before] + [(last, "")]
+        for text in textwrap.wrap(counts, _LONGEST_LINE, drop_whitespace=False):
+            fits = cell_len("".join(rows[-1]) + text) <= _LONGEST_LINE
+            rows[-1:] = [(rows[-1][0], rows[-1][1] + text)] if fits else [rows[-1], ("", text)]
+        for place, (dark, pale) in enumerate(rows):
+            shapes.append(
+                f'<text x="{x + _BAR + 8}" y="{y + 4 + _WRAPPED * place}" fill="#556"><tspan '
+                f'fill="#111" font-weight="{weight}">{escape(dark)}</tspan>{escape(pale)}</text>'
+            )
+            width = max(width, x + _BAR + 16 + _LETTER * cell_len(dark + pale))
+        height += _ROW + _WRAPPED * (len(rows) - 1)
+    size, box = f'width="{width:.0f}" height="{height}"', f"0 0 {width:.0f} {height}"
     return Drawing(
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="{box}" '
         'font-family="monospace" font-size="13" role="img" aria-label="The decision tree">'

@@ -1,0 +1,177 @@
+"""A manager's questions: what would it do to 1,000 new rows, and is that better than no model?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from surefit.certificate import claims, wording
+from surefit.certificate.figures import Figures
+from surefit.core.words import counted, percent, percent_up, quoted
+
+ROWS, _DOTS_DOWN = 1000, 20
+
+
+class Part(NamedTuple):
+    share: float
+    text: str
+    colour: str
+
+
+class Bar(NamedTuple):
+    label: str
+    size: float
+    text: str
+    colour: str = "blue"
+
+
+@dataclass(frozen=True)
+class Outlook:
+    parts: list[Part]
+    verdict: str  # against no model
+    measure: str  # what the bars show
+    bars: list[Bar]
+
+    def counts(self) -> list[int]:
+        """Rounded so that they add up."""
+        exact = ROWS * np.array([part.share for part in self.parts])
+        counts = np.floor(exact).astype(int)
+        counts[np.argsort(counts - exact, kind="stable")[: ROWS - counts.sum()]] += 1
+        return counts.tolist()
+
+    def dots(self) -> Iterator[str]:
+        """For each part, an SVG path down the columns of dots that it fills."""
+        start = 0
+        for count in self.counts():
+            columns, places = np.divmod(np.arange(start, start := start + count), _DOTS_DOWN)
+            yield "".join(
+                f"M{column} {places[columns == column][0]}v{np.sum(columns == column) - 0.9}"
+                for column in np.unique(columns)
+            )
+
+
+def outlook(c: Figures) -> Outlook | None:
+    name = c.statements[0].name
+    if name == "auc":
+        return _ranked(c) if c.curves else None
+    if c.counted != "held-out":
+        return _guaranteed(c)
+    views = {"error": _answers, "answered_error": _some_answers, "coverage": _sets}
+    return views.get(name, _flags)(c)
+
+
+def _share_bar(label: str, share: float, colour: str = "blue") -> Bar:
+    return Bar(label, share, percent(share), colour)
+
+
+def _true_shares(c: Figures) -> dict[object, float]:
+    sizes = {label: sum(answers.values()) for label, answers in c.confusion.items()}
+    return {label: size / sum(sizes.values()) for label, size in sizes.items()}
+
+
+def _flag_parts(label: object, positive: float, flagged: float, caught: float) -> list[Part]:
+    name = quoted(label)
+    return [
+        Part(caught, f"are {name}, and flagged", "blue"),
+        Part(flagged - caught, "are flagged in vain", "pale"),
+        Part(positive - caught, f"are {name}, and missed", "orange"),
+        Part(1 - positive - flagged + caught, "are rightly left alone", "faint"),
+    ]
+
+
+def flag_shares(c: Figures) -> tuple[float, float, float]:
+    """Of all rows: those of the positive class, those flagged, and those that are both."""
+    rows = sum(sum(answers.values()) for answers in c.confusion.values())
+    flagged = sum(answers[c.positive] for answers in c.confusion.values())
+    return _true_shares(c)[c.positive], flagged / rows, c.confusion[c.positive][c.positive] / rows
+
+
+def _flagging(label: object, positive: float, flagged: float, caught: float) -> Outlook:
+    parts, verdict = _flag_parts(label, positive, flagged, caught), "It catches none of them."
+    if caught:
+        at_random = round(ROWS * caught / positive)
+        verdict = (
+            f"It flags {counted(round(ROWS * flagged), 'row')} in 1,000. To catch as many "
+            f"{quoted(label)} rows with no model, you would flag {at_random:,}."
+        )
+    bars = [
+        _share_bar("The model", caught / flagged if flagged else 0),
+        _share_bar("No model", positive, "grey"),
+    ]
+    return Outlook(parts, verdict, f"Flagged rows that are {quoted(label)}", bars)
+
+
+def _flags(c: Figures) -> Outlook:
+    return _flagging(c.positive, *flag_shares(c))
+
+
+def _ranked(c: Figures) -> Outlook:
+    """Scores with no cut, as if one flagged as many rows as have the class."""
+    assert c.curves
+    positive = c.curves.precision[-1]
+    cut = np.abs(np.subtract(c.curves.flagged, positive)).argmin()
+    return _flagging(c.positive, positive, c.curves.flagged[cut], c.curves.recall[cut] * positive)
+
+
+def _right_or_wrong(error: float, how: str = "") -> list[Part]:
+    return [
+        Part(1 - error, f"get the right answer{how and ', at least'}", "blue"),
+        Part(error, f"get a wrong answer{how}", "orange"),
+    ]
+
+
+def _against_one_answer(c: Figures, parts: list[Part], verdict: str, *bars: Bar) -> Outlook:
+    always = _share_bar(f"Always {quoted(c.baseline_label)}", c.baseline_error, "grey")
+    return Outlook(parts, verdict, "Answers that are wrong", [*bars, always])
+
+
+def _promised_error(c: Figures) -> Bar:
+    return Bar("Promised at most", c.error_bound, percent_up(c.error_bound), "pale")
+
+
+def _answers(c: Figures) -> Outlook:
+    error = c.errors / c.n
+    two_way = len(c.confusion) == 2 and c.positive is not None
+    parts = _flag_parts(c.positive, *flag_shares(c)) if two_way else _right_or_wrong(error)
+    bars = _share_bar("The model", error), _promised_error(c)
+    return _against_one_answer(c, parts, wording.evidence(c), *bars)
+
+
+def _guaranteed(c: Figures) -> Outlook:
+    """Training rows flatter, so only the guarantee speaks of new ones."""
+    parts = _right_or_wrong(np.ceil(ROWS * min(c.error_bound, 1)) / ROWS, ", at most")
+    verdict = " ".join([wording.evidence(c), *wording.estimates(c)])
+    return _against_one_answer(c, parts, verdict, _promised_error(c))
+
+
+def _some_answers(c: Figures) -> Outlook:
+    share, wrong = c.statement("answered_share"), c.statements[0].observed or 0.0
+    assert share
+    parts = [
+        Part(share.observed * (1 - wrong), "get the right answer", "blue"),
+        Part(share.observed * wrong, "get a wrong answer", "orange"),
+        Part(1 - share.observed, "get no answer, and are left to you", "faint"),
+    ]
+    bars = _share_bar("The model", wrong), _share_bar("If it answered all", c.errors / c.n, "pale")
+    return _against_one_answer(c, parts, claims.consequences(c), *bars)
+
+
+def _sets(c: Figures) -> Outlook:
+    covered, width = c.statements[0].observed, c.statement("width")
+    assert width
+    parts = [
+        Part(covered, "get a set that holds their class", "blue"),
+        Part(1 - covered, "get a set that misses it", "orange"),
+    ]
+    commonest = np.cumsum(sorted(_true_shares(c).values(), reverse=True))
+    needed = int(np.sum(commonest < covered - 1e-9)) + 1
+    verdict = (
+        f"{claims.consequences(c)} To be right as often with no model, you would always name "
+        f"{counted(needed, 'class', 'classes')}."
+    )
+    bars = [
+        Bar("The model", width.observed, f"{width.observed:.2f}"),
+        Bar("No model", needed, f"{needed:,}", "grey"),
+    ]
+    return Outlook(parts, verdict, "Classes in a set", bars)
