@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.calibrating import calibrate as calibrate
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
+    from surefit.workflow.explaining import explain as explain
     from surefit.workflow.foreign import diagnose as diagnose
     from surefit.workflow.monitoring import monitor as monitor
     from surefit.workflow.search import SRMSearch as SRMSearch
@@ -40,6 +41,7 @@ _HOMES = {
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
     "diagnose": "workflow.foreign",
+    "explain": "workflow.explaining",
     "monitor": "workflow.monitoring",
     "plan": "certificate.planning",
     "SRMTreeClassifier": "tree",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, Self
 
+from surefit.core.contributions import Contributions
 from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record
 from surefit.core.left_out import LeftOut, Training, across_folds
 from surefit.core.raw import RawColumn
@@ -64,6 +65,10 @@ class Described(ABC):
         """How much each of the user's columns moves it. `sources` gives each input's column."""
         return None
 
+    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
+        """What each column adds to a row's number or its class's probability, if it can tell."""
+        return None
+
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
         return []
@@ -74,6 +79,10 @@ class Learner(Described):
 
     classes_: Array
     predictor_: Predictor
+
+    def class_sizes(self) -> Floats | None:
+        """As far as it remembers them. They tell which class is the rarer."""
+        return None
 
     def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
         """Its probabilities for rows that it was fitted to, as if it had not seen them.

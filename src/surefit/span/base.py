@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from surefit.core.contributions import Contributions
 from surefit.core.data import Array, CodedTable, Floats, Indices
 from surefit.core.protocols import Described, TunesByGroup
 from surefit.core.targets import targets_for
-from surefit.span import inputs
+from surefit.span import inputs, reasons
 
 
 class SpanEstimator(Described, TunesByGroup, BaseEstimator):
@@ -54,6 +55,9 @@ class SpanEstimator(Described, TunesByGroup, BaseEstimator):
 
     def influence(self, sources: Indices) -> Floats:
         return np.bincount(sources, self.predictor_.machine.column_weights()).astype(np.float64)
+
+    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions:
+        return reasons.contributions(self.predictor_, self._rows(X), classes)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "predictor_" in vars(self)

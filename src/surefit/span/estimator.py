@@ -110,6 +110,9 @@ class SpanClassifier(ClassifierMixin, SpanEstimator, Learner):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
+    def class_sizes(self) -> Floats:
+        return self.predictor_.link.shares
+
     def card(self) -> Card:
         facts = {"left_out_error": self.left_out_error_, "selection": self.selection_}
         return self.predictor_.machine.card(facts)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from surefit.bounds import stable_compression_upper
 from surefit.core import parameters
+from surefit.core.contributions import Contributions
 from surefit.core.data import Array, Floats, Footprint, Indices, Matrix, Record, bound_entry, notice
 from surefit.core.errors import InputError
 from surefit.core.left_out import LeftOut, Training
@@ -22,7 +23,7 @@ from surefit.core.rows import row_keys, squared_norms
 from surefit.core.targets import targets_for
 from surefit.core.threads import n_threads, workers
 from surefit.core.weights import weigh
-from surefit.svm import stability, training
+from surefit.svm import reasons, stability, training
 from surefit.svm.card import describe, shuffling_effects
 from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
@@ -254,6 +255,14 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     def influence(self, sources: Indices) -> Floats | None:
         return shuffling_effects(self.predictor_, sources)
+
+    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
+        if self.kernel not in KERNELS:
+            return None
+        return reasons.contributions(self.predictor_, self._rows(X), sources, classes)
+
+    def class_sizes(self) -> Floats:
+        return reasons.class_sizes(self.predictor_)
 
     def _method(self, data: TrainingSet, space: SearchSpace, effort: training.Effort) -> str:
         possible = not (issparse(data.X) or effort.precise or math.inf == self.C)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from surefit.core import parameters
 from surefit.core.coding import as_coded
+from surefit.core.contributions import Contributions
 from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Record, bound_entry
 from surefit.core.errors import InputError
 from surefit.core.progress import announce
@@ -19,7 +20,7 @@ from surefit.core.protocols import Card, Provable, TrainingTest
 from surefit.core.rows import chance_explains, first_of_each, merge_rows, repeat_chance, row_keys
 from surefit.core.targets import targets_for
 from surefit.core.weights import weigh
-from surefit.tree import export, sql
+from surefit.tree import export, reasons, sql
 from surefit.tree.card import describe
 from surefit.tree.grower import grow
 from surefit.tree.guarantee import Evidence
@@ -149,6 +150,13 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
 
     def influence(self, sources: Indices) -> Floats:
         return self.feature_importances_
+
+    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions:
+        rows = code_rows(self, X, self.predictor_.features)
+        return reasons.contributions(self.predictor_, rows, classes)
+
+    def class_sizes(self) -> Floats:
+        return self.predictor_.tree.weights[0] / self.predictor_.class_factors
 
     def apply(self, X: Any) -> Indices:
         """The number of the leaf that each row reaches."""

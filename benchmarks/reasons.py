@@ -1,0 +1,41 @@
+"""The cost of explaining rows against that of predicting them, on raw tables."""
+
+import warnings
+
+import numpy as np
+from harness import arguments, cpu_seconds, data_sets, geometric_mean, print_header, print_row
+from sklearn.pipeline import make_pipeline
+
+from surefit import SRMSVC, SpanClassifier, SRMTreeClassifier, TableEncoder, explain
+
+MODELS = {
+    "span": SpanClassifier,
+    "tree": lambda: make_pipeline(TableEncoder(output="coded"), SRMTreeClassifier()),
+    "linear": lambda: make_pipeline(TableEncoder(), SRMSVC(kernel="linear")),
+    "rbf": lambda: make_pipeline(TableEncoder(), SRMSVC()),
+}
+
+
+def main():
+    options = arguments(__doc__, max_rows=1500, splits=1)
+    warnings.simplefilter("ignore")
+    print_header("table", "columns", *MODELS)
+    ratios = {kind: [] for kind in MODELS}
+    for name, frame in data_sets(options):
+        frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
+        X, y = frame.drop(columns="target"), frame["target"]
+        size = min(options.max_rows, int(0.7 * len(X)))
+        for kind, make in MODELS.items():
+            ratios[kind].append(cost(make().fit(X[:size], y[:size]), X[size : size + 2000]))
+        print_row(name, X.shape[1], *(f"{each[-1]:.1f}" for each in ratios.values()))
+    print_row("geometric mean", "", *(f"{geometric_mean(each):.1f}" for each in ratios.values()))
+    print_row("worst", "", *(f"{max(each):.1f}" for each in ratios.values()))
+
+
+def cost(model, X):
+    explain(model, X[:2])
+    return cpu_seconds(lambda: explain(model, X), 0.1) / cpu_seconds(lambda: model.predict(X), 0.1)
+
+
+if __name__ == "__main__":
+    main()
