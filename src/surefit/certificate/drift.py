@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, rel_entr
@@ -34,7 +35,9 @@ class Profile:
         marks, rare = [], []
         for feature, values in zip(table.features, table.values.T, strict=True):
             known = values[~np.isnan(values)]
-            if feature.kind == "category" or len(known) == 0:
+            if feature.kind == "text":
+                marks.append(np.append(np.arange(len(feature.levels)), UNSEEN))
+            elif feature.kind == "category" or len(known) == 0:
                 levels, sizes = np.unique(known, return_counts=True)
                 marks.append(levels[np.argsort(-sizes, kind="stable")[:_COMMON_LEVELS]])
                 if feature.levels:
@@ -116,6 +119,9 @@ def drift_notices(shifts: Iterable[Record]) -> list[Record]:
 def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
     if mark is None:
         return "missing"
+    if feature.kind == "text":
+        known = 0 <= mark < len(feature.levels)
+        return f"a text with {quoted(feature.levels[int(mark)], 30) if known else 'unknown words'}"
     if feature.kind == "category":
         if 0 <= mark < len(feature.levels):
             return quoted(feature.levels[int(mark)], 30)
@@ -128,13 +134,15 @@ def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
 
 
 def _answers(landmarks: Floats, starts: Indices, table: CodedTable) -> Indices:
-    counts = []
-    for feature, values, (start, stop) in zip(
-        table.features, table.values.T, pairwise(starts), strict=True
-    ):
-        ask = np.equal if feature.kind == "category" else np.less
+    counts: list[Any] = []
+    for column, (start, stop) in enumerate(pairwise(starts)):
+        values, marks = table.values[:, column], landmarks[start:stop]
+        ask = np.equal if table.features[column].kind == "category" else np.less
         counts.append(np.count_nonzero(np.isnan(values)))
-        counts += [np.count_nonzero(ask(values, mark)) for mark in landmarks[start:stop]]
+        if column in table.texts:
+            counts += table.texts[column].holding(marks)
+        else:
+            counts += [np.count_nonzero(ask(values, mark)) for mark in marks]
     return np.array(counts)
 
 

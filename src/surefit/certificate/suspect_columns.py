@@ -62,7 +62,7 @@ def _gives_label_away(feature: Feature, levels: Indices, truth: Indices) -> bool
     counts = np.zeros((levels.max() + 1, truth.max() + 1))
     np.add.at(counts, (levels, truth), 1)
     others = counts.copy()
-    if feature.kind != "category":
+    if feature.has_order:
         others[1:] += counts[:-1] / (2 * counts.sum())
         others[:-1] += counts[1:] / (2 * counts.sum())
     top = np.sort(np.pad(others, ((0, 0), (1, 0))), axis=1)

@@ -37,6 +37,7 @@ def fit(
     include: Columns | None = None,
     categorical: Columns | None = None,
     numeric: Columns | None = None,
+    text: Columns | None = None,
     aiming: Aiming = Aiming(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
@@ -68,6 +69,7 @@ def fit(
         include: A column to use although it looks like an identifier.
         categorical: A column to read as categories.
         numeric: A column to read as numbers.
+        text: A column to read as free text, by its words.
     """
     report = report or (
         out.with_suffix(".html") if out and out.name else default_output(data, ".html")
@@ -90,6 +92,7 @@ def fit(
             include=include or (),
             categorical=categorical or (),
             numeric=numeric or (),
+            text=text or (),
             **reading.for_encoder(),
         )
         recipe = job.Recipe(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Training:
 
     def take(self, rows: Indices) -> "Training":
         X = self.X
-        X = replace(X, values=X.values[rows]) if isinstance(X, CodedTable) else X[rows]
+        X = X.take(rows) if isinstance(X, CodedTable) else X[rows]
         groups = None if self.groups is None else self.groups[rows]
         return Training(X, self.y[rows], self.weights[rows], groups)
 

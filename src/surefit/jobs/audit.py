@@ -37,6 +37,6 @@ def audit_population(
         rows = labelled_rows(table, target, reading.missing, group, ignore=ignore)
         require_classes(rows.labels, rows.target)
         # Identifiers would repeat in a sample, and pass for features.
-        columns = encoder.with_output("coded").fit(rows.table).columns_
+        columns = encoder.with_output("worded").fit(rows.table).columns_
         X = rows.table.without(column.name for column in columns if column.kind == "unused")
         return audit(X, rows.labels, estimator, groups=rows.groups, **settings), notices

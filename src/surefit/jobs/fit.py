@@ -64,7 +64,7 @@ class Recipe:
                     "Keep a hold-out, or use --model svm or --model tree."
                 )
             span = SpanClassifier(class_weight=self.class_weight, n_jobs=self.n_jobs)
-            return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", span)])
+            return Pipeline([("encoder", self.encoder.with_output("worded")), ("model", span)])
         svm = SRMSVC(
             kernel=self.kernel,
             method=self.method,

@@ -8,7 +8,13 @@ from surefit.core.words import Grid, counted, percent, printable
 
 Data = dict[str, Any]
 
-_KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date", "unused": "left out"}
+_KIND_NAMES = {
+    "number": "numeric",
+    "category": "categorical",
+    "date": "date",
+    "text": "text",
+    "unused": "left out",
+}
 _STYLES = {
     ",": "decimal comma",
     ".,": "commas between thousands",

@@ -43,6 +43,8 @@ def find_axes(X: Floats, rows: Indices, features: Sequence[Feature]) -> tuple[Ax
     axes: list[Axis] = []
     for column, feature in enumerate(features):
         cells = X[rows, column]
+        if feature.kind == "text":  # its scores are columns of their own
+            continue
         if feature.kind == "category":
             axes += _category_axes(column, cells)
             continue

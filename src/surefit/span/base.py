@@ -16,7 +16,7 @@ from surefit.span import inputs, reasons
 
 
 class SpanEstimator(Described, TunesByGroup, BaseEstimator):
-    takes = "coded"
+    takes = "worded"
     predictor_: Any  # it has a `machine`
     selection_: list[dict[str, Any]]
 

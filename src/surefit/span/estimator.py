@@ -19,7 +19,7 @@ from surefit.span import inputs
 from surefit.span.base import SpanEstimator
 from surefit.span.link import LogLoss, calibrate
 from surefit.span.machine import Chances
-from surefit.span.training import train
+from surefit.span.texts import train
 from surefit.span.units import find_units
 
 _RARE = 0.05  # tuning sees a class with a smaller share of the rows as if it had this one
@@ -102,7 +102,7 @@ class SpanClassifier(ClassifierMixin, SpanEstimator, Learner):
 
     def predict_proba(self, X: Any) -> Floats:
         """Estimates, calibrated on the left-out outputs of the training rows."""
-        rows = self._rows(X).values
+        rows = self._rows(X)
         return self.predictor_.probabilities(rows)
 
     def predict(self, X: Any) -> Array:

@@ -28,7 +28,7 @@ def learn_columns(model: Any, X: Any) -> CodedTable:
     if not named and (issparse(X) or np.asarray(X).dtype.kind not in "OSU"):
         values = validate_data(model, X, **_CHECKS)
         return CodedTable(values, tuple(Feature(f"x{k}") for k in range(values.shape[1])))
-    model.encoder_ = TableEncoder(output="coded")
+    model.encoder_ = TableEncoder(output="worded")
     table = model.encoder_.fit_transform(X)
     model.n_features_in_ = model.encoder_.n_features_in_
     if named:

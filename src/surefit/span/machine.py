@@ -1,5 +1,6 @@
 """A fitted span machine as frozen arrays: a sum of kernel expansions."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,16 +49,40 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Machine:
-    """The first layer has one cell. Any others mend what it leaves unexplained."""
+class Scorer(ABC):
+    """From a coded table's rows to outputs. Where there are no texts, its values will do."""
 
     features: tuple[Feature, ...]
+
+    @abstractmethod
+    def outputs(self, X: Any) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def method(self) -> str: ...
+
+    @abstractmethod
+    def column_weights(self) -> Floats: ...
+
+    def card(self, facts: dict[str, Any]) -> Card:
+        weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
+        ranked = sorted(weights, key=lambda name: -weights[name])
+        sentence = "span machine" + " on cells" * (self.method == "cells")
+        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned"
+        return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
+
+
+@dataclass(frozen=True)
+class Machine(Scorer):
+    """The first layer has one cell. Any others mend what it leaves unexplained."""
+
     axes: tuple[Axis, ...]
     vectors: Array  # the training rows as points
     layers: tuple[Layer, ...]
     ridge: float  # of the first layer
 
-    def outputs(self, X: Floats) -> Floats:
+    def outputs(self, X: Any) -> Floats:
+        X = np.asarray(X)
         outputs = np.empty((len(X), self.layers[0].coefficients.shape[1]))
         with single_threaded_blas:
             for start in range(0, len(X), _ROWS_AT_ONCE):
@@ -77,22 +102,15 @@ class Machine:
         weights = np.bincount(columns, self.layers[0].kernel.spread(some), len(self.features))
         return weights / (weights.sum() or 1.0)
 
-    def card(self, facts: dict[str, Any]) -> Card:
-        weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
-        ranked = sorted(weights, key=lambda name: -weights[name])
-        sentence = "span machine" + " on cells" * (self.method == "cells")
-        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned"
-        return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
-
 
 @dataclass(frozen=True)
 class Chances:
     """A classifier's predictor."""
 
-    machine: Machine
+    machine: Scorer
     link: Link
 
-    def probabilities(self, X: Floats) -> Floats:
+    def probabilities(self, X: Any) -> Floats:
         return self.link(self.machine.outputs(X))
 
 
@@ -104,20 +122,20 @@ class Amounts:
     typical * max(1 + its output, LEAST_DOUBT)^2.
     """
 
-    machine: Machine
+    machine: Scorer
     centre: float
     unit: float
     lowest: float
     doubt: Machine
     typical: float
 
-    def predictions(self, X: Floats) -> Floats:
+    def predictions(self, X: Any) -> Floats:
         return self.amounts(self.machine.outputs(X))
 
     def amounts(self, outputs: Array) -> Floats:
         return np.maximum(self.centre + self.unit * outputs[:, 0].astype(np.float64), self.lowest)
 
-    def with_scales(self, X: Floats) -> tuple[Floats, Floats]:
+    def with_scales(self, X: Any) -> tuple[Floats, Floats]:
         outputs = self.machine.outputs(X)
         doubts = 1 + self.doubt.outputs(np.column_stack([X, outputs]))[:, 0]
         return self.amounts(outputs), self.typical * np.maximum(doubts, LEAST_DOUBT) ** 2

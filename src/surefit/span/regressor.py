@@ -12,7 +12,7 @@ from surefit.core.errors import InputError
 from surefit.core.protocols import Card
 from surefit.core.rows import row_keys
 from surefit.core.weights import sample_weights
-from surefit.span import inputs
+from surefit.span import inputs, texts
 from surefit.span.base import SpanEstimator
 from surefit.span.link import PowerLoss
 from surefit.span.machine import Amounts, Machine
@@ -70,7 +70,7 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
         unit = float(np.sqrt(np.average((tamed - centre) ** 2, weights=copies)))
         targets = units.means((tamed - centre)[:, None] / (unit or 1.0), copies)
         known = like.predictor_.machine if like else None
-        trained = train(
+        trained = texts.train(
             table, units, targets, PowerLoss(), np.ones(len(targets)), self.n_jobs, known
         )
 
@@ -124,7 +124,7 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
         A scale is positive and in the target's unit. It is no bound: `CertifiedRegressor` finds
         the multiple of it that makes one.
         """
-        rows = self._rows(X).values
+        rows = self._rows(X)
         return (self.predictor_.with_scales if return_scale else self.predictor_.predictions)(rows)
 
     def card(self) -> Card:

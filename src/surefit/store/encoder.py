@@ -8,15 +8,15 @@ from msgspec import Meta
 from surefit.core.data import freeze
 from surefit.store.certificate import Notice
 from surefit.store.schema import Count, Model, Schema, State, array, expect
-from surefit.tables import columns
-from surefit.tables.blocks import KINDS
+from surefit.tables import columns, vocabulary
+from surefit.tables.blocks import KINDS, Block
 from surefit.tables.encoder import TableEncoder
 from surefit.tables.sparse import SparseEncoder
 
 
 class Column(Schema):
     name: str
-    kind: Literal["number", "date", "category", "unused"]
+    kind: Literal["number", "date", "category", "text", "unused"]
     levels: tuple[str, ...]
     unit: str
     style: str
@@ -27,12 +27,36 @@ class Column(Schema):
     zoned: bool | None = None
 
 
+class Vocabulary(Schema):
+    words: tuple[str, ...]
+    pairs: np.ndarray
+    groups: tuple[str, ...]
+    rarity: np.ndarray
+
+    def build(self) -> vocabulary.Vocabulary:
+        array(self.pairs, "i", (None,), "vocabulary")
+        expect(array(self.rarity, "f", (None,), "vocabulary").max(initial=1) < 100, "vocabulary")
+        return vocabulary.Vocabulary(**self.fields())
+
+
 class Scale(Schema):
     centre: float
     spread: Annotated[float, Meta(gt=0)]
     missing: Count
     tame: tuple[float, float] | None = None
     common: tuple[int, ...] | None = None
+    vocabulary: Vocabulary | None = None
+
+    @classmethod
+    def of(cls, source: Block) -> Self:
+        scale = super().of(source)
+        scale.vocabulary = Vocabulary.of(source.vocabulary) if source.vocabulary else None
+        return scale
+
+    def build(self, column: columns.Column) -> Block:
+        fields = self.fields()
+        fields["vocabulary"] = self.vocabulary and self.vocabulary.build()
+        return KINDS[column.kind](column, **fields)
 
 
 class Encoder(Model, tag="encoder"):
@@ -60,8 +84,9 @@ class Encoder(Model, tag="encoder"):
         used = [column for column in encoder.columns_ if column.kind != "unused"]
         expect(0 < len(used) == len({column.name for column in used}), "columns")
         expect(all(column.kind == "category" or not column.levels for column in used), "columns")
+        expect(encoder.output == "worded" or all(c.kind != "text" for c in used), "columns")
         scales = zip(used, self.scales, strict=True)
-        encoder.blocks_ = tuple(KINDS[c.kind](c, **scale.fields()) for c, scale in scales)
+        encoder.blocks_ = tuple(scale.build(column) for column, scale in scales)
         encoder.notices_ = freeze(self.warnings)
         return encoder
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.core import data
 from surefit.local import walls
-from surefit.span import SpanClassifier, SpanRegressor, axes, kernel, link, machine
+from surefit.span import SpanClassifier, SpanRegressor, axes, kernel, link, machine, texts
 from surefit.store.encoder import Encoder
 from surefit.store.schema import (
     Classifier,
@@ -87,7 +87,7 @@ class Layer(Schema):
         return machine.Layer(own, parted, starts, members, coefficients)
 
 
-class Machine(Schema):
+class Machine(Schema, tag="kernel"):
     features: list[Feature]
     axes: list[Axis]
     vectors: np.ndarray
@@ -110,6 +110,39 @@ class Machine(Schema):
         return machine.Machine(features, built, vectors, layers, self.ridge)
 
 
+class TextMachine(Schema, tag="text"):
+    features: list[Feature]
+    weights: np.ndarray
+    ridge: Size
+    directions: np.ndarray
+    kernel: Machine | None
+    mix: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, source: texts.TextMachine) -> Self:
+        own = super().of(source)
+        own.features = list(map(Feature.of, source.features))
+        own.kernel = Machine.of(source.kernel) if source.kernel else None
+        return own
+
+    def build(self, n_outputs: int) -> texts.TextMachine:
+        fields = self.fields()
+        fields["features"] = tuple(data.Feature(**each.fields()) for each in self.features)
+        fields["weights"] = _singles(self.weights, (None, n_outputs), "words")
+        n_scores = _singles(self.directions, (n_outputs, None), "words").shape[1]
+        _singles(self.mix, (2 if self.kernel else 1,), "words")
+        _singles(self.shares, (len(self.features),), "words")
+        if self.kernel:
+            expect(len(self.kernel.features) == len(self.features) + n_scores, "words")
+            fields["kernel"] = self.kernel.build(n_outputs)
+        return texts.TextMachine(**fields)
+
+
+def _scorer(source: Any) -> Machine | TextMachine:
+    return (TextMachine if isinstance(source, texts.TextMachine) else Machine).of(source)
+
+
 class Link(Schema):
     shares: np.ndarray
     widths: np.ndarray
@@ -128,7 +161,7 @@ class Span(Classifier, tag="span"):
     released_parameters = "class_weight n_jobs"
 
     encoder: Encoder | None
-    machine: Machine
+    machine: Machine | TextMachine
     link: Link
     left_out_error: Share
     selection: list[Step]
@@ -137,7 +170,7 @@ class Span(Classifier, tag="span"):
     def of(cls, source: SpanClassifier) -> Self:
         return cls(
             encoder=Encoder.of(source.encoder_) if source.encoder_ else None,
-            machine=Machine.of(source.predictor_.machine),
+            machine=_scorer(source.predictor_.machine),
             link=Link.of(source.predictor_.link),
             left_out_error=source.left_out_error_,
             selection=source.selection_,  # type: ignore[arg-type]
@@ -159,7 +192,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
     released_parameters = "n_jobs"
 
     encoder: Encoder | None
-    machine: Machine
+    machine: Machine | TextMachine
     doubt: Machine
     centre: float
     unit: Size
@@ -174,7 +207,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
         own = source.predictor_
         return cls(
             encoder=Encoder.of(source.encoder_) if source.encoder_ else None,
-            machine=Machine.of(own.machine),
+            machine=_scorer(own.machine),
             doubt=Machine.of(own.doubt),
             centre=own.centre,
             unit=own.unit,
@@ -197,7 +230,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
         return model
 
 
-def _attach(encoder: Encoder | None, model: Any, built: machine.Machine) -> None:
+def _attach(encoder: Encoder | None, model: Any, built: machine.Scorer) -> None:
     model.encoder_ = encoder and encoder.build()
     n_columns = len(model.encoder_.blocks_) if model.encoder_ else model.n_features_in_
     expect(len(built.features) == n_columns, "columns")

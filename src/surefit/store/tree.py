@@ -15,7 +15,7 @@ _SELECTION = ("size", "n_leaves", "training_error", "bound", "eligible", "chosen
 
 class Feature(Schema):
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: Literal["number", "category", "date", "text"]
     levels: tuple[Label, ...]
     unit: str
 

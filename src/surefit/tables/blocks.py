@@ -1,16 +1,21 @@
 """One class for each kind of column: how its cells are read, and what a learner gets from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+import pyarrow as pa
 
-from surefit.core.data import Array, Floats
+from surefit.core.data import Array, Feature, Floats
 from surefit.tables.columns import CATEGORY_KEYS, DURATIONS, Column, present
+from surefit.tables.vocabulary import Vocabulary
+
+Cells = Callable[[], pa.Array]  # the column as text, for a kind that needs more than its values
 
 _FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
 MOST_ONE_HOT = 100  # categories
+_WATCHED_WORDS = 30  # the commonest, whose rates show drift
 _WILD_SHARE = 0.05  # the most cells, at either end, that can be wild
 _WILD_GAP = 5  # how far beyond the others they lie, in widths of the others' range
 
@@ -29,15 +34,18 @@ class Block:
     missing: int
     tame: tuple[float, float] | None = None  # what values are clipped to, if some were wild
     common: tuple[int, ...] | None = None  # the categories with an output, unless all have one
+    vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
+        if (self.column.kind == "text") != (self.vocabulary is not None):
+            raise ValueError("a text column, and no other, has a vocabulary")
         if self.column.style not in self.styles:
             raise ValueError(f"a {self.column.kind} has no style {self.column.style!r}")
         if not all(0 <= code < len(self.column.levels) for code in self.common or ()):
             raise ValueError("a common category is not among the levels")
 
     @classmethod
-    def of(cls, column: Column, values: Floats) -> Self:
+    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
         known = present(values)
         missing = len(values) - len(known)
         size = float(np.abs(known).max()) or 1.0
@@ -50,6 +58,11 @@ class Block:
             size, known = size * float(np.abs(known).max()), known / np.abs(known).max()
         spread = float(known.std()) * size or 1.0
         return cls(column, float(known.mean()) * size, spread, missing, tame)
+
+    def feature(self) -> Feature:
+        column = self.column
+        levels = self.vocabulary.words[:_WATCHED_WORDS] if self.vocabulary else column.levels
+        return Feature(column.name, column.kind, levels, column.unit)
 
     def names(self) -> list[str]:
         """Of the scaled outputs."""
@@ -102,8 +115,8 @@ class Categories(Block):
     }
 
     @classmethod
-    def of(cls, column: Column, values: Floats) -> Self:
-        block = super().of(column, values)
+    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
+        block = super().of(column, values, cells)
         if len(column.levels) <= MOST_ONE_HOT:
             return block
         counts = np.bincount(values[values >= 0].astype(np.intp))
@@ -120,7 +133,21 @@ class Categories(Block):
         return [cells == code for code in self._codes()]
 
 
-KINDS: dict[str, type[Block]] = {"number": Numbers, "date": Dates, "category": Categories}
+class Prose(Block):
+    styles: ClassVar = {"": set()}  # no tree gets it, so none pays for it
+
+    @classmethod
+    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
+        missing = int(np.isnan(values).sum())
+        return cls(column, 0.0, 1.0, missing, vocabulary=Vocabulary.of(cells()))
+
+
+KINDS: dict[str, type[Block]] = {
+    "number": Numbers,
+    "date": Dates,
+    "category": Categories,
+    "text": Prose,
+}
 
 
 def count_readings() -> int:

@@ -17,6 +17,7 @@ from surefit.tables.dates import WrittenDates, in_format, typed_seconds
 from surefit.tables.durations import has_one_colon, read_durations
 from surefit.tables.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
 from surefit.tables.table import Table
+from surefit.tables.words import Words
 
 MARK_NAMES = {".": "point", ",": "comma"}
 EDITION = 2
@@ -71,6 +72,8 @@ def read_column(
     """
     if column.kind == "category":
         return _read_categories(column, table.columns[name], missing)
+    if column.kind == "text":
+        return Words.of(text_cells(table, name, missing)).keys()
     if column.kind == "date":
         values = _read_dates(column, table, name, missing, style)
     elif column.style in DURATIONS:
@@ -96,6 +99,11 @@ def filled_text(cells: pa.Array, missing: Sequence[str], edition: int | None) ->
     if edition and missing:
         return pc.if_else(numbers.is_missing_code(text, missing), None, text)
     return text
+
+
+def text_cells(table: Table, name: str, missing: Sequence[str]) -> pa.Array:
+    """What people wrote, with every spelling of a missing cell left empty."""
+    return spelling.blank_out(table.columns[name], missing, spelling.MISSING).fill_null("")
 
 
 def is_declared_missing(spellings: list[str], missing: Sequence[str], edition: int | None) -> Array:

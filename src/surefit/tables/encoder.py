@@ -1,41 +1,45 @@
 """TableEncoder: raw columns in, a learner's numbers out."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.core import parameters
-from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
+from surefit.core.data import Array, CodedTable, Floats, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.limits import MAX_CELLS
 from surefit.core.protocols import Reader
 from surefit.core.raw import RawColumn, plain_columns
 from surefit.core.words import listed
 from surefit.tables.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
-from surefit.tables.columns import DURATIONS, Column, read_column
+from surefit.tables.columns import DURATIONS, Column, read_column, text_cells
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
 from surefit.tables.raw import raw_columns
 from surefit.tables.sparse import as_columns
 from surefit.tables.table import Table, as_table
+from surefit.tables.vocabulary import Passages
 
 
 class TableEncoder(Reader, TransformerMixin, BaseEstimator):
     """Learns each column's type, and encodes a pandas, polars or pyarrow table by it.
 
-    Columns are found by name. Constant columns, identifiers and free text are left out.
+    Columns are found by name. Constant columns, names and identifiers are left out.
 
     Parameters
     ----------
-    output : {"scaled", "coded"}
+    output : {"scaled", "coded", "worded"}
         "scaled" suits an SVM: numbers are standardised, categories are one-hot, and a missing
         value becomes the mean, with a column that marks it. "coded" suits `SRMTreeClassifier`:
-        numbers, categories and gaps stay as they are.
-    categorical, numeric : sequence of str
+        numbers, categories and gaps stay as they are. "worded" suits the span machine: it is
+        "coded" with free text, which the other two leave out.
+    categorical, numeric, text : sequence of str
         Columns to read as that type, whatever they look like.
     include : sequence of str
         Columns to keep although they look like identifiers.
@@ -48,7 +52,8 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     columns_ : tuple
-        Each column's `name`, `kind` ("number", "category", "date" or "unused") and `levels`.
+        Each column's `name`, `kind` ("number", "category", "date", "text" or "unused") and
+        `levels`.
     warnings_ : tuple
         A `code` and a `message` for each decision that the user should know of.
     """
@@ -67,6 +72,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         missing: Sequence[str] = (),
         decimal: str | None = None,
         dates: str | None = None,
+        text: Sequence[str] = (),
     ) -> None:
         self.output = output
         self.categorical = categorical
@@ -75,6 +81,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         self.missing = missing
         self.decimal = decimal
         self.dates = dates
+        self.text = text
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._learn(as_table(X))
@@ -97,7 +104,8 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.encode(self._coded(self._learn(as_table(X))))
+        table = as_table(X)
+        return self.encode(self._coded(self._learn(table), table))
 
     def transform(self, X: Any) -> Any:
         return self.encode(self.read(X))
@@ -121,7 +129,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         for index, (column, name) in enumerate(zip(columns, names, strict=True)):
             style = self.dates if column.kind == "date" else self.decimal
             values[:, index] = read_column(column, table, str(name), self.missing, style)
-        return self._coded(values)
+        return self._coded(values, table)
 
     @property
     def warnings_(self) -> tuple[Record, ...]:
@@ -140,10 +148,14 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         table = as_columns(as_table(X))
         if table.sparse is not None:
             return plain_columns(table.sparse)
-        lists = self.categorical, self.numeric, self.include
-        categorical, numeric, include = ({table.match(n) or n for n in names} for names in lists)
-        return raw_columns(
-            Inference(table, categorical, numeric, include, self.missing, self.decimal, self.dates)
+        return raw_columns(self._inference(table, lambda name: table.match(name) or name))
+
+    def _inference(self, table: Table, find: Callable[[str], str]) -> Inference:
+        lists = self.categorical, self.numeric, self.include, self.text
+        categorical, numeric, include, text = (set(map(find, names)) for names in lists)
+        marks = self.missing, self.decimal, self.dates
+        return Inference(
+            table, categorical, numeric, include, *marks, text, self.output == "worded"
         )
 
     def choices_are_counted(self) -> bool:
@@ -153,12 +165,12 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return copy.copy(self).set_params(output=output)
 
     def sources(self) -> Indices:
-        sizes = [1 if self.output == "coded" else len(block.names()) for block in self.blocks_]
+        sizes = [1 if self.output != "scaled" else len(block.names()) for block in self.blocks_]
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        if self.output == "coded":
+        if self.output != "scaled":
             return np.array([block.column.name for block in self.blocks_], dtype=object)
         return np.array([name for block in self.blocks_ for name in block.names()], dtype=object)
 
@@ -172,25 +184,19 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return tags
 
     def check_parameters(self) -> None:
-        parameters.require_choice("output", self.output, ("scaled", "coded"))
+        parameters.require_choice("output", self.output, ("scaled", "coded", "worded"))
         parameters.require(self.decimal in (None, ".", ","), "decimal", self.decimal, "'.' or ','")
         parameters.require(self.dates in (None, *ORDERS), "dates", self.dates, "'dmy' or 'mdy'")
-        for name in ("categorical", "numeric", "include", "missing"):
+        for name in ("categorical", "numeric", "include", "missing", "text"):
             given = getattr(self, name)
             valid = not isinstance(given, str) and all(isinstance(text, str) for text in given)
             parameters.require(valid, name, given, "a list of text")
 
     def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Floats:
         self.check_parameters()
-        categorical, numeric, include = (
-            {table.find(name) for name in names}
-            for names in (self.categorical, self.numeric, self.include)
-        )
+        inference = self._inference(table, table.find)
         if settled is not None:
-            include = set(table.columns)
-        inference = Inference(
-            table, categorical, numeric, include, self.missing, self.decimal, self.dates
-        )
+            inference.include = set(table.columns)
         read = [
             (settled[name], np.empty(0)) if settled and name in settled else inference.column(name)
             for name in table.columns
@@ -199,22 +205,34 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])
             alone = " with 1 sample" * (len(table) == 1)
+            fix = "Add columns that describe the rows, or pass --include COLUMN."
+            if any(column.note == "free text" for column, _ in read):
+                fix = "Only the span machine learns from text: use --model span, with a hold-out."
             raise InputError(
-                f"No column of {table.source} can be learnt from{alone}: {reasons}. "
-                "Add columns that describe the rows, or pass --include COLUMN."
+                f"No column of {table.source} can be learnt from{alone}: {reasons}. {fix}"
             )
         self.columns_ = tuple(column for column, _ in read)
         self.notices_ = tuple(inference.notices)
-        self.blocks_ = tuple(KINDS[column.kind].of(column, values) for column, values in used)
+        self.blocks_ = tuple(
+            KINDS[column.kind].of(column, values, partial(self._text, table, column))
+            for column, values in used
+        )
         return np.array([values for _, values in used]).T
 
-    def _coded(self, values: Floats) -> CodedTable:
-        columns = (block.column for block in self.blocks_)
-        features = tuple(Feature(c.name, c.kind, c.levels, c.unit) for c in columns)
-        return CodedTable(values, features, len(self.columns_) * count_readings())
+    def _text(self, table: Table, column: Column) -> pa.Array:
+        return text_cells(table, str(table.match(column.name)), self.missing)
+
+    def _coded(self, values: Floats, table: Table) -> CodedTable:
+        features = tuple(block.feature() for block in self.blocks_)
+        texts = {
+            index: Passages(self._text(table, block.column), block.vocabulary)
+            for index, block in enumerate(self.blocks_)
+            if block.vocabulary
+        }
+        return CodedTable(values, features, len(self.columns_) * count_readings(), texts)
 
     def encode(self, table: CodedTable) -> Floats | CodedTable:
-        if self.output == "coded":
+        if self.output != "scaled":
             self.set_output(transform="default")  # a data frame cannot carry what a tree needs
             return table
         rows, width = len(table), len(self.sources())

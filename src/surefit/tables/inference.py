@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, islice
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -31,10 +31,13 @@ from surefit.tables.columns import (
 from surefit.tables.dates import WrittenDates
 from surefit.tables.durations import has_one_colon, read_durations
 from surefit.tables.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
+from surefit.tables.prose import is_prose
 from surefit.tables.table import Table
 
 _FEW_CODES = 20
 _SAMPLE = 2000
+# A quick test before the slow ones: a cell has a digit, and is no code such as A11.
+_VALUE = r"^(?:\d|[^A-Z\d]\D*\d|[A-Z]\D+\d|[PQR]\d)"
 _LONGEST_EXACT = 2.0**53  # above it, a float cannot tell whole numbers apart
 
 
@@ -49,6 +52,8 @@ class Inference:
     missing: Sequence[str]
     decimal: str | None
     dates: str | None
+    text: Collection[str] = ()
+    reads_texts: bool = False
     notices: list[Record] = field(default_factory=list)
     _parsed: dict[str, Floats] = field(default_factory=dict)  # so that no cell is parsed twice
 
@@ -63,11 +68,19 @@ class Inference:
         if len(known) == 0:
             return Column(name, "unused", note="empty"), values
         if name not in self.include and (reason := self._names_rows(column, known)):
-            if reason != "nested":
+            if reason == "free text":
                 self._warn(
-                    "free_text" if reason == "free text" else "identifier_column",
+                    "free_text",
+                    f"Column {quoted(name)} was left out: it holds free text, which only the span "
+                    "machine learns from, and only if its words bear on the target.",
+                )
+            elif reason != "nested":
+                is_wordy = column.kind == "category" and " " in str(self.table.columns[name][0])
+                self._warn(
+                    "identifier_column",
                     f"Column {quoted(name)} was left out: it looks like {reason}, which says "
-                    f"nothing about new rows. Pass --include {quoted(name)} to use it.",
+                    f"nothing about new rows. Pass --{'text' if is_wordy else 'include'} "
+                    f"{quoted(name)} to use it.",
                 )
             return Column(name, "unused", note=reason), values
         low, high = float(known.min()), float(known.max())
@@ -82,6 +95,8 @@ class Inference:
 
     def _typed(self, name: str) -> Column:
         """A declared type holds. Text is tried as numbers, dates, measures and durations."""
+        if name in self.text and self.reads_texts:
+            return Column(name, "text")
         cells = date_cells(self.table, name)
         kind = cells.type
         if pa.types.is_nested(kind) and name not in self.categorical:
@@ -113,7 +128,8 @@ class Inference:
                 return Column(name, style=".")
             return Column(name, style=self._marks(name, WrittenNumbers.of(text)))
         sample = text.drop_null().slice(0, _SAMPLE)
-        if name in self.numeric or pc.any(pc.match_substring_regex(sample, r"\d")).as_py():
+        may_be_value = spelling.flags(pc.match_substring_regex(sample, _VALUE))
+        if name in self.numeric or 2 * may_be_value.sum() > len(sample):
             for read_as in (self._numbers, self._dates, self._measures, self._durations):
                 if column := read_as(name, text, sample):
                     return column
@@ -263,6 +279,9 @@ class Inference:
         ):
             counts[spelling.tidy(text)] += count
         del counts[""]
+        is_text = name in self.text or (spelling.is_text(cells) and is_prose(name, counts))
+        if is_text and self.reads_texts and name not in self.categorical:
+            return Column(name, "text")
         blank = spelling.MISSING - ({"na"} if spelling.na_is_a_code(counts) else set())
         words = sorted(text for text in counts if text.casefold() not in blank)
         style = _category_style(words)
@@ -277,8 +296,7 @@ class Inference:
         sizes = {group.most_common(1)[0][0]: group.total() for group in alike.values()}
         note = ""
         if len(sizes) >= LEAST_ROWS_TO_JUDGE and len(sizes) > 0.6 * sum(sizes.values()):
-            wordy = np.mean([level.count(" ") for level in islice(sizes, 1000)]) >= 3
-            note = "free text" if wordy else "an identifier"
+            note = "free text" if is_text else "an identifier"
             note = "nested" if pa.types.is_nested(cells.type) else note
         is_left_out = note and name not in self.include
         levels = [] if is_left_out else sorted(sizes, key=_natural_order)

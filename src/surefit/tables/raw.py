@@ -10,7 +10,9 @@ from surefit.core.data import Floats
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.raw import RawColumn
 from surefit.tables import spelling
+from surefit.tables.columns import text_cells
 from surefit.tables.inference import Inference
+from surefit.tables.words import Words
 
 
 def raw_columns(inference: Inference) -> list[RawColumn]:
@@ -25,12 +27,13 @@ def _raw_column(inference: Inference, name: str) -> RawColumn:
         column, values = inference.column(name)
     except InputError:  # a model that uses the column will say so
         return RawColumn.of(name, "category", _text_codes(inference, name))
+    if column.kind == "text" or column.note == "free text":
+        words = Words.of(text_cells(inference.table, name, inference.missing))
+        return RawColumn.of(name, "text", words.near_keys(), used=column.kind == "text")
     if column.kind != "unused":
         if column.has_rare_levels:
             values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
         return RawColumn.of(name, column.kind, values)
-    if column.note == "free text":
-        return RawColumn.of(name, "text", _text_codes(inference, name), used=False)
     if column.note in ("constant", "empty"):
         return RawColumn.of(name, "number", values)
     return replace(_raw_column(replace(inference, include=[name]), name), used=False)

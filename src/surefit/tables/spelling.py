@@ -85,10 +85,12 @@ def distinct(cells: pa.Array) -> tuple[list[str], Indices]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.intp)
 
 
-def blank_out(cells: pa.Array, extra: Iterable[str]) -> pa.Array:
+def blank_out(
+    cells: pa.Array, extra: Iterable[str], usual: Iterable[str] = MISSING_NUMBER
+) -> pa.Array:
     """Trimmed text, with null for every spelling of a missing number."""
     text = pc.utf8_trim_whitespace(as_text(cells))
-    spellings = pa.array(sorted(chain(MISSING_NUMBER, map(fold, extra))), text.type)
+    spellings = pa.array(sorted(chain(usual, map(fold, extra))), text.type)
     return pc.if_else(pc.is_in(pc.utf8_lower(text), spellings), None, text)
 
 

@@ -33,7 +33,8 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
 
     It keeps the first, in that order, whose left-out probabilities have a Brier score within half a
     standard error of the best. A rival that a short trial shows to be far behind the span machine
-    is never fitted to all the rows.
+    is never fitted to all the rows. Where free text bears on the labels, the span machine is kept,
+    as the others cannot read it.
 
     Parameters
     ----------
@@ -85,22 +86,34 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
         copies = sample_weights(sample_weight, len(y))
         groups = None if groups is None else as_labels(groups, "groups", len(y))
         learners = self._possible(self.candidates(False), y[copies > 0])
-        reader = self._encoder("coded")
-        coded = reader.fit_transform(table)  # the table is read only once
+        readers = {name: each for name, each in learners.items() if each.takes == "worded"}
+        reader = self._encoder("worded" if readers else "coded")
+        seen = Training(reader.fit_transform(table), y, copies, groups)
+        if readers and seen.X.texts:
+            # Where the texts say something, the learners that cannot read them are not tried.
+            effects = self._compare(readers, reader, seen).influence(reader.sources())
+            if effects is None or effects[list(seen.X.texts)].any():
+                return self
+            reader = self._encoder("coded")
+            seen = replace(seen, X=reader.fit_transform(table))
+        self._compare(learners, reader, seen)
+        return self
+
+    def _compare(self, learners: Mapping[str, Learner], reader: Any, seen: Training) -> Learner:
+        """Keeps the best. All take their rows from one reading of the table."""
 
         @cache
         def encoded(output: str) -> tuple[Any, Training]:
-            if output == "coded" or isinstance(reader, SparseEncoder):
-                return reader, Training(coded, y, copies, groups)
+            if isinstance(reader, SparseEncoder) or output == "worded":
+                return reader, seen
             encoder = reader.with_output(output)
-            return encoder, Training(encoder.encode(coded), y, copies, groups)
+            return encoder, replace(seen, X=encoder.encode(seen.X))
 
-        self.comparison_ = hold_contest(
-            learners, lambda m: encoded(m.takes)[1], self._costs(y, copies)
-        )
+        costs = self._costs(seen.y, seen.weights)
+        self.comparison_ = hold_contest(learners, lambda m: encoded(m.takes)[1], costs)
         best = learners[self._chosen]
         self.best_estimator_ = _joined(encoded(best.takes)[0], best)
-        return self
+        return best
 
     def fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit:
         table, copies = as_table(X), sample_weights(weights, len(y))

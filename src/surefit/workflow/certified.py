@@ -302,7 +302,8 @@ def _leading_encoder(estimator: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
         return _leading_encoder(estimator.steps[0][1])
     if isinstance(estimator, AutoClassifier):
-        return _leading_encoder(estimator.encoder or TableEncoder())
+        encoder = _leading_encoder(estimator.encoder or TableEncoder())
+        return encoder and encoder.with_output("worded")
     return estimator if isinstance(estimator, TableEncoder) else None
 
 

@@ -56,7 +56,7 @@ def read_times(order: Any, n: int, encoder: TableEncoder | None = None) -> RawCo
     table = order if isinstance(order, Table) else as_table({"order": order})
     (name,) = table.columns
     reader = (encoder or TableEncoder()).with_output("coded")
-    reader.set_params(categorical=(), numeric=(), include=[name])
+    reader.set_params(categorical=(), numeric=(), text=(), include=[name])
     if len(set(table.columns[name].to_pylist())) < 2:
         raise InputError(f"{quoted(name)} is the same in every row, so no rows are the latest.")
     coded = reader.fit_transform(table)

@@ -1,0 +1,159 @@
+"""The terms that a text column is read by: words, pairs of words, and groups of letters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, hstack, vstack
+from sklearn.feature_extraction.text import CountVectorizer
+
+from surefit.core.data import UNSEEN, Array, Floats, Indices
+from surefit.tables.words import Words, tally
+
+MOST_TERMS = 30_000  # of each of the three sorts
+_LEAST_TEXTS = 2  # different ones; a term of one text alone teaches nothing, and could identify it
+_MOST_CHARACTERS = 5_000_000  # that the terms are chosen from, and that are encoded at a time
+_GROUPS = {"analyzer": "char_wb", "ngram_range": (2, 4), "lowercase": False, "dtype": np.float32}
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Its terms are the words, the pairs, the groups, and one for an empty text."""
+
+    words: tuple[str, ...]  # the commonest first
+    pairs: Indices  # first * len(words) + second, in rising order
+    groups: tuple[str, ...]
+    rarity: Floats  # of each of those
+
+    def __post_init__(self) -> None:
+        ends = np.concatenate([[-1], self.pairs, [len(self.words) ** 2]])
+        size = len(set(self.words)) + len(self.pairs) + len(set(self.groups))
+        if size != len(self.rarity) or np.any(np.diff(ends) <= 0) or np.any(self.rarity < 1):
+            raise ValueError("bad vocabulary")
+
+    @classmethod
+    def of(cls, text: pa.Array) -> Self:
+        step = 1 + text.nbytes // _MOST_CHARACTERS
+        found = Words.of(text.take(np.arange(0, len(text), step)))
+        distinct = np.unique(found.keys(), return_index=True)[1]
+        counts = found.counts()[distinct]
+        kept, word_rarity = _commonest(counts)
+        words = tuple(found.spellings[place] for place in kept)
+
+        rows, pairs = _pairs(found, _places(found.spellings, words), len(words))
+        pairs, codes = np.unique(pairs, return_inverse=True)
+        kept, pair_rarity = _commonest(tally(rows, codes, (found.size, len(pairs)))[distinct])
+        pairs, pair_rarity = pairs[np.sort(kept)], pair_rarity[np.argsort(kept)]
+
+        letters = CountVectorizer(**_GROUPS)
+        by_word = csr_array(letters.fit_transform([*found.spellings, "-"])[:-1])
+        kept, group_rarity = _commonest(counts @ by_word)
+        groups = tuple(letters.get_feature_names_out()[kept])
+        return cls(words, pairs, groups, np.concatenate([word_rarity, pair_rarity, group_rarity]))
+
+    def encode(self, found: Words) -> csr_array:
+        """Sublinear TF-IDF. Words with their pairs have the same length as the letter groups."""
+        places, size = _places(found.spellings, self.words), len(self.words)
+        rows, pairs = _pairs(found, places, size)
+        known, paired = places[found.codes] >= 0, np.isin(pairs, self.pairs)
+        terms = places[found.codes[known]], size + np.searchsorted(self.pairs, pairs[paired])
+        size += len(self.pairs)
+        whole = tally(
+            np.append(found.rows[known], rows[paired]), np.append(*terms), (found.size, size)
+        )
+        letters = found.counts() @ self.groups_in(found.spellings)
+        halves = _weighted(whole, self.rarity[:size]), _weighted(letters, self.rarity[size:])
+        empty = csr_array((found.lengths == 0)[:, None].astype(np.float32))
+        return hstack([*halves, empty], format="csr")
+
+    def groups_in(self, spellings: Sequence[str]) -> csr_array:
+        if not (self.groups and spellings):
+            return csr_array((len(spellings), len(self.groups)), dtype=np.float32)
+        return csr_array(self._letters.transform(spellings))
+
+    @cached_property
+    def _letters(self) -> CountVectorizer:
+        return CountVectorizer(**_GROUPS, vocabulary=self.groups)
+
+
+def _commonest(counts: csr_array) -> tuple[Indices, Floats]:
+    """The columns to keep, and their inverse document frequencies."""
+    texts = np.bincount(counts.indices, minlength=counts.shape[1])
+    kept = np.argsort(-texts, kind="stable")[:MOST_TERMS]
+    kept = kept[texts[kept] >= _LEAST_TEXTS]
+    return kept, 1 + np.log((1 + counts.shape[0]) / (1 + texts[kept]))
+
+
+def _places(spellings: Sequence[str], words: Sequence[str]) -> Indices:
+    known = {word: place for place, word in enumerate(words)}
+    return np.array([known.get(spelling, -1) for spelling in spellings], np.intp)
+
+
+def _pairs(found: Words, places: Indices, n_words: int) -> tuple[Indices, Indices]:
+    """The row and the number of each pair of neighbouring, known words."""
+    codes = places[found.codes]
+    kept = (np.diff(found.rows) == 0) & (np.minimum(codes[:-1], codes[1:]) >= 0)
+    return found.rows[1:][kept], (codes[:-1] * n_words + codes[1:])[kept]
+
+
+def _weighted(counts: csr_array, rarity: Floats) -> csr_array:
+    counts.sort_indices()  # so that no sum depends on the other rows
+    counts.data = (1 + np.log(counts.data)) * rarity.astype(np.float32)[counts.indices]
+    lengths = np.sqrt(2 * counts.power(2).sum(axis=1))
+    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Passages:
+    """A text column's cells, to be encoded only if a learner asks."""
+
+    cells: pa.Array
+    vocabulary: Vocabulary
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.vocabulary.rarity) + 1
+
+    def take(self, rows: Indices) -> Self:
+        return replace(self, cells=self.cells.take(rows))
+
+    def terms(self) -> csr_array:
+        step = 1 + len(self.cells) * _MOST_CHARACTERS // max(self.cells.nbytes, 1)
+        parts = (self.cells.slice(start, step) for start in range(0, len(self.cells) or 1, step))
+        return vstack([self.vocabulary.encode(Words.of(part)) for part in parts], format="csr")
+
+    def near_keys(self) -> Floats:
+        return Words.of(self.cells).near_keys()
+
+    def holding(self, words: Floats) -> list[int]:
+        found = Words.of(self.cells)
+        codes = _places(found.spellings, self.vocabulary.words)[found.codes]
+        strange = 2 * np.bincount(found.rows, codes < 0, found.size) > found.lengths
+        return [
+            int(strange.sum()) if place == UNSEEN else len(np.unique(found.rows[codes == place]))
+            for place in words
+        ]
+
+    def word_effects(self, weights: Array) -> list[dict[str, float]]:
+        """A pair's effect is shared by its words, and a group's by the words that hold it."""
+        found, known = Words.of(self.cells), self.vocabulary
+        effects = known.encode(found).multiply(weights).tocsr()
+        size, first_group = len(known.words), len(known.words) + len(known.pairs)
+        holds = known.groups_in(found.spellings)
+        names = np.array(found.spellings, object)
+        places, counts = _places(found.spellings, known.words), found.counts()
+        results = []
+        for row in range(found.size):
+            own, effect = counts[[row]].indices, effects[[row]].toarray()[0]
+            totals = np.where(places[own] >= 0, effect[places[own]], 0.0)
+            for pair in np.flatnonzero(effect[size:first_group]):
+                for word in divmod(known.pairs[pair], size):
+                    totals[places[own] == word] += effect[size + pair] / 2
+            parts = holds[own]
+            totals += parts @ (effect[first_group:-1] / np.maximum(parts.sum(axis=0), 1))
+            results.append(dict(zip(names[own], totals.tolist(), strict=True)))
+        return results
