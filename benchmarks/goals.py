@@ -63,13 +63,13 @@ def probabilities(X):
 
 def kept_by_us(goal, level, scores, y, everyone):
     """Which of the population's rows the rule flags or answers; None if the goal is not met."""
-    delta, random = complement(CONFIDENCE), np.random.default_rng(0)
+    delta = complement(CONFIDENCE)
     if goal == "recall":
         cut = covering_cut(scores[y == 1], complement(level), delta)
     else:
         wrong = y == 0 if goal == "precision" else (scores > 0.5) != y
         rows = Scored(ranking(goal, scores), wrong)
-        cut = selective_cut(rows, complement(level), delta, random)
+        cut = selective_cut([rows], complement(level), delta)
     return ranking(goal, everyone) >= cut.threshold if cut.met else None
 
 

@@ -103,9 +103,9 @@ def test_the_selective_cut_holds(source, copies):
     for draw in range(200):
         rows = source.draw(random, 300, copies)
         guide = source.draw(random, 300) if draw % 2 else None
-        cut = selective_cut(rows, 0.2, DELTA, random, guide)
+        cut = selective_cut([rows], 0.2, DELTA, guide)
         false.append(cut.met and source.risk(cut.threshold) > 0.2)
-        cuts, wrong, kept = Scored(rows.scores, rows.wrong).curve()
+        cuts, wrong, kept = Scored(rows.scores, rows.wrong).curve
         seen = cuts[wrong <= 0.2 * kept]
         naive.append(len(seen) > 0 and source.risk(seen[-1]) > 0.2)
     assert np.mean(false) <= DELTA < np.mean(naive)
@@ -117,8 +117,8 @@ def test_testing_every_cut_at_the_full_delta_would_not_hold():
     ours, naive = [], []
     for _ in range(400):
         rows = source.draw(random, 300)
-        _, wrong, kept = rows.curve()
-        ours.append(selective_cut(rows, 0.2, DELTA, random).met)
+        _, wrong, kept = rows.curve
+        ours.append(selective_cut([rows], 0.2, DELTA).met)
         naive.append((wrong <= allowed[kept.astype(int)]).any())
     # This source is the worst case, where all of delta is spent: allow for the simulation's noise.
     assert DELTA / 2 < np.mean(ours) < DELTA + 0.03 < np.mean(naive) / 2
@@ -129,8 +129,7 @@ def test_the_selective_cut_keeps_most_of_what_it_could(copies, least):
     random, source = np.random.default_rng(0), Source(np.linspace(0.3, 0, 100))  # 67% at best
     for guide in (None, source.draw(random, 9000)):
         cuts = [
-            selective_cut(source.draw(random, 6000, copies), 0.1, 0.05, random, guide)
-            for _ in range(10)
+            selective_cut([source.draw(random, 6000, copies)], 0.1, 0.05, guide) for _ in range(10)
         ]
         assert all(cut.met for cut in cuts)
         assert np.mean([1 - cut.threshold / 100 for cut in cuts]) > least
@@ -141,7 +140,7 @@ def test_a_guide_helps_whatever_its_scale():
     guide = source.draw(random, 5000)
     samples = [source.draw(random, 700) for _ in range(60)]
     blind, guided, shifted = (
-        [selective_cut(rows, 0.2, 0.05, random, hint).met for rows in samples]
+        [selective_cut([rows], 0.2, 0.05, hint).met for rows in samples]
         for hint in (None, guide, Scored(guide.scores / 7 - 3, guide.wrong))
     )
     assert guided == shifted
@@ -151,7 +150,7 @@ def test_a_guide_helps_whatever_its_scale():
 def test_the_curve_averages_over_the_groups_that_a_cut_reaches():
     random = np.random.default_rng(0)
     rows = Scored(random.integers(20, size=90) * 1.0, random.random(90) < 0.4, np.arange(90) % 13)
-    for cut, loss, kept in zip(*rows.curve(), strict=True):
+    for cut, loss, kept in zip(*rows.curve, strict=True):
         above = rows.take(rows.scores >= cut)
         rates = [above.wrong[above.groups == group].mean() for group in set(above.groups)]
         assert (loss, kept) == pytest.approx((sum(rates), len(rates)))
@@ -163,15 +162,15 @@ def test_an_unmet_goal_says_what_would_do(copies):
     eased, grown = [], []
     for _ in range(40):
         rows = source.draw(random, 200, copies)
-        if not (cut := selective_cut(rows, 0.2, 0.05, random)).met:
+        if not (cut := selective_cut([rows], 0.2, 0.05)).met:
             assert 0.2 < cut.best_risk < 0.8
-            eased.append(selective_cut(rows, cut.best_risk, 0.05, random).met)
+            eased.append(selective_cut([rows], cut.best_risk, 0.05).met)
             more = source.draw(random, int(200 * min(cut.growth or 30, 30)), copies)
-            grown.append(selective_cut(more, 0.2, 0.05, random).met)
+            grown.append(selective_cut([more], 0.2, 0.05).met)
     assert len(eased) > 20
     assert np.mean(eased) > 0.5
     assert 0.4 < np.mean(grown) < 1
-    hopeless = selective_cut(Source([1.0]).draw(random, 1, copies), 0.2, 0.05, random)
+    hopeless = selective_cut([Source([1.0]).draw(random, 1, copies)], 0.2, 0.05)
     assert (hopeless.met, hopeless.best_risk, hopeless.growth) == (False, 1, None)
 
 
@@ -210,5 +209,5 @@ def test_planned_rows_prove_the_goal_about_as_often_as_planned():
     kept = rows_needed(0.2, 0.05, 0.1, searched=True)
     assert 0.18 < risk_supported(kept, 0.05, 0.1, searched=True) <= 0.2
     random, source = np.random.default_rng(0), Source([1, 1, 1, 1, 0.1])
-    met = [selective_cut(source.draw(random, 5 * kept), 0.2, 0.05, random).met for _ in range(80)]
+    met = [selective_cut([source.draw(random, 5 * kept)], 0.2, 0.05).met for _ in range(80)]
     assert 0.7 < np.mean(met) < 0.95

@@ -1,10 +1,10 @@
 """Every guarantee beside a goal, judged on a population whose truth is known."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from known_truth import Given, population
 from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
@@ -15,29 +15,6 @@ from surefit.certificate.cuts import Cut
 TRIALS, CONFIDENCE = 60, 0.9
 ALLOWED = binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)
 GOALS = [Recall(0.7, positive=1), Precision(0.5, positive=1), MaxError(0.1), Coverage(0.93)]
-
-
-@dataclass
-class Given:
-    """Its first columns are its probabilities."""
-
-    classes_: np.ndarray
-
-    def predict_proba(self, X):
-        return X[:, : len(self.classes_)]
-
-    def predict(self, X):
-        return self.predict_proba(X).argmax(axis=1)
-
-
-def population(n_classes, size=4000):
-    """Class 1 is rare, scores are tied, and the last column is a subgroup."""
-    random = np.random.default_rng(0)
-    logits = random.normal(size=(size, n_classes)) * 1.6 - 2.5 * (np.arange(n_classes) == 1)
-    odds = np.exp(logits.round(1))
-    chances = odds / odds.sum(axis=1, keepdims=True)
-    y = (chances.cumsum(axis=1) < random.random((size, 1))).sum(axis=1)
-    return np.column_stack([chances, random.integers(2, size=size)]), y
 
 
 def truth(statement, X, y, answers, sets):
@@ -85,8 +62,8 @@ def test_the_goal_and_all_beside_it_hold(goal, n_classes, visits):
     assert max(broken.values(), default=0) <= ALLOWED, broken
 
 
-def best_cut_seen(rows, risk, *_):
-    cuts, wrong, kept = rows.curve()
+def best_cut_seen(samples, risk, *_):
+    cuts, wrong, kept = samples[0].curve
     return Cut(cuts[wrong <= risk * kept].min(initial=np.inf), True)
 
 

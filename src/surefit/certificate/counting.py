@@ -21,9 +21,9 @@ _METHODS = {"rows": "binomial_upper", "groups": "group_kl_upper"}
 def count(outcomes: Outcomes, terms: Terms) -> Draft:
     truth, labels, groups = outcomes.truth, outcomes.labels, outcomes.groups
     unit, shares = "rows" if groups is None else "groups", row_shares(groups, len(truth))
-    by_class = np.bincount(truth, shares)
-    facts = {"unit": unit, "baseline_label": labels[by_class.argmax()], "curves": curves(outcomes)}
-    facts["baseline_error"] = round(max(1 - by_class.max(), 0.0), 14)
+    sizes = np.bincount(truth, shares)
+    facts = {"unit": unit, "baseline_label": labels[sizes.argmax()], "curves": curves(outcomes)}
+    facts["baseline_error"] = round(max(1 - sizes.max(), 0.0), 14)
     if outcomes.predicted is None:
         if outcomes.by or terms.costs is not None or outcomes.rival is not None or terms.anytime:
             raise InputError(
@@ -40,13 +40,18 @@ def count(outcomes: Outcomes, terms: Terms) -> Draft:
     tally = Tally(groups, terms.delta, terms.anytime)
     # Where a class is flagged from a cut that these rows chose, the bound must hold at every cut.
     flags = outcomes.cut is not None and outcomes.rule is not None and outcomes.rule.flags
-    mistakes = replace(tally, any_cut=flags, rising=truth != outcomes.focus if flags else None)
+    mistakes = by_class = tally
+    if flags:
+        at_cut = replace(tally, any_cut=True)
+        mistakes = replace(at_cut.shared(outcomes.guesses), rising=truth != outcomes.focus)
+        # A class's rows are as random as ever given the labels, which settle the guess.
+        by_class = at_cut if groups is None else at_cut.shared(outcomes.guesses)
     statements = (
         mistakes.rate("error", outcomes.wrong),
-        *_by_class(outcomes, replace(tally, any_cut=flags)),
+        *_by_class(outcomes, by_class),
         *_by_rule(outcomes, tally),
         *ranking(outcomes, terms),
-        *_by_subgroup(outcomes, mistakes),
+        *_by_subgroup(outcomes, tally, mistakes),
         *([] if terms.costs is None else [_cost(outcomes, mistakes, terms.costs)]),
         *([] if outcomes.rival is None else comparison(outcomes, terms)),
     )
@@ -104,7 +109,7 @@ def _by_rule(
 ) -> Iterator[Statement]:
     """What acting on the answers would mean, in all rows or in one subgroup."""
     rule, chosen = outcomes.rule, outcomes.cut is not None
-    at_cut = replace(tally, any_cut=chosen, rising=None, subgroup=subgroup)
+    at_cut = replace(tally, any_cut=chosen, subgroup=subgroup)
     if rule and rule.name in ("max_error", "coverage"):
         assert outcomes.scores is not None
         name, counted, lost = outcomes.at_stake()
@@ -119,6 +124,7 @@ def _by_rule(
     elif outcomes.focus >= 0:
         label, positive = outcomes.labels[outcomes.focus], outcomes.truth == outcomes.focus
         flagged = np.asarray(outcomes.predicted == outcomes.focus)
+        at_cut = at_cut.shared(outcomes.guesses)
         if subgroup is None:
             others = replace(at_cut, any_cut=chosen and outcomes.sways_cut)
             yield others.rate("false_alarm_rate", flagged, ~positive, label)
@@ -127,13 +133,13 @@ def _by_rule(
         yield at_cut.rate("flagged_share", flagged, among, label)
 
 
-def _by_subgroup(outcomes: Outcomes, mistakes: Tally) -> Iterator[Statement]:
+def _by_subgroup(outcomes: Outcomes, tally: Tally, mistakes: Tally) -> Iterator[Statement]:
     for column, levels, codes in outcomes.by:
-        tally = mistakes.shared(len(levels))
+        own, errors = tally.shared(len(levels)), mistakes.shared(len(levels))
         for code, level in enumerate(levels):
             among, subgroup = codes == code, (column, level)
-            error = replace(tally, subgroup=subgroup).rate("error", outcomes.wrong, among)
-            for found in (error, *_by_rule(outcomes, tally, among, subgroup)):
+            error = replace(errors, subgroup=subgroup).rate("error", outcomes.wrong, among)
+            for found in (error, *_by_rule(outcomes, own, among, subgroup)):
                 yield found.unproved() if tally.anytime else found  # new rows may add subgroups
 
 

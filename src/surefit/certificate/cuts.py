@@ -4,6 +4,7 @@ A cut keeps the rows that score at or above it. With groups, a rate is the mean 
 rates, over those groups that have a row for it to count.
 """
 
+import hashlib
 import math
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,6 +17,7 @@ from surefit.bounds.betting import anytime_upper
 from surefit.bounds.sample_sizes import most_errors
 from surefit.core.data import Array, Floats, Indices, Record
 
+ROUNDING = 1e-9  # rows tied with a cut must stay inside, however their scores are summed
 SEARCH_COST = 10  # a search over cuts proves about what one fixed cut does at delta over this
 
 
@@ -27,6 +29,13 @@ class Cut:
     met: bool
     best_risk: float | None = None  # the least risk that these rows would support
     growth: float | None = None  # how many times as many rows the goal needs; None if none would do
+    samples: int = 1  # how many ways of counting the rows it had to suit
+
+
+def seeded_by(*arrays: Array) -> np.random.Generator:
+    """As for the split, a digest is the seed, so that no layout of data draws badly for ever."""
+    digest = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()
+    return np.random.default_rng(int.from_bytes(digest))
 
 
 def complement(level: float) -> float:

@@ -70,7 +70,7 @@ def goal_of(record: Record) -> Goal:
 
 @dataclass(frozen=True)
 class Rule:
-    """Its methods take one score for each of `labels`, a row at a time."""
+    """Its methods take each row's scores for `labels`: -inf for one that the model never saw."""
 
     name: str  # a goal's, or "cost"
     threshold: float = 0.0
@@ -83,7 +83,8 @@ class Rule:
 
     def answers(self, scores: Floats, labels: list[Any]) -> Indices:
         if self.costs is not None:
-            return (scores @ self.costs).argmin(axis=1)
+            expected = np.maximum(scores, 0) @ self.costs
+            return np.where(scores > -np.inf, expected, np.inf).argmin(axis=1)
         if not self.flags:
             return scores.argmax(axis=1)
         positive = labels.index(self.positive)

@@ -155,14 +155,14 @@ def assess(
     given = {"groups": groups, "by": by, "rival": rival}
     outcomes = observe(with_classes(model, X, y), X, y, terms, positive, **given)
 
-    footprint = anatomy.footprint
+    footprint = anatomy.footprint if terms.goal else anatomy.spent
     if X_train is not None and (training_rows := anatomy.seen(X_train)) is not None:
-        footprint = Footprint(row_keys(training_rows))
+        named = row_keys(training_rows)
+        footprint = footprint or Footprint(named)
+        others = footprint.keys[~np.isin(footprint.keys, named)]
+        footprint = replace(footprint, keys=np.append(named, others))
     trained, found = np.zeros(len(y), bool), list[Record]()
     if footprint and seen is not None:
-        if anatomy.certificate and anatomy.certificate.goal and terms.goal is None:
-            # The rows that chose the rule have had their say in the answers.
-            footprint = replace(footprint, keys=np.append(footprint.keys, footprint.held_out_keys))
         trained, found = repeated.overlap(footprint, seen, keys, group_keys, repeats)
     if (theirs := Anatomy.of(rival_model)).footprint and (rows := theirs.seen(X)) is not None:
         known, _ = repeated.overlap(theirs.footprint, rows, row_keys(rows), group_keys, repeats)

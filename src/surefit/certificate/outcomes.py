@@ -14,7 +14,7 @@ from surefit.core.data import Array, Floats, Indices, is_missing
 from surefit.core.errors import InputError
 from surefit.core.words import listed
 
-_BY_ROW = ("truth", "predicted", "groups", "scores", "rival")
+_BY_ROW = ("truth", "predicted", "groups", "scores", "rival", "first_lost")
 
 
 def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
@@ -79,6 +79,7 @@ class Outcomes:
     positive_is_guessed: bool = False  # from these very rows
     rule: Rule | None = None
     cut: Cut | None = None  # if these rows chose the rule
+    first_lost: Array | None = None  # under the first cut that they chose, if they chose again
 
     @classmethod
     def of(
@@ -111,7 +112,13 @@ class Outcomes:
     @property
     def sways_cut(self) -> bool:
         """Whether rows outside the positive class had any say in the cut."""
-        return self.groups is not None or not (self.rule and self.rule.name == "recall")
+        alone = self.groups is None and self.cut is not None and self.cut.samples == 1
+        return not (alone and self.rule and self.rule.name == "recall")
+
+    @property
+    def guesses(self) -> int:
+        """How many classes might have become the positive one. Each takes a share of delta."""
+        return len(self.labels) if self.positive_is_guessed else 1
 
     def focused(self, positive: Any, goal: Goal | None = None) -> "Outcomes":
         """With a positive class: the one named or, where one is needed, the rarest."""
@@ -123,7 +130,9 @@ class Outcomes:
             return replace(self, focus=self.labels.index(positive))
         if len(self.labels) != 2 and not isinstance(goal, ClassGoal):
             return self
-        focus = rarest(np.bincount(self.truth, minlength=len(self.labels)))
+        sizes = np.bincount(self.truth, minlength=len(self.labels))
+        scored = sizes if self.scores is None else sizes * (self.scores[0] > -np.inf)
+        focus = rarest(scored if scored.any() else sizes)
         return replace(self, focus=focus, positive_is_guessed=True)
 
     def under(self, rule: Rule | None, cut: Cut | None = None) -> "Outcomes":
@@ -143,6 +152,11 @@ class Outcomes:
             return "answered_error", rule.answered(self.scores), self.wrong
         side = self.truth if rule.name == "recall" else self.predicted
         return rule.name, np.asarray(side == self.labels.index(rule.positive)), self.wrong
+
+    @property
+    def lost(self) -> Array:
+        """The rows that count against the promise."""
+        return np.logical_and(*self.at_stake()[1:])
 
     def take(self, rows: Array) -> "Outcomes":
         by_row = {name: vars(self)[name] for name in _BY_ROW}

@@ -74,8 +74,9 @@ def allow_for_runs(draft: Draft, outcomes: Outcomes, times: Array, expected: flo
     `expected` is the length of a run as other rows showed it.
     """
     order = np.argsort(times, kind="stable")
-    _, counted, lost = outcomes.at_stake()
-    length = max(expected, run_length((lost & counted)[order, None].astype(float), len(order) // 2))
+    # A cut that was chosen again to suit the runs must not change them.
+    lost = outcomes.lost if outcomes.first_lost is None else outcomes.first_lost
+    length = max(expected, run_length(lost[order, None].astype(float), len(order) // 2))
     if outcomes.groups is not None or length < _LEAST_RUN:
         return draft
     runs = max(int(len(order) / np.ceil(length)), 1)

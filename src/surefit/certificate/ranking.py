@@ -1,11 +1,11 @@
 """What the scores are worth before any cut: how well they rank, and whether they are chances."""
 
-import hashlib
 from collections.abc import Iterator
 
 import numpy as np
 
 from surefit.bounds.betting import auc, auc_lower
+from surefit.certificate.cuts import seeded_by
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.selective import Scored
 from surefit.certificate.statements import Statement, Terms
@@ -14,21 +14,26 @@ from surefit.core.data import Array, Floats, Record
 _MOST_BINS, _LEAST_BIN_ROWS, _CURVE_POINTS = 10, 30, 100
 
 
-def ranking(outcomes: Outcomes, terms: Terms) -> Iterator[Statement]:
+def _sides(outcomes: Outcomes) -> tuple[Floats, Array] | None:
+    """The positive class's scores and its rows, if the model scores that class."""
     if outcomes.scores is None or outcomes.focus < 0:
+        return None
+    scores = outcomes.scores[:, outcomes.focus]
+    return (scores, outcomes.truth == outcomes.focus) if scores[0] > -np.inf else None
+
+
+def ranking(outcomes: Outcomes, terms: Terms) -> Iterator[Statement]:
+    if not (focused := _sides(outcomes)):
         return
-    scores, positive = outcomes.scores[:, outcomes.focus], outcomes.truth == outcomes.focus
+    scores, positive = focused
     label, n = outcomes.labels[outcomes.focus], len(scores)
     if 0 < positive.sum() < n:
         sides = np.sort(scores[positive]), np.sort(scores[~positive])
         found = Statement("auc", (1 - auc(*sides)) * n, n, 1.0, label).unproved()
         if outcomes.groups is None and not terms.anytime:
-            # As for the split, a digest seeds the deals, so that no data is dealt badly for ever.
-            seed = int.from_bytes(hashlib.sha256(np.concatenate(sides).tobytes()).digest())
-            delta = terms.delta
-            if outcomes.positive_is_guessed and len(outcomes.labels) > 2:
-                delta /= len(outcomes.labels)
-            floor = auc_lower(*sides, delta, np.random.default_rng(seed))
+            # Either of two classes has the same AUC.
+            delta = terms.delta / (outcomes.guesses if len(outcomes.labels) > 2 else 1)
+            floor = auc_lower(*sides, delta, seeded_by(*sides))
             found = Statement("auc", found.errors, n, 1 - floor, label)
         yield found
     if outcomes.probable:
@@ -38,10 +43,10 @@ def ranking(outcomes: Outcomes, terms: Terms) -> Iterator[Statement]:
 
 def curves(outcomes: Outcomes) -> Record | None:
     """Points for the report's charts."""
-    if outcomes.scores is None or outcomes.focus < 0:
+    if not (focused := _sides(outcomes)):
         return None
-    scores, positive = outcomes.scores[:, outcomes.focus], outcomes.truth == outcomes.focus
-    _, wrong, kept = Scored(scores, ~positive).curve()
+    scores, positive = focused
+    _, wrong, kept = Scored(scores, ~positive).curve
     some = np.unique(kept.searchsorted(np.linspace(1, kept[-1], _CURVE_POINTS)))
     right, kept = (kept - wrong)[some], kept[some]
     return Record(

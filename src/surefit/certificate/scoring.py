@@ -40,10 +40,10 @@ class Scores(NamedTuple):
         return cls(classes, values, probable)
 
     def among(self, labels: list[Any]) -> Floats:
-        """With one column for each label. A class that the model never saw is never chosen."""
+        """With one column for each label. A class that the model never saw scores -inf."""
         if labels == self.classes:
             return self.values
-        widened = np.full((len(self.values), len(labels)), 0.0 if self.probable else -np.inf)
+        widened = np.full((len(self.values), len(labels)), -np.inf)
         widened[:, [labels.index(label) for label in self.classes]] = self.values
         return widened
 
@@ -92,13 +92,19 @@ def with_classes(model: Any, X: Any, y: Array) -> Any:
 def scores_of(model: Any, X: Any) -> Scores | None:
     if not hasattr(model, "classes_"):
         return None
-    classes = np.asarray(model.classes_).tolist()
+    anatomy, classes = Anatomy.of(model), np.asarray(model.classes_).tolist()
+    by_pairs = getattr(anatomy.learner, "decision_function_shape", "") == "ovo"
     if hasattr(model, "predict_proba"):
-        return Scores.of(classes, model.predict_proba(X), True)
-    by_pairs = getattr(Anatomy.of(model).learner, "decision_function_shape", "") == "ovo"
-    if hasattr(model, "decision_function") and not (by_pairs and len(classes) > 2):
-        return Scores.of(classes, model.decision_function(X), False)
-    return None
+        scores = Scores.of(classes, model.predict_proba(X), True)
+    elif hasattr(model, "decision_function") and not (by_pairs and len(classes) > 2):
+        scores = Scores.of(classes, model.decision_function(X), False)
+    else:
+        return None
+    learnt = np.asarray(getattr(anatomy.learner, "classes_", classes)).tolist()
+    if anatomy.certificate and set(learnt) < set(classes):  # it lists its certifying rows' too
+        is_learnt = [label in learnt for label in classes]
+        return scores._replace(values=np.where(is_learnt, scores.values, -np.inf))
+    return scores
 
 
 def scores_for(model: Any, X: Any, labels: list[Any] | None = None) -> Floats:

@@ -5,15 +5,16 @@ do. The proofs are in docs/goal-proofs.md.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import betainccinv, log_ndtr, ndtri, rel_entr, softmax
 
 from surefit import bounds
 from surefit.bounds.sequential import passing_counts
-from surefit.certificate.cuts import SEARCH_COST, Cut
+from surefit.certificate.cuts import ROUNDING, SEARCH_COST, Cut, seeded_by
 from surefit.core.data import Array, Floats, Indices
 
 _GUIDING_SHARE = 0.2
@@ -32,6 +33,17 @@ class Scored:
         groups = None if self.groups is None else self.groups[rows]
         return Scored(self.scores[rows], self.wrong[rows], groups)
 
+    @property
+    def units(self) -> int:
+        return len(self.scores if self.groups is None else np.unique(self.groups))
+
+    def at(self, cuts: Floats) -> tuple[Floats, Floats]:
+        """The loss, and the rows or groups, that each of these cuts keeps."""
+        own, losses, kept = self.curve
+        places = (-own).searchsorted(-cuts, "right")
+        return np.append(0, losses)[places], np.append(0, kept)[places]
+
+    @cached_property
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """Each distinct score, highest first, with the loss and the rows or groups it keeps."""
         rows = self.take(np.argsort(-self.scores))
@@ -48,28 +60,35 @@ class Scored:
 
 
 def selective_cut(
-    rows: Scored,
-    risk: float,
-    delta: float,
-    random: np.random.Generator,
-    guide: Scored | None = None,
+    samples: Sequence[Scored], risk: float, delta: float, guide: Scored | None = None
 ) -> Cut:
-    """The lowest cut at which at most `risk` of the new rows that it keeps are proved wrong.
+    """The lowest cut at which every sample proves at most `risk` of the new rows it keeps wrong.
 
-    `guide` holds other rows, such as training rows with their left-out scores. A poor guide costs
-    power, never truth. `random` serves only to set some groups aside when they have no guide.
+    The samples are ways to count the same rows; those with groups number them alike. `guide` holds
+    other rows, such as training rows with their left-out scores. A poor guide costs power, never
+    truth.
     """
-    if rows.groups is not None:
-        return _cut_for_groups(rows, risk, delta, random, guide)
-    cuts, wrong, kept = rows.curve()
+    if not all(len(rows.scores) and rows.scores.max() > -np.inf for rows in samples):
+        return Cut(math.inf, False)
+    if grouped := [rows for rows in samples if rows.groups is not None]:
+        cuts, tested = _sequence(grouped, risk, guide)
+        for rows in tested:
+            cuts = _passing_in_order(rows, cuts, risk, delta)
+    else:
+        cuts = samples[0].curve[0]
+    for rows in samples:
+        if rows.groups is None:
+            cuts = _passing(rows, cuts, risk, delta, guide)
+    if len(cuts):
+        return Cut(float(cuts[-1]), True)
+    return max((_unmet(rows, risk, delta) for rows in samples), key=lambda cut: cut.best_risk or 1)
+
+
+def _passing(rows: Scored, cuts: Floats, risk: float, delta: float, guide: Scored | None) -> Floats:
+    """Those that pass the sequential test, which covers every cut at once."""
+    wrong, kept = rows.at(cuts)
     needed = passing_counts(len(rows.scores), risk, delta, partial(_schedule, risk, delta, guide))
-    proved = cuts[kept - wrong >= needed[wrong.astype(np.intp)]]
-    if len(proved):
-        return Cut(float(proved[-1]), True)
-    some = _spaced(kept, 1000)
-    cuts, wrong, kept, delta = cuts[some], wrong[some], kept[some], delta / SEARCH_COST
-    uppers = np.where(wrong < kept, betainccinv(wrong + 1, np.maximum(kept - wrong, 1), delta), 1)
-    return _unmet(cuts, wrong, kept, uppers, risk, delta)
+    return cuts[kept - wrong >= needed[wrong.astype(np.intp)]]
 
 
 def _schedule(risk: float, delta: float, guide: Scored | None, looks: Indices) -> Floats:
@@ -79,7 +98,7 @@ def _schedule(risk: float, delta: float, guide: Scored | None, looks: Indices) -
     blind = 0.75 * np.log(np.maximum(looks / least, 1)) / math.log(n / least) + 0.25 * looks / n
     if guide is None or len(guide.scores) == 0:
         return blind
-    _, wrong, kept = Scored(guide.scores, guide.wrong).curve()
+    _, wrong, kept = Scored(guide.scores, guide.wrong).curve
     scale = n / kept[-1]
     surplus = _margins(wrong, kept, risk) * math.sqrt(scale) + ndtri(delta / 2)
     log_chances = log_ndtr(surplus / math.sqrt(1 + scale))
@@ -94,30 +113,29 @@ def _margins(losses: Floats, kept: Floats, risk: float) -> Floats:
     return (risk * kept - losses - 0.5) / np.sqrt(kept * risk * (1 - risk))
 
 
-def _cut_for_groups(
-    rows: Scored, risk: float, delta: float, random: np.random.Generator, guide: Scored | None
-) -> Cut:
-    """Test the guide's cuts in a fixed sequence, from its likeliest one downwards."""
-    assert rows.groups is not None
-    names, tested = np.unique(rows.groups), rows
-    if guide is None or len(guide.scores) < _GUIDING_SHARE * len(rows.scores):
-        chosen = random.choice(names, math.ceil(_GUIDING_SHARE * len(names)), replace=False)
-        aside = np.isin(rows.groups, chosen)
-        guide, tested = rows.take(aside), rows.take(~aside)
-    if len(tested.scores):
-        marks, losses, kept = guide.curve()
-        some = _spaced(np.arange(1.0, len(marks) + 1), _GROUP_CUTS)
-        marks = marks[some[_margins(losses[some], kept[some], risk).argmax() :]]
-        cuts, losses, kept = tested.curve()
-        places = (-cuts).searchsorted(-marks, "right") - 1
-        evidence = _evidence(losses[places], kept[places], risk) * (places >= 0)
-        if passed := int(np.cumprod(evidence >= -math.log(delta)).sum()):
-            return Cut(float(marks[passed - 1]), True)
-    cuts, losses, kept = rows.curve()
-    some = _spaced(np.arange(1.0, len(cuts) + 1), _GROUP_CUTS)
-    delta /= SEARCH_COST**2  # a sequence that starts in the wrong place proves nothing
-    cuts, losses, kept = cuts[some], losses[some], kept[some]
-    return _unmet(cuts, losses, kept, bounds.kl_upper(losses, kept, delta), risk, delta)
+def _sequence(
+    samples: list[Scored], risk: float, guide: Scored | None
+) -> tuple[Floats, list[Scored]]:
+    """The guide's cuts from its likeliest one downwards, and the rows that may test them."""
+    whole = max(samples, key=lambda rows: len(rows.scores))
+    assert whole.groups is not None
+    if guide is None or guide.units < _GUIDING_SHARE * whole.units:
+        random = seeded_by(np.sort(whole.scores), np.sort(whole.scores[whole.wrong]))
+        size = math.ceil(_GUIDING_SHARE * whole.units)
+        aside = random.choice(np.unique(whole.groups), size, replace=False)
+        guide = whole.take(np.isin(whole.groups, aside))
+        samples = [rows.take(~np.isin(np.asarray(rows.groups), aside)) for rows in samples]
+    marks, losses, kept = guide.curve
+    some = _spaced(np.arange(1.0, len(marks) + 1), _GROUP_CUTS)
+    marks = marks[some[_margins(losses[some], kept[some], risk).argmax() :]]
+    return marks - ROUNDING * np.abs(marks), samples
+
+
+def _passing_in_order(rows: Scored, cuts: Floats, risk: float, delta: float) -> Floats:
+    """Those before the first that fails its own test."""
+    if len(rows.scores) == 0:
+        return cuts[:0]
+    return cuts[np.logical_and.accumulate(_evidence(*rows.at(cuts), risk) >= -math.log(delta))]
 
 
 def _spaced(sizes: Floats, count: int) -> Indices:
@@ -127,13 +145,21 @@ def _spaced(sizes: Floats, count: int) -> Indices:
 
 def _evidence(losses: Floats, kept: Floats, risk: float) -> Floats:
     """-ln of Hoeffding's p-value for a mean loss below the risk."""
-    rates = np.minimum(losses / kept, risk)
+    rates = np.minimum(losses / np.maximum(kept, 1), risk)
     return kept * (rel_entr(rates, risk) + rel_entr(1 - rates, 1 - risk))
 
 
-def _unmet(
-    cuts: Floats, losses: Floats, kept: Floats, uppers: Floats, risk: float, delta: float
-) -> Cut:
+def _unmet(rows: Scored, risk: float, delta: float) -> Cut:
+    if rows.groups is None:
+        some, delta = _spaced(rows.curve[2], 1000), delta / SEARCH_COST
+        cuts, losses, kept = (part[some] for part in rows.curve)
+        uppers = betainccinv(losses + 1, np.maximum(kept - losses, 1), delta)
+        uppers[losses == kept] = 1
+    else:
+        some = _spaced(np.arange(1.0, len(rows.curve[0]) + 1), _GROUP_CUTS)
+        cuts, losses, kept = (part[some] for part in rows.curve)
+        delta /= SEARCH_COST**2  # a sequence that starts in the wrong place proves nothing
+        uppers = bounds.kl_upper(losses, kept, delta)
     safest = len(cuts) - 1 - int(uppers[::-1].argmin())
     # The cut that looks best was partly lucky, so each is charged half a loss more.
     evidence = float(_evidence(losses + 0.5 * (losses > 0), kept, risk).max())

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.drift import Profile
 from surefit.certificate.goals import Rule
@@ -57,13 +59,21 @@ class Anatomy:
                 [model.encoder_] if model.encoder_ else [], model, footprint=model.footprint_
             )
         if hasattr(model, "best_estimator_"):  # another library's search
-            return replace(cls.of(model.best_estimator_), chosen=True, certificate=None)
+            best = cls.of(model.best_estimator_)
+            return replace(best, chosen=True, certificate=None, footprint=best.spent)
         steps, last, resampled = pipeline_parts(model)
         if last is model:
             return cls([], model)
         inner = cls.of(last)  # its certificate, if it has one, is not about these steps
         steps, resampled = steps + inner.steps, resampled or inner.resampled
-        return cls(steps, inner.learner, inner.chosen, resampled, inner.footprint, inner.comparison)
+        return cls(steps, inner.learner, inner.chosen, resampled, inner.spent, inner.comparison)
+
+    @property
+    def spent(self) -> Footprint | None:
+        """The footprint, counting the rows that chose a goal's rule as training rows."""
+        if (own := self.footprint) and self.certificate and self.certificate.goal:
+            return replace(own, keys=np.append(own.keys, own.held_out_keys))
+        return own
 
     @property
     def encoder(self) -> Any:

@@ -65,9 +65,10 @@ def evidence(certificate: Figures) -> str:
 
 def assumption(certificate: Figures) -> str:
     template = ASSUMPTIONS[certificate.provenance.get("split", "random")]
-    anytime = " It holds however often you add rows and look." * (
-        "anytime" in certificate.provenance
-    )
+    anytime = (
+        " It holds however often you add rows and look; the figures by class, only if there is no "
+        "other class."
+    ) * ("anytime" in certificate.provenance)
     return template.format(unit=certificate.unit) + anytime
 
 
