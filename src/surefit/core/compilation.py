@@ -7,6 +7,9 @@ again in every caller; reference counts; and each NumPy function used. So a larg
 `lean` root and `inner` callees, and its Python caller allocates the arrays.
 """
 
+import _thread
+import sys
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +21,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import codegen, compiler, cpu_options, event, registry
 from numba.extending import lower_builtin, type_callable
+
+from surefit.core.threads import stop_if_cancelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -112,16 +117,36 @@ def inner_fused(function: Function) -> Function:
     return inner(function, _FUSED_MATH)
 
 
+class _OnStart(event.Listener):
+    def __init__(self, act: Callable[[], None]) -> None:
+        self._act = act
+
+    def on_start(self, _: Any) -> None:
+        self._act()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:run_pass", _OnStart(stop_if_cancelled))  # other threads compile too
+
+
 @contextmanager
 def watching_compilation(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` whenever code has to be compiled, not just loaded from the cache."""
+    """Call `notify` whenever code has to be compiled, not just loaded from the cache.
 
-    class Watcher(event.Listener):
-        def on_start(self, _: Any) -> None:
-            notify()
+    A Ctrl-C that lands in one of LLVM's callbacks, where Python would drop it, is sent again.
+    """
 
-        def on_end(self, _: Any) -> None:
-            pass
+    def resend(lost: Any) -> None:
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            threading.Timer(0.01, _thread.interrupt_main).start()
+        else:
+            usual(lost)
 
-    with event.install_listener("numba:compile", Watcher()):
-        yield
+    usual, sys.unraisablehook = sys.unraisablehook, resend
+    try:
+        with event.install_listener("numba:compile", _OnStart(notify)):
+            yield
+    finally:
+        sys.unraisablehook = usual

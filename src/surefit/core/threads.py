@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
@@ -20,10 +20,14 @@ Mapper = Callable[[Task, Any, Iterable[Any]], list[Any]]
 _worker = threading.local()
 
 
+class _Cancelled(BaseException):
+    """Like KeyboardInterrupt, it passes through code that handles errors."""
+
+
 def stop_if_cancelled() -> None:
     """Call between batches of compiled work: only the main thread receives Ctrl-C."""
     if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
-        raise CancelledError
+        raise _Cancelled
 
 
 @cache
@@ -94,7 +98,7 @@ class _Cluster:
 
 
 @contextmanager
-def workers(n_jobs: int | None) -> Iterator[Mapper]:
+def workers(n_jobs: int | None, most_threads: int = 2**31) -> Iterator[Mapper]:
     """Yield a function that returns [task(shared, item) for item in items].
 
     It uses the cluster that joblib's context names, or else `n_jobs` threads. joblib's own thread
@@ -105,7 +109,7 @@ def workers(n_jobs: int | None) -> Iterator[Mapper]:
         if type(backend).__module__ != "joblib._parallel_backends" and n_jobs != 1:
             yield _Cluster(backend)
             return
-        count = n_threads(n_jobs)
+        count = min(n_threads(n_jobs), most_threads)
         if count == 1:
             yield lambda task, shared, items: [task(shared, item) for item in items]
             return
@@ -113,11 +117,24 @@ def workers(n_jobs: int | None) -> Iterator[Mapper]:
         pool = ThreadPoolExecutor(
             count, initializer=lambda: setattr(_worker, "cancelled", cancelled)
         )
+        begun: list[Future[Any]] = []
+
+        def run(task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
+            begun.extend(pool.submit(task, shared, item) for item in items)
+            results = [future.result() for future in begun]
+            begun.clear()
+            return results
+
         try:
-            yield lambda task, shared, items: list(pool.map(partial(task, shared), items))
+            yield run
         finally:
-            cancelled.set()
-            pool.shutdown(cancel_futures=True)
+            # A thread that is still in BLAS when Python exits would crash it, so this wait
+            # outlasts a second Ctrl-C.
+            while not cancelled.is_set() or not all(f.cancel() or f.done() for f in begun):
+                with suppress(KeyboardInterrupt):
+                    cancelled.set()
+                    wait([future for future in begun if not future.cancel()])
+            pool.shutdown()
 
 
 def n_threads(n_jobs: int | None) -> int:
