@@ -48,15 +48,17 @@ def answers(tree, node, X):
     return np.where(np.isnan(column), tree.missing_yes[node], yes)
 
 
-@given(tables())
-def test_every_node_takes_the_best_split(table):
+@given(tables(), st.sampled_from([1, 3]))
+def test_every_node_takes_the_best_split(table, least):
     X, is_category, y, weights = table
-    tree, _ = grow(*table)
+    is_category &= least == 1  # the search for a subset is exact only with no limit
+    tree, _ = grow(*table, grower.Limits(leaf_size=least))
     pending = [(0, np.arange(len(y)))]
     while pending:
         node, rows = pending.pop()
         assert tree.weights[node] == pytest.approx(np.bincount(y[rows], weights[rows], y.max() + 1))
-        costs = [cost(s, y[rows], weights[rows]) for s in every_split(X[rows], is_category)]
+        sides = (s for s in every_split(X[rows], is_category) if min(s.sum(), sum(~s)) >= least)
+        costs = [cost(s, y[rows], weights[rows]) for s in sides]
         if tree.feature[node] == LEAF:
             assert len(set(y[rows])) == 1 or not costs
             assert set(tree.leaves_of(X[rows])) == {node}

@@ -75,6 +75,7 @@ class TreeModel(Classifier, tag="tree"):
     has_gaps: np.ndarray
     evidence: Evidence
     selection: dict[str, np.ndarray]
+    untexted_names: list[str] | None = None
 
     @classmethod
     def of(cls, source: SRMTreeClassifier) -> Self:
@@ -86,6 +87,7 @@ class TreeModel(Classifier, tag="tree"):
             has_gaps=rules.has_gaps,
             evidence=Evidence.of(source.evidence_),
             selection={k: np.array([row[k] for row in source.selection_]) for k in _SELECTION},
+            untexted_names=source.untexted_names_,
             **cls.basics(source),
         )
 
@@ -98,6 +100,7 @@ class TreeModel(Classifier, tag="tree"):
         tree = self.nodes.build(self.features, len(model.classes_))
         model.predictor_ = Rules(tree, features, model.classes_, factors, has_gaps)
         model.evidence_ = guarantee.Evidence(**self.evidence.fields())
+        model.untexted_names_ = self.untexted_names
         kinds = zip(_SELECTION, "iiffbb", strict=True)
         columns = (array(self.selection[k], kind, (None,), k).tolist() for k, kind in kinds)
         rows = zip(*columns, strict=True)

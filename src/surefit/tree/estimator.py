@@ -1,11 +1,13 @@
 """SRMTreeClassifier: the scikit-learn face of the tree."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -17,19 +19,34 @@ from surefit.core.data import Array, CodedTable, Floats, Footprint, Indices, Rec
 from surefit.core.errors import InputError
 from surefit.core.progress import announce
 from surefit.core.protocols import Card, Provable, TrainingTest
-from surefit.core.rows import chance_explains, first_of_each, merge_rows, repeat_chance, row_keys
+from surefit.core.rows import (
+    chance_explains,
+    comparable,
+    first_of_each,
+    merge_rows,
+    repeat_chance,
+    row_keys,
+)
 from surefit.core.targets import targets_for
 from surefit.core.weights import weigh
 from surefit.tree import export, reasons, sql
 from surefit.tree.card import describe
-from surefit.tree.grower import grow
+from surefit.tree.grower import Limits, grow
 from surefit.tree.guarantee import Evidence
 from surefit.tree.inputs import code_rows, learn_features
 from surefit.tree.rules import Rules
 from surefit.tree.selection import CRITERIA, choose_size
+from surefit.tree.sparse import grow_sparse
 from surefit.tree.structure import Tree
 
 _LITTLE_CHANGE = 0.01
+
+
+def _columns_with_gaps(X: Any, counted: Array) -> Array:
+    if issparse(X):
+        X = X[counted]
+        return np.bincount(X.indices[np.isnan(X.data)], minlength=X.shape[1]) > 0
+    return (np.isnan(X) & counted[:, None]).max(axis=0)
 
 
 class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
@@ -44,11 +61,16 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         "leaf_bounds" sums a binomial bound over the leaves, among the sizes up to the one that best
         compresses the labels. "vc" is the classic VC bound with the splits as the dimension; it
         prunes much harder.
-    max_leaves : int or None
+    max_leaves, max_depth : int or None
+        Ceilings. The tree that is chosen is often smaller.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf, whatever their weights; a float is a share of all rows.
     categorical_features : names, places or a mask, optional
         Columns to split as categories. A data frame's text, boolean and categorical columns
         always are.
     class_weight : dict, "balanced" or None
+    random_state : any
+        Has no effect: nothing in a fit is random.
 
     Attributes
     ----------
@@ -64,19 +86,26 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     selection_: list[dict[str, Any]]
     predictor_: Rules
     evidence_: Evidence
+    untexted_names_: list[str] | None = None
 
     def __init__(
         self,
         *,
         criterion: str = "leaf_bounds",
         max_leaves: int | None = None,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
         categorical_features: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        random_state: Any = None,
     ) -> None:
         self.criterion = criterion
         self.max_leaves = max_leaves
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
         self.categorical_features = categorical_features
         self.class_weight = class_weight
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow, prune and choose. A weight of k equals k copies of the row."""
@@ -85,10 +114,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, like: Self | None = None) -> Array:
         """Returns where the tree errs. Given a tree to be `like`, it keeps that one's splits."""
-        parameters.require_choice("criterion", self.criterion, CRITERIA)
-        if self.max_leaves is not None:
-            valid = parameters.is_whole(self.max_leaves) and self.max_leaves >= 1
-            parameters.require(valid, "max_leaves", self.max_leaves, "a whole number, 1 or more")
+        self._check_parameters()
         y = validate_data(self, y=targets_for(X, y))
         table = learn_features(self, X, self.categorical_features)
         check_consistent_length(table.values, y)
@@ -107,12 +133,14 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
             by_class = weights[:, None] * (codes[:, None] == np.flatnonzero(present))
             tree = like.predictor_.tree.recounted(table.values, by_class)
         self.classes_ = classes[present]
-        has_gaps = (np.isnan(table.values) & (weights > 0)[:, None]).max(axis=0)
+        has_gaps = _columns_with_gaps(table.values, weights > 0)
         self.predictor_ = Rules(tree, table.features, self.classes_, factors[present], has_gaps)
 
         wrong = np.flatnonzero(present)[tree.labels[tree.leaves_of(table.values)]] != codes
         keys = row_keys((as_coded(X) or table).values)
-        distinct = wrong if chance_explains(table.values, keys) else wrong[first_of_each(keys)]
+        distinct = (
+            wrong if chance_explains(comparable(table.values), keys) else wrong[first_of_each(keys)]
+        )
         n_features = table.possible_features or len(table.features)
         counts = int(wrong.sum()), len(wrong), int(distinct.sum()), len(distinct)
         self.evidence_ = Evidence(*counts, n_features, len(classes))
@@ -123,14 +151,33 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         self, table: CodedTable, codes: Indices, copies: Floats, weights: Floats
     ) -> Tree:
         announce("Growing the tree")
-        rows, codes, copies, weights, _ = merge_rows(table.values, codes, copies, weights)
+        least = self.min_samples_leaf
+        least = least if parameters.is_whole(least) else math.ceil(least * len(codes))
+        both = np.column_stack([copies, np.ones(len(codes))])
+        rows, codes, both, weights, _ = merge_rows(table.values, codes, both, weights)
+        (copies, sizes), depth = both.T, min(self.max_depth or len(codes), len(codes))
+        limits = Limits(int(depth), int(min(least, sizes.sum())), sizes)
         is_category = np.array([feature.kind == "category" for feature in table.features])
-        full, n_cuts = grow(rows, is_category, codes, weights)
+        if issparse(rows):
+            full, n_cuts = grow_sparse(rows, codes, weights, limits)
+        else:
+            full, n_cuts = grow(rows, is_category, codes, weights, limits)
         # A merged row is one row's worth of evidence, unless its copies are natural.
         evidence = max(copies.mean(), 1.0) ** repeat_chance(rows, copies) / weights.mean()
         choice = choose_size(full, n_cuts, evidence, self.criterion, self.max_leaves)
         self.selection_ = choice.selection
         return choice.tree
+
+    def _check_parameters(self) -> None:
+        parameters.require_choice("criterion", self.criterion, CRITERIA)
+        for name, most in (("max_leaves", self.max_leaves), ("max_depth", self.max_depth)):
+            valid = most is None or (parameters.is_whole(most) and most >= 1)
+            parameters.require(valid, name, most, "a whole number, 1 or more")
+        least = self.min_samples_leaf
+        valid = (
+            parameters.is_number(least) and least > 0 and (least < 1 or parameters.is_whole(least))
+        )
+        parameters.require(valid, "min_samples_leaf", least, "a number of rows, or a share below 1")
 
     def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest:
         wrong = self._fit(X, y, weights)
@@ -163,6 +210,11 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.predictor_.tree.leaves_of(code_rows(self, X, self.predictor_.features))
 
+    def decision_path(self, X: Any) -> csr_matrix:
+        """For each row, a 1 at every node that it passes. Nodes are numbered depth first."""
+        leaves = self.apply(X)
+        return self.predictor_.tree.paths_to(leaves)
+
     def predict(self, X: Any) -> Array:
         leaves = self.apply(X)
         return self.classes_[self.predictor_.tree.labels[leaves]]
@@ -171,6 +223,10 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         """The classes' shares of the training weight in each row's leaf."""
         check_is_fitted(self)
         return self.predictor_.probabilities(code_rows(self, X, self.predictor_.features))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
         """A guarantee from the training rows alone, for a certificate.
@@ -223,6 +279,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         """A CASE expression that predicts as the tree does or, given a table, a whole SELECT.
 
         Missing values must be NULL, categories spelled as in training, and dates in ISO form.
+        Durations and time zones are refused.
         """
         check_is_fitted(self)
         return sql.as_sql(self.predictor_, table)
@@ -232,5 +289,5 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags

@@ -108,11 +108,9 @@ def moment_text(seconds: float) -> str | None:
 
 def threshold_text(feature: Feature, value: float) -> str:
     if feature.kind == "date" and (moment := moment_text(value)):
-        return (
-            moment.removeprefix("1970-01-01 ")
-            if 0 < value < 86400
-            else moment.removesuffix(" 00:00:00")
-        )
+        if 0 < value < 86400:
+            return moment.removeprefix("1970-01-01 ")
+        return f"{moment.removesuffix(' 00:00:00')} {printable(feature.unit)}".rstrip()
     if feature.unit == "%":
         return f"{Decimal(repr(value)).scaleb(2).normalize():f}%"
     return f"{number_text(value)} {printable(feature.unit)}".rstrip()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainccinv, gammaln
 
 from surefit import bounds
-from surefit.core.compilation import compiled
+from surefit.core.compilation import lean
 from surefit.core.data import Floats, Indices
 from surefit.tree.pruning import prune_path
 from surefit.tree.structure import LEAF, Tree
@@ -83,10 +83,8 @@ def _most_compressing_size(tree: Tree, counts: Floats, candidates: Floats, n_cut
     Leaf bounds alone keep the pure pockets that chance leaves in a large table of noise. Noise does
     not compress, so this size is a ceiling that rules them out.
     """
-    parents = np.zeros(len(counts), np.intp)
-    parents[tree.splits + 1] = parents[tree.no_child[tree.splits]] = tree.splits
     # A leaf's labels are coded by a Dirichlet mixture over the classes that its parent holds.
-    prior = 1 / np.count_nonzero(counts, axis=1)[parents]
+    prior = 1 / np.count_nonzero(counts, axis=1)[tree.parents]
     nodes, classes = counts.nonzero()
     matched = gammaln(counts[nodes, classes] + prior[nodes]) - gammaln(prior[nodes])
     labels = gammaln(counts.sum(axis=1) + 1) - np.bincount(nodes, matched)
@@ -96,15 +94,16 @@ def _most_compressing_size(tree: Tree, counts: Floats, candidates: Floats, n_cut
     if (many := listed > 1).any():  # a set of categories takes more naming than one of them
         k, m = n_cuts[tree.feature[many]] + 1, listed[many]
         splits[many] += gammaln(k) - gammaln(m + 1) - gammaln(k - m + 1)
-    return _cheapest_size(labels, _SPLIT_PRICE * splits, tree.no_child)
+    sizes = np.zeros(len(labels), np.intp)
+    _cheapest_sizes(labels, _SPLIT_PRICE * splits, tree.no_child, sizes)
+    return int(sizes[0])
 
 
-@compiled
-def _cheapest_size(leaf_costs: Floats, split_costs: Floats, no_child: Indices) -> int:
-    costs, sizes = leaf_costs.copy(), np.zeros(len(no_child), np.intp)
+@lean
+def _cheapest_sizes(costs: Floats, split_costs: Floats, no_child: Indices, sizes: Indices) -> None:
+    """`costs` come in as the nodes' costs as leaves."""
     for node in range(len(no_child) - 1, -1, -1):
         no = no_child[node]
         if no != LEAF and split_costs[node] + costs[node + 1] + costs[no] < costs[node]:
             costs[node] = split_costs[node] + costs[node + 1] + costs[no]
             sizes[node] = 1 + sizes[node + 1] + sizes[no]
-    return sizes[0]

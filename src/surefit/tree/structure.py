@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from scipy.special import xlogy
 
-from surefit.core.compilation import compiled
-from surefit.core.data import Array, Floats, Indices
+from surefit.core.compilation import lean
+from surefit.core.data import Array, Floats, Indices, Matrix
 
 LEAF = -1
 
@@ -51,6 +52,21 @@ class Tree:
         """Each node's entropy, times its weight."""
         return xlogy(self.sizes, self.sizes) - xlogy(self.weights, self.weights).sum(axis=1)
 
+    @cached_property
+    def ends(self) -> Indices:
+        """Node i's subtree is the nodes from i up to, but not including, ends[i]."""
+        last = np.where(self.feature == LEAF, np.arange(len(self.feature)), self.no_child)
+        while np.any(self.feature[last] != LEAF):
+            last = last[last]
+        return last + 1
+
+    @cached_property
+    def parents(self) -> Indices:
+        """The root is its own."""
+        parents = np.zeros(len(self.feature), np.intp)
+        parents[self.splits + 1] = parents[self.no_child[self.splits]] = self.splits
+        return parents
+
     def listed_at(self, node: int) -> Floats:
         return self.listed[self.listed_starts[node] : self.listed_starts[node + 1]]
 
@@ -66,16 +82,31 @@ class Tree:
                     (node + 1, depth + 1, node),
                 ]
 
-    def leaves_of(self, X: Floats) -> Indices:
+    def leaves_of(self, X: Matrix) -> Indices:
+        if issparse(X):  # only the columns in use are filled in, a few rows at a time
+            used = np.unique(np.maximum(self.feature, 0))
+            places = np.where(self.feature == LEAF, LEAF, np.searchsorted(used, self.feature))
+            tree, X, step = replace(self, feature=places), X[:, used], 1 + 2**22 // len(used)
+            starts = range(0, X.shape[0], step)
+            return np.concatenate([tree.leaves_of(X[i : i + step].toarray()) for i in starts])
         split = self.feature, self.threshold, self.missing_yes, self.no_child
-        return _descend(
-            np.require(X, np.float64, ["C", "W"]),
-            *map(np.array, (*split, self.listed_starts, self.listed)),
-        )
+        X, leaves = np.require(X, np.float64, ["C", "W"]), np.empty(len(X), np.intp)
+        _descend(X, leaves, *map(np.array, (*split, self.listed_starts, self.listed)))
+        return leaves
+
+    def paths_to(self, leaves: Indices) -> csr_matrix:
+        """For each leaf, a row that marks it and all the nodes above it."""
+        parents, rows, nodes = self.parents, [np.arange(len(leaves))], [leaves]
+        while (below_root := nodes[-1] > 0).any():
+            rows.append(rows[-1][below_root])
+            nodes.append(parents[nodes[-1][below_root]])
+        places = np.concatenate(rows), np.concatenate(nodes)
+        return csr_matrix((np.ones(len(places[0]), np.intp), places), (len(leaves), len(parents)))
 
     def cut_to(self, keeps_split: Array) -> "Tree":
         """The subtree in which only the marked nodes split."""
-        nodes = _reachable(keeps_split & (self.feature != LEAF), self.no_child)
+        hidden_until = np.maximum.accumulate(np.where(keeps_split, 0, self.ends))
+        nodes = np.flatnonzero(np.append(0, hidden_until[:-1]) <= np.arange(len(self.ends)))
         splits = keeps_split[nodes] & (self.feature[nodes] != LEAF)
         lengths = np.diff(self.listed_starts)
         has_list = np.zeros(len(lengths), bool)
@@ -100,51 +131,30 @@ class Tree:
 
     def without_idle_splits(self) -> "Tree":
         """Collapse each split whose leaves all predict one class."""
-        return self.cut_to(_is_mixed(self.labels, self.no_child))
+        changes = np.cumsum(np.diff(self.labels, prepend=0) != 0)
+        return self.cut_to(changes[self.ends - 1] > changes)
 
 
-@compiled
+@lean
 def _descend(
     X: Floats,
+    leaves: Indices,
     feature: Indices,
     threshold: Floats,
     missing_yes: Array,
     no_child: Indices,
     listed_starts: Indices,
     listed: Floats,
-) -> Indices:
-    leaves = np.empty(len(X), np.intp)
+) -> None:
     for row in range(len(X)):
         node = 0
         while feature[node] != LEAF:
             value = X[row, feature[node]]
             yes = value <= threshold[node]
-            if np.isnan(value):
+            if value != value:
                 yes = missing_yes[node]
             else:
                 for place in range(listed_starts[node], listed_starts[node + 1]):
                     yes |= listed[place] == value
             node = node + 1 if yes else no_child[node]
         leaves[row] = node
-    return leaves
-
-
-@compiled
-def _reachable(splits: Array, no_child: Indices) -> Indices:
-    reached = np.zeros(len(splits), np.bool_)
-    reached[0] = True
-    for node in range(len(splits)):
-        if reached[node] and splits[node]:
-            reached[node + 1] = reached[no_child[node]] = True
-    return np.nonzero(reached)[0]
-
-
-@compiled
-def _is_mixed(labels: Indices, no_child: Indices) -> Array:
-    mixed = np.zeros(len(labels), np.bool_)
-    for node in range(len(labels) - 1, -1, -1):
-        no = no_child[node]
-        if no != LEAF:
-            differ = labels[node + 1] != labels[node] or labels[no] != labels[node]
-            mixed[node] = differ or mixed[node + 1] or mixed[no]
-    return mixed
