@@ -4,6 +4,8 @@ import math
 import signal
 import subprocess
 import sys
+import threading
+import time
 import warnings
 
 import numba
@@ -18,7 +20,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.svm import kernel_rows, smo
+from surefit.core.threads import workers
+from surefit.svm import kernel_rows, low_rank, newton, smo, solver
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.3},
@@ -205,3 +208,34 @@ def test_ctrl_c_stops_a_fit(n_jobs):
             assert fit.wait(60) == 7
         finally:
             fit.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_second_ctrl_c_still_waits_for_the_threads():
+    main, ended = threading.get_ident(), []
+
+    def task(*_):
+        for _ in range(2):
+            time.sleep(0.1)
+            signal.pthread_kill(main, signal.SIGINT)
+        time.sleep(0.1)
+        ended.append(True)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), workers(2) as run:
+        run(task, None, [0])
+    signal.signal(signal.SIGINT, usual)
+    assert ended
+
+
+@pytest.mark.parametrize("iterations", [40, 1])  # with too few, SMO takes the problem back
+def test_more_support_vectors_than_can_be_factored(iterations, monkeypatch):
+    X, y = blobs(500, spread=3)
+    model = SRMSVC(C=3000, gamma=0.003)
+    expected = model.fit(X, y).decision_function(X)
+    monkeypatch.setattr(solver, "MAX_FACTORED_ROWS", 50)
+    monkeypatch.setattr(low_rank, "_MOST_FEATURES", 40)
+    monkeypatch.setattr(low_rank, "_MOST_ITERATIONS", iterations)
+    monkeypatch.delattr(newton, "KernelRegression")
+    assert model.fit(X, y).decision_function(X) == pytest.approx(expected, abs=5e-3)
+    assert (model.n_iter_[0] < 20_000) == (iterations == 40)

@@ -9,6 +9,7 @@ from msgspec import Meta, convert
 from scipy.sparse import csr_array, issparse
 
 from surefit.core.data import Array, Matrix, Record
+from surefit.core.errors import InputError
 from surefit.store.schema import Classifier, Count, Schema, Size, array, expect
 from surefit.svm import SRMSVC, kernels, machine, probabilities
 from surefit.svm.cells import Cell, CellMachine
@@ -17,7 +18,7 @@ from surefit.svm.predictor import Duels
 
 
 class Kernel(Schema):
-    name: Literal["rbf", "linear", "poly"]
+    name: Literal["rbf", "linear", "poly", "precomputed"]
     gamma: Size
     degree: Annotated[int, Meta(ge=1, le=kernels.MAX_DEGREE)]
     coef0: Size
@@ -71,9 +72,10 @@ class Machine(Schema):
         if isinstance(self.vectors, dict):
             vectors = convert(self.vectors, SparseRows).build(width)
         else:
-            vectors = array(self.vectors, "f", (None, width), "vectors")
+            shape = None, 0 if kernel.name == "precomputed" else width
+            vectors = array(self.vectors, "f", shape, "vectors")
         sizes = array(self.class_sizes, "i", (n_classes,), "class sizes")
-        count, n_pairs, linear = vectors.shape[0], math.comb(n_classes, 2), kernel.name == "linear"
+        count, n_pairs, linear = vectors.shape[0], math.comb(n_classes, 2), not kernel.has_gamma
         expect(n_pairs and sizes.min() >= 0 and sum(sizes.tolist()) == count, "class sizes")
         coefficients = array(self.coefficients, "f", (n_classes - 1, count), "coefficients")
         biases = array(self.biases, "f", (n_pairs,), "biases")
@@ -145,10 +147,18 @@ class Svm(Classifier, tag="svm"):
     untuned: bool
     selection: list[Trial]
     diagnostics: dict[str, float]
+    n_iter: np.ndarray | None = None
+    untexted_names: list[str] | None = None
 
     @classmethod
     def of(cls, source: Any) -> Self:
+        if callable(source.kernel):
+            raise InputError(
+                "A model file cannot hold a kernel that is a function. Use pickle or skops, "
+                "or kernel='precomputed'."
+            )
         duels = source.predictor_
+        is_later = source.kernel == "precomputed" or source.gamma == "auto" or source.max_iter >= 0
         return cls(
             method=source.method_,
             kernel=Kernel.of(duels.kernel),
@@ -159,6 +169,8 @@ class Svm(Classifier, tag="svm"):
             untuned=source.untuned_,
             selection=source.selection_,
             diagnostics=dict(source.diagnostics_),
+            n_iter=getattr(source, "n_iter_", None) if is_later else None,
+            untexted_names=source.untexted_names_,
             **cls.basics(source),
         )
 
@@ -175,7 +187,9 @@ class Svm(Classifier, tag="svm"):
         model.predictor_ = Duels(built, kernel, model.loss == "hinge", calibration)
         model.support_ = array(self.support, "i", (None,), "support")
         model.method_, model.C_, model.untuned_ = self.method, self.C, self.untuned
-        model.selection_ = self.selection
+        model.selection_, model.untexted_names_ = self.selection, self.untexted_names
+        if self.n_iter is not None:
+            model.n_iter_ = array(self.n_iter, "i", (n_slopes,), "steps")
         model.diagnostics_ = Record({name: self.diagnostics[name] for name in Diagnostics.NAMES})
         return model
 

@@ -10,7 +10,12 @@ from surefit.core.protocols import Candidates, Card
 from surefit.svm.machine import Machine
 from surefit.svm.predictor import Duels
 
-_KERNEL_NAMES = {"rbf": "RBF", "linear": "linear", "poly": "polynomial"}
+_KERNEL_NAMES = {
+    "rbf": "RBF",
+    "linear": "linear",
+    "poly": "polynomial",
+    "precomputed": "custom-kernel",
+}
 _DIAGNOSTICS = {"margin": "length", "radius": "length", "margin_vc_dim": "transductive"}
 _MOST_COLUMNS = 400
 _WORK = 4e9  # multiplications in all
@@ -43,7 +48,7 @@ def _candidates(selection: list[dict[str, Any]]) -> Candidates | None:
 def shuffling_effects(duels: Duels, sources: Indices) -> Floats | None:
     """How far the scores move when a column is shuffled among some support vectors."""
     machine, n_columns = duels.machine, sources.max() + 1
-    if not isinstance(machine, Machine) or n_columns > _MOST_COLUMNS or not len(machine.vectors):
+    if not isinstance(machine, Machine) or n_columns > _MOST_COLUMNS or not machine.vectors.size:
         return None
     size = int(np.clip(_WORK / (n_columns * machine.vectors.size), 20, 150))
     rows = machine.vectors[np.random.default_rng(0).permutation(len(machine.vectors))[:size]]

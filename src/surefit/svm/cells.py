@@ -92,6 +92,7 @@ class CellFit:
     diagnostics: Record
     calibration: Calibration
     converged: bool
+    steps: int  # the most of any pair
 
 
 def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) -> CellFit:
@@ -139,7 +140,7 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     for start in range(0, len(members), 100):
         announce(f"Fitting local SVMs: {start:,} of {len(members):,} cells done")
         fits += run(_fit_cell, shared, members[start : start + 100])
-    cells, supports, converged = zip(*fits, strict=True)
+    cells, supports, converged, steps = zip(*fits, strict=True)
     return CellFit(
         CellMachine(columns, centres, list(cells), int(data.codes[-1]) + 1),
         np.unique(np.concatenate(supports)),
@@ -149,22 +150,24 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
         _pooled(figures, probes, minorities.sum() / sum(total.sum() for total in totals)),
         _pooled_calibration(figures),
         all(converged),
+        max(steps),
     )
 
 
 def _fit_cell(
     shared: tuple[TrainingSet, SearchSpace, Point, Effort], rows: Indices
-) -> tuple[Cell, Indices, bool]:
+) -> tuple[Cell, Indices, bool, int]:
     whole, space, point, effort = shared
     classes = np.unique(whole.codes[rows])
     if len(classes) == 1:
-        return Cell(classes, None), rows[:0], True
+        return Cell(classes, None), rows[:0], True, 0
     data = whole.subset(rows)
     settings, pairs = replace(space, units=data).settings(point), range(len(data.pairs))
     gram = Gram(data, space.family, effort.memory)
     solutions = fit_pairs(gram, (pairs, settings, effort, []))
     machine, support = assemble(data, Fit(settings, solutions, []))
-    return Cell(classes, machine), support, all(solution.converged for solution in solutions)
+    converged, steps = all(s.converged for s in solutions), max(s.steps for s in solutions)
+    return Cell(classes, machine), support, converged, steps
 
 
 def _pooled(figures: list[Diagnostics], probes: list[TrainingSet], minority_share: float) -> Record:

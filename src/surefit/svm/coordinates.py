@@ -17,19 +17,19 @@ _PENALTY = 0.1  # on sum(beta), in mean squared row lengths, or in 1/C if that i
 
 
 def descend(
-    X: Matrix, signs: Floats, box: tuple[Floats, Floats, Floats], tolerance: float
-) -> tuple[Floats, Floats, float, bool]:
-    """Returns beta, w, the bias, and whether they are optimal to the tolerance."""
+    X: Matrix, signs: Floats, box: tuple[Floats, Floats, Floats], tolerance: float, max_sweeps: int
+) -> tuple[Floats, Floats, float, bool, int]:
+    """Returns beta, w, the bias, whether they are optimal to the tolerance, and the sweeps."""
     X, n = csr_array(X), len(signs)
     rows = X.indptr.astype(np.intp), X.indices.astype(np.uint32), np.array(X.data)
     norms = squared_norms(X)
     ridge, lower, upper = box
     penalty = _PENALTY * max(float(norms.mean()), float(np.mean(ridge + 1 / (upper - lower))))
     beta, normal, order = np.zeros(n), np.zeros(X.shape[1]), np.arange(n)
-    bias, in_play, slack, visits = 0.0, n, np.inf, 0
-    while visits < _MAX_PASSES * n:
+    bias, in_play, slack, visits, sweeps = 0.0, n, np.inf, 0, 0
+    while visits < _MAX_PASSES * n and sweeps < max_sweeps:
         stop_if_cancelled()
-        saw_all = in_play == n
+        saw_all, sweeps = in_play == n, sweeps + 1
         visits += max(in_play, n // 50)
         bias, in_play, violation = _sweep(
             *rows, signs, *box, norms, penalty, beta, normal, bias, order[:in_play], slack, visits
@@ -37,10 +37,10 @@ def descend(
         imbalance = penalty * float(beta.sum())
         bias, slack = bias + imbalance / 2, max(violation, abs(imbalance))
         if slack <= tolerance and saw_all:
-            return beta, normal, bias, True
+            return beta, normal, bias, True, sweeps
         if slack <= tolerance or in_play == 0:  # with no row in play, only the bias would move
             in_play, slack = n, np.inf
-    return beta, normal, bias, False
+    return beta, normal, bias, False, sweeps
 
 
 @vectorised

@@ -50,9 +50,9 @@ def solve_pairs(
     figures = np.zeros((3, ends[-1]))  # beta, margins and residuals
     if starts:
         np.concatenate(starts, out=figures[0])
-    steps = min(patience(largest, settings), _MOST_STEPS)
+    steps = min(patience(largest, settings), _MOST_STEPS, max_steps)
     with_spans &= settings.has_ridge
-    biases = np.full(len(members), np.nan)
+    biases, taken = np.full(len(members), np.nan), np.zeros(len(members), np.intp)
     figures[2] = np.nan
     _solve_run(
         gram.rows(settings.kernel, largest),
@@ -63,6 +63,7 @@ def solve_pairs(
         steps,
         figures,
         biases,
+        taken,
         gram.workspace(largest),
         np.empty((5, largest)),
         np.empty(largest, np.intp),
@@ -75,7 +76,7 @@ def solve_pairs(
             problem = Problem(gram, index, settings)
             yield problem.solve(tolerance, max_steps, beta, steps), None, problem
         else:
-            solution = Solution(beta, biases[place], margins, True)
+            solution = Solution(beta, biases[place], margins, True, int(taken[place]))
             yield solution, None if math.isnan(residuals[0]) else residuals, None
 
 
@@ -131,6 +132,7 @@ def _solve_run(
     max_steps: int,
     figures: Floats,
     biases: Floats,
+    steps_taken: Indices,
     space: smo.Workspace,
     work: Floats,
     support: Indices,
@@ -161,6 +163,7 @@ def _solve_run(
                 rows, ridge, lower, upper, beta, gradient, tolerance, max_steps - steps, space
             )
             steps += max(taken, 1)
+        steps_taken[pair] = steps
         if violation <= tolerance:
             biases[pair] = smo.finish(signs, ridge, lower, upper, beta, gradient, margins)
             count = _list_support(beta, support)

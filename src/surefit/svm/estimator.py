@@ -2,18 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from surefit.bounds import stable_compression_upper
 from surefit.core import parameters
+from surefit.core.coding import as_coded
 from surefit.core.contributions import Contributions
 from surefit.core.data import Array, Floats, Footprint, Indices, Matrix, Record, bound_entry, notice
 from surefit.core.errors import InputError
@@ -23,7 +24,7 @@ from surefit.core.rows import row_keys, squared_norms
 from surefit.core.targets import targets_for
 from surefit.core.threads import n_threads, workers
 from surefit.core.weights import weigh
-from surefit.svm import reasons, stability, training
+from surefit.svm import inputs, reasons, stability, training
 from surefit.svm.card import describe, shuffling_effects
 from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
@@ -39,19 +40,10 @@ from surefit.svm.solver import LOSSES
 from surefit.svm.training_set import TrainingSet
 
 LARGE = 20_000  # distinct rows in two classes, above which a tuned kernel SVM changes to cells
-_LARGEST_VALUE = 1e150  # its square must be finite
 _OWN_WEIGHTS = (
     "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
     "were balanced or normalised over the table, use class_weight='balanced' instead."
 )
-
-
-def _tidied(X: Any) -> Matrix:
-    if not issparse(X):
-        return X
-    X = csr_array(X, copy=True)
-    X.sum_duplicates()
-    return X
 
 
 class _Fitted(NamedTuple):
@@ -72,8 +64,11 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     ----------
     C : float or None
         The cost of a margin error. `math.inf` asks for a hard margin.
-    kernel : {"rbf", "linear", "poly"}
-    gamma : float, "scale" or None
+    kernel : {"rbf", "linear", "poly", "precomputed"} or function
+        With "precomputed", X holds each row's kernel values with the training rows. A function
+        takes two sets of rows and returns such values. Neither has a guarantee without a hold-out,
+        and a function cannot go into a model file.
+    gamma : float, "scale", "auto" or None
         The kernel's coefficient, as in scikit-learn's `SVC`.
     degree : int or None
         The polynomial kernel's degree. The search covers 1 to 10.
@@ -94,7 +89,16 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     tol : float
         The largest violation of the optimality conditions that the solver accepts.
     cache_size : float
-        Megabytes for kernel values, shared among the threads.
+        Megabytes for kernel values and their factors, shared among the threads. On thousands of
+        rows each thread needs 160, so beyond two threads, this limits `n_jobs`.
+    max_iter : int
+        The most steps for each pair of classes in the final fit, or -1 to leave that to the solver.
+    decision_function_shape : {"ovr", "ovo"}
+        One score for each class, or for each pair of classes.
+    probability : bool
+        Has no effect: `predict_proba` always works.
+    random_state : any
+        Has no effect: nothing in a fit is random.
     n_jobs : int or None
         Threads for candidates, pairs of classes and cells; -1 uses every core. Inside
         `joblib.parallel_config(backend="dask")` the cluster takes them. The model is the same.
@@ -110,6 +114,8 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     selection_ : list of dict
         Each candidate tried, in order: `C`, `gamma`, `degree`, `score`, `training_error`,
         `n_support` and `chosen`. The score is None if it was not needed or the fit failed.
+    n_iter_ : array
+        Each pair's steps in the final fit; on cells, the most of any pair.
     diagnostics_ : mapping
         Each criterion by its name, `training_error`, `leave_one_out_error`, `margin`, `radius`
         and `margin_vc_dim`. Each is computed on first use.
@@ -120,12 +126,13 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     predictor_: Duels
     untuned_: bool
     diagnostics_: Mapping[str, float]
+    untexted_names_: list[str] | None = None
 
     def __init__(
         self,
         *,
         C: float | None = None,
-        kernel: str = "rbf",
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
         gamma: float | str | None = None,
         degree: int | None = None,
         coef0: float | None = None,
@@ -135,6 +142,10 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         class_weight: Mapping[Any, float] | str | None = None,
         tol: float = 1e-3,
         cache_size: float = 512,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        probability: bool = False,
+        random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.C = C
@@ -148,6 +159,10 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.tol = tol
         self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.probability = probability
+        self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -158,12 +173,9 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, design: Indices | None = None) -> _Fitted:
         """With `design` rows, the fit is precise, and every scale comes from those rows alone."""
         self.check_parameters()
-        X, y = validate_data(self, X, targets_for(X, y), accept_sparse="csr", dtype=np.float64)
-        X = _tidied(X)
+        given, (X, y) = X, inputs.training_rows(self, X, targets_for(X, y))
         if y.dtype.kind not in "iub":
             check_classification_targets(y)
-        if max(X.max(), -X.min()) > _LARGEST_VALUE:
-            raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
         part = design if design is not None and len(design) else None
         classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight, part)
         weights = copies * factors[codes]
@@ -181,18 +193,19 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
                 )
             units = TrainingSet.merge(X[part], codes[part], copies[part], weights[part])
         space = self._search_space(units)
-        memory = Memory(self.cache_size, n_threads(self.n_jobs))
-        effort = training.Effort(self.criterion, self.tol, memory, precise=design is not None)
+        memory = Memory.shared(self.cache_size, n_threads(self.n_jobs), data.largest_pair)
+        max_steps = None if self.max_iter == -1 else int(self.max_iter)
+        effort = training.Effort(self.criterion, self.tol, memory, design is not None, max_steps)
         self.method_ = self._method(data, space, effort)
         machine: Machine | CellMachine
         source: Calibration | Diagnostics
-        with workers(self.n_jobs) as run:
+        with workers(self.n_jobs, memory.threads) as run:
             if self.method_ == "cells":
                 local = train_cells(data, space, effort, run)
                 machine, kernel, fit = local.machine, local.kernel, None
                 self.support_, self.C_, self.selection_ = local.support, local.C, local.selection
                 self.diagnostics_, source = local.diagnostics, local.calibration
-                converged = local.converged
+                converged, steps = local.converged, [local.steps]
             else:
                 fit = training.train(data, space, effort, run)
                 (machine, self.support_), kernel = training.assemble(data, fit), fit.settings.kernel
@@ -200,15 +213,17 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
                 source = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
                 self.diagnostics_ = source
                 converged = all(solution.converged for solution in fit.solutions)
-        self.classes_ = classes[present]
+                steps = [solution.steps for solution in fit.solutions]
+        self.classes_, self.n_iter_ = classes[present], np.maximum(steps, 1)
         self.predictor_ = Duels(machine, kernel, self.loss == "hinge", source)
-        self.footprint_ = Footprint(row_keys(X))
-        self.untuned_ = bool(
-            fit and space.size == 1 and self.gamma != "scale" and np.all(weights == 1)
-        )
+        coded = as_coded(given) if callable(self.kernel) else None
+        self.footprint_ = Footprint(row_keys(X if coded is None else coded.values))
+        fixed_rule = space.size == 1 and self.gamma != "scale" and self.kernel in KERNELS
+        self.untuned_ = bool(fit and fixed_rule and converged and np.all(weights == 1))
         if not converged:
+            limit = "its limit" if effort.max_steps is None else f"max_iter={self.max_iter}"
             warnings.warn(
-                "The solver stopped at its limit, short of the optimum. Scale the columns "
+                f"The solver stopped at {limit}, short of the optimum. Scale the columns "
                 "(for instance with StandardScaler), or use a smaller C.",
                 ConvergenceWarning,
                 stacklevel=3,
@@ -222,6 +237,10 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest:
         if math.inf == self.C:
             raise InputError("A guarantee with no hold-out needs a finite C.")
+        if self._family == "precomputed":
+            raise InputError(
+                "No theorem covers a kernel of your own on its training rows. Keep a hold-out."
+            )
         X, codes, data, fit, choices = self._fit(X, y, weights, design)
         assert fit is not None
         machine, radius = self._exact, stability.reach(self.predictor_.kernel, X)
@@ -248,7 +267,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         return left_out(self, self.predictor_, seen, wanted)
 
     def card(self) -> Card:
-        facts = {"kernel": self.kernel, "method": self.method_, "loss": self.loss, "C": self.C_}
+        facts = {"kernel": self._family, "method": self.method_, "loss": self.loss, "C": self.C_}
         facts |= {"gamma": self.gamma_, "degree": self.degree_, "selection": self.selection_}
         facts |= {"support_vectors": len(self.support_), "diagnostics": self.diagnostics_}
         return describe(self.predictor_, facts)
@@ -266,23 +285,33 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     def _method(self, data: TrainingSet, space: SearchSpace, effort: training.Effort) -> str:
         possible = not (issparse(data.X) or effort.precise or math.inf == self.C)
+        possible &= self.kernel in KERNELS
         if self.method == "cells" and not possible:
-            raise InputError("method='cells' needs dense rows, a finite C and a hold-out.")
+            raise InputError(
+                "method='cells' needs dense rows, a built-in kernel, a finite C and a hold-out."
+            )
         if self.method != "auto":
             return self.method
-        largest_pair = np.sort(np.diff(data.class_starts))[-2:].sum()
         tunes_kernel = self.kernel != "linear" and space.size > 1
-        return "cells" if possible and tunes_kernel and largest_pair > LARGE else "exact"
+        return "cells" if possible and tunes_kernel and data.largest_pair > LARGE else "exact"
 
     def _rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return _tidied(validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False))
+        return inputs.new_rows(self, X)
 
     def decision_function(self, X: Any) -> Floats:
-        """One score for each class; with two classes, one score that is positive for the second."""
+        """One score for each class, or with "ovo" for each pair, positive for its first class.
+
+        With two classes there is one score, positive for the second.
+        """
         X = self._rows(X)
-        scores = self.predictor_.scores(X)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
+        if len(self.classes_) == 2:
+            return self.predictor_.scores(X)[:, 1]
+        if self.decision_function_shape == "ovo":
+            if self.method_ == "cells":
+                raise InputError("decision_function_shape='ovo' needs method='exact'.")
+            return -self._exact.pair_values(X)
+        return self.predictor_.scores(X)
 
     def predict(self, X: Any) -> Array:
         """The class that wins the most duels."""
@@ -294,6 +323,14 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         X = self._rows(X)
         return self.predictor_.probabilities(X)
 
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def _family(self) -> str:
+        return "precomputed" if callable(self.kernel) else self.kernel
+
     @property
     def _exact(self) -> Machine:
         if not isinstance(self.predictor_.machine, Machine):
@@ -302,7 +339,8 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
     def training_bounds(self, confidence: float = 0.95) -> list[Record]:
@@ -321,7 +359,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
     @property
     def gamma_(self) -> float | None:
         kernel = self.predictor_.kernel
-        return None if kernel.name == "linear" else kernel.gamma
+        return kernel.gamma if kernel.has_gamma else None
 
     @property
     def degree_(self) -> int | None:
@@ -351,9 +389,11 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
-        if self._exact.normals is None:
+        if self.predictor_.kernel.name != "linear" or self._exact.normals is None:
             raise AttributeError("coef_ exists only for kernel='linear'.")
-        return self._as_in_svc(self._exact.normals)
+        normals = self._as_in_svc(self._exact.normals).view()
+        normals.flags.writeable = False
+        return normals
 
     def _as_in_svc(self, values: Floats) -> Floats:
         """With three classes or more, SVC counts the first class of a pair as positive."""
@@ -361,16 +401,21 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     def _search_space(self, data: TrainingSet) -> SearchSpace:
         C = None if self.C is None else float(self.C)
-        if self.kernel == "linear":
-            return SearchSpace("linear", self.loss, C, gamma=1.0, degree=1, coef0=0.0, units=data)
-        if isinstance(self.gamma, str):
+        if self._family in ("linear", "precomputed"):
+            return SearchSpace(
+                self._family, self.loss, C, gamma=1.0, degree=1, coef0=0.0, units=data
+            )
+        gamma: float | None
+        if self.gamma == "auto":
+            gamma = 1 / data.X.shape[1]
+        elif self.gamma == "scale":
             shares = data.copies / data.copies.sum()
             mean = float((shares @ data.X).mean())
             if issparse(data.X):
                 spread = shares @ squared_norms(data.X) - data.X.shape[1] * mean**2
             else:
                 spread = shares @ squared_norms(data.X - mean)
-            gamma: float | None = 1 / float(spread or 1.0)
+            gamma = 1 / float(spread or 1.0)
         else:
             gamma = None if self.gamma is None else float(self.gamma)
         if self.kernel == "rbf":
@@ -381,7 +426,11 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         return SearchSpace("poly", self.loss, C, gamma, degree, coef0, data)
 
     def check_parameters(self) -> None:
-        parameters.require_choice("kernel", self.kernel, KERNELS)
+        parameters.require_choice("kernel", self._family, (*KERNELS, "precomputed"))
+        shape = self.decision_function_shape
+        parameters.require_choice("decision_function_shape", shape, ("ovr", "ovo"))
+        valid = parameters.is_whole(self.max_iter) and self.max_iter >= -1
+        parameters.require(valid, "max_iter", self.max_iter, "a whole number, or -1 for no limit")
         parameters.require_choice("loss", self.loss, LOSSES)
         parameters.require_choice("criterion", self.criterion, CRITERIA)
         parameters.require_choice("method", self.method, ("auto", "exact", "cells"))
@@ -389,7 +438,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         parameters.require_positive("cache_size", self.cache_size)
         if self.C not in (None, math.inf):
             parameters.require_positive("C", self.C)
-        if self.gamma not in (None, "scale"):
+        if self.gamma not in (None, "scale", "auto"):
             parameters.require_positive("gamma", self.gamma)
         if self.degree is not None:
             valid = parameters.is_whole(self.degree) and 1 <= self.degree <= MAX_DEGREE

@@ -27,8 +27,21 @@ _BATCH_WORK = 10**9  # multiplications for each of AT_ONCE rows, between looks a
 
 @dataclass(frozen=True)
 class Memory:
+    """The budget for all threads' kernel values and factors."""
+
     megabytes: float
     threads: int = 1
+
+    @classmethod
+    def shared(cls, megabytes: float, threads: int, pair_rows: int) -> "Memory":
+        """With no more threads than have room for a factor and some kernel rows, but two."""
+        room = int(megabytes * 2**18 / (1.25 * _factor_size(pair_rows)))
+        return cls(megabytes, min(threads, max(room, 2)))
+
+
+def _factor_size(n: int) -> int:
+    """In single-precision values."""
+    return 2 * min(n, MAX_FACTORED_ROWS) ** 2
 
 
 class Gram:
@@ -47,14 +60,20 @@ class Gram:
     @cached_property
     def X(self) -> Matrix:
         """The bias absorbs a shift, except in a polynomial kernel."""
-        return self.data.X if self._family == "poly" else centred(self.data.X)
+        return self.data.X if self._family in ("poly", "precomputed") else centred(self.data.X)
 
     def _prepare(self) -> Array:
+        self._room = int(self._memory.megabytes * 2**20 / 4)
+        self._has_products, self._sparse = self._family == "precomputed", None
+        if self._has_products:
+            values = self.X.take(self.data.origin, axis=1)
+            self._unit = float(np.abs(values).max()) or 1.0
+            values /= self._unit
+            self._norms = values.diagonal().copy()
+            return values.astype(np.float32)
         (n, n_features), norms = self.X.shape, squared_norms(self.X)
         self._unit = float(norms.mean()) or 1.0
         self._norms, self._zeros = norms / self._unit, np.zeros(n)
-        self._room = int(self._memory.megabytes * 2**20 / 4)
-        self._has_products, self._sparse = False, None
         if issparse(self.X):
             by_row = self.X / np.sqrt(self._unit)
             both = *_entries(by_row), *_entries(by_row.tocsc())
@@ -73,9 +92,12 @@ class Gram:
         """This thread's working memory. Fresh pages would cost more than filling them does."""
         buffers = vars(self._buffers)
         if name not in buffers or len(buffers[name]) < size:
-            buffers.pop(name, None)
+            self.release(name)
             buffers[name] = np.empty(size, dtype)
         return buffers[name][:size]
+
+    def release(self, name: str) -> None:
+        vars(self._buffers).pop(name, None)
 
     def rows(self, kernel: Kernel, n: int) -> kernel_rows.KernelRows:
         """For problems of up to n rows, one at a time on each thread."""
@@ -96,7 +118,8 @@ class Gram:
                     "The kernel's values are too large to compute with. "
                     "Scale the columns first, for instance with StandardScaler."
                 )
-        slots = min(max(self._room // self._memory.threads // n, kernel_rows.FEWEST_SLOTS), n)
+        share = self._room // self._memory.threads
+        slots = min(max(max(share - _factor_size(n), share // 5) // n, kernel_rows.FEWEST_SLOTS), n)
         size, four = len(diagonal), kernel_rows.AT_ONCE
         return kernel_rows.KernelRows(
             self._source,
@@ -159,9 +182,9 @@ class KernelMatrix:
         self._constant = float(self.rows.degree == 0)
         self.diagonal = self.stored_diagonal + self._constant
 
-    def subtract_product(self, beta: Floats, out: Floats) -> Floats:
+    def subtract_product(self, beta: Floats, out: Floats, backwards: bool = False) -> Floats:
         """out -= K beta, up to a constant that is zero where sum(beta) is."""
-        indices = beta.nonzero()[0]
+        indices = beta.nonzero()[0][:: -1 if backwards else 1].copy()
         row_work = len(beta) * max(self.gram.X.size // self.gram.X.shape[0], 20)
         batch = kernel_rows.AT_ONCE * (1 + _BATCH_WORK // row_work)
         for start in range(0, len(indices), batch):

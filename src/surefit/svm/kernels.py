@@ -15,12 +15,19 @@ MAX_DEGREE = 63  # the compiled power function unrolls six bits
 
 @dataclass(frozen=True)
 class Kernel:
-    """exp(-gamma |x - z|^2) for "rbf", else (gamma x.z + coef0)^degree."""
+    """exp(-gamma |x - z|^2) for "rbf", else (gamma x.z + coef0)^degree.
+
+    Under "precomputed", a row holds its own kernel values with all the user's training rows.
+    """
 
     name: str
     gamma: float = 1.0
     degree: int = 1
     coef0: float = 0.0
+
+    @property
+    def has_gamma(self) -> bool:
+        return self.name in ("rbf", "poly")
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         """Kernel values between the rows of X and of Z."""
@@ -36,7 +43,7 @@ class Kernel:
 
     def dimension(self, n_features: int) -> float:
         """The dimension of the feature space, leaving out a constant feature."""
-        if self.name == "rbf":
+        if self.name in ("rbf", "precomputed"):
             return math.inf
         if self.coef0 == 0:
             return math.comb(n_features + self.degree - 1, self.degree)

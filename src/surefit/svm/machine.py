@@ -25,7 +25,7 @@ class Machine:
     class_sizes: Indices  # support vectors in each class
     coefficients: Floats  # [j, v]: vector v's weight against the j-th of the other classes
     biases: Floats
-    normals: Floats | None  # each pair's w, for the linear kernel
+    normals: Floats | None  # each pair's w, for a linear or precomputed kernel
 
     def pair_values(self, X: Matrix) -> Floats:
         if self.normals is not None:

@@ -5,6 +5,7 @@ regression exactly, so a large C or a wide kernel, which stall SMO, cost nothing
 regression's Cholesky factor also gives the spans.
 """
 
+import itertools
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
@@ -13,6 +14,7 @@ import numpy as np
 
 from surefit.core import lapack
 from surefit.core.data import Array, Floats, Indices
+from surefit.core.errors import InputError
 from surefit.core.threads import stop_if_cancelled
 from surefit.svm.gram import KernelMatrix
 
@@ -28,9 +30,7 @@ class Regression(Protocol):
     bias: float
     normal: Floats | None
     values: Floats
-
-    def left_out_residuals(self) -> Floats:
-        """For each support row, sign minus prediction, had it been left out. Call it once."""
+    precision: float  # of the values
 
 
 def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
@@ -43,7 +43,10 @@ def factor_with_jitter(build: Callable[[], Array], extra: Floats) -> Array:
         with suppress(np.linalg.LinAlgError):
             lapack.factor(matrix)
             return matrix
-    raise np.linalg.LinAlgError("the kernel matrix is not positive semi-definite")
+    raise InputError(
+        "The kernel is not positive semi-definite, which the squared hinge, tuning and "
+        "probabilities need. Use another kernel, or loss='hinge' with a C of your own."
+    )
 
 
 class BorderedSystem:
@@ -72,6 +75,7 @@ class BorderedSystem:
 
 
 class KernelRegression:
+    precision = _ON_THE_MARGIN
     normal: Floats | None = None
 
     def __init__(
@@ -85,28 +89,40 @@ class KernelRegression:
         self.values = kernel.subtract_product(-self.beta, np.full(len(signs), self.bias))
 
     def left_out_residuals(self) -> Floats:
+        """For each support row, sign minus prediction, had it been left out. Call it once."""
         return self._system.beta * self._system.squared_spans()
 
 
 class LinearRegression:
     """The same regression for the linear kernel, in as many unknowns as there are columns."""
 
+    precision = _ON_THE_MARGIN
     normal: Floats | None
 
     def __init__(self, X: Floats, signs: Floats, ridge: Floats, support: Indices) -> None:
-        self.support = support
-        costs = 1 / ridge[support]
-        self._shares = costs / costs.sum()
-        rows, roots = X[support], np.sqrt(costs)
-        centre = self._shares @ rows
-        self._design = design = (rows - centre) * roots[:, None]
+        stop_if_cancelled()
+        self.support, costs = support, 1 / ridge[support]
+        self._shares, self._roots = costs / costs.sum(), np.sqrt(costs)
+        self._design = design = X[support]
+        self._centre = self._shares @ design
+        design -= self._centre
+        design *= self._roots[:, None]
         self._lower = factor_with_jitter(lambda: design.T @ design, np.ones(X.shape[1]))
-        self.normal = lapack.solve_vector(self._lower, (signs[support] * roots) @ design)
-        self.bias = float(self._shares @ signs[support] - centre @ self.normal)
+        self.normal, self.bias = self._solve(signs[support])
         self.values = X @ self.normal + self.bias
         self._residuals = (signs - self.values)[support]
         self.beta = np.zeros(len(signs))
         self.beta[support] = costs * self._residuals
+
+    def _solve(self, targets: Floats) -> tuple[Floats, float]:
+        normal = lapack.solve_vector(self._lower, (targets * self._roots) @ self._design)
+        return normal, float(self._shares @ targets - self._centre @ normal)
+
+    def coefficients(self, targets: Floats) -> tuple[Floats, float]:
+        """The support rows' beta, and the bias, for other targets."""
+        (normal, bias), roots = self._solve(targets), self._roots
+        beta = roots * (roots * (targets - self._shares @ targets) - self._design @ normal)
+        return beta - self._shares * beta.sum(), bias
 
     def left_out_residuals(self) -> Floats:
         lapack.invert(self._lower)
@@ -115,24 +131,37 @@ class LinearRegression:
         return self._residuals / np.maximum(1 - leverage, 1e-12)
 
 
+Factored = KernelRegression | LinearRegression
+
+
+def violation(signs: Floats, values: Floats, support: Indices) -> float:
+    """How far a support row lies beyond the margin, or another row inside it."""
+    slack = 1 - signs * values
+    slack[support] *= -1
+    return float(slack.max())
+
+
 def minimise(
-    regress: Callable[[Indices], Regression], signs: Floats, ridge: Floats, support: Indices
-) -> tuple[Regression, bool]:
-    """Find the support vectors, from a guess. Returns their regression, and if it is optimal."""
+    regress: Callable[[Indices], Regression],
+    signs: Floats,
+    ridge: Floats,
+    support: Indices,
+    max_steps: int = _MAX_STEPS,
+) -> tuple[Regression, bool, int]:
+    """From a guess: the support vectors' regression, whether it is optimal, and the steps taken."""
     fit = regress(support)
     beta, values = fit.beta, fit.values
-    for _ in range(_MAX_STEPS):
-        slack = 1 - signs * fit.values
-        slack[fit.support] *= -1
-        if slack.max() <= _ON_THE_MARGIN:
-            return fit, True
+    for steps in itertools.count(1):
+        converged = violation(signs, fit.values, fit.support) <= fit.precision
+        if converged or steps >= min(max_steps, _MAX_STEPS):
+            break
         inside = np.flatnonzero(signs * values < 1)
         if len(inside) == 0:
             inside = np.argsort(signs * values)[:2]
         fit = regress(inside)
         length = _step_length(signs, ridge, values, fit.beta - beta, fit.values - values)
         beta, values = beta + length * (fit.beta - beta), values + length * (fit.values - values)
-    return fit, False
+    return fit, converged, steps
 
 
 def _step_length(

@@ -28,6 +28,7 @@ _RANGES = {
     "rbf": (range(-3, 16), range(-9, 7), range(1)),
     "poly": (range(-3, 16), range(-6, 5), range(1, 11)),
     "linear": (range(-7, 16), range(1), range(1)),
+    "precomputed": (range(-7, 16), range(1), range(1)),
 }
 _WORTH_A_MOVE = 1e-3
 _TOLERANCE = 1e-2
@@ -78,6 +79,9 @@ def _spread(data: TrainingSet, kernel: Kernel) -> float:
         return 1.0
     if kernel.name == "linear":
         return float(data.column_variances.sum())
+    if kernel.name == "precomputed":
+        values, shares = data.X[:, data.origin], data.weights / data.weights.sum()
+        return abs(float(shares @ values.diagonal() - shares @ values @ shares))
     with np.errstate(over="ignore"):
         diagonal = (kernel.gamma * squared_norms(data.X) + kernel.coef0) ** kernel.degree
         return min(float(np.median(diagonal)), 1e300)
@@ -109,7 +113,7 @@ class Trial:
         errors = [training_error(data, solutions) for data, solutions in fits]
         return {
             "C": self.settings[0].C,
-            "gamma": None if kernel.name == "linear" else kernel.gamma,
+            "gamma": kernel.gamma if kernel.has_gamma else None,
             "degree": kernel.degree if kernel.name == "poly" else None,
             "score": self.score if self.score < math.inf else None,
             "training_error": sum(errors) / len(errors) if errors else None,

@@ -237,6 +237,7 @@ def _improve(
     gap: float,
     enough: float,
     most_rows: float,
+    most_steps: int,
     space: Workspace,
 ) -> int:
     """Take steps within the working set, until its violation is `enough`. Returns their number."""
@@ -251,7 +252,7 @@ def _improve(
         elif slopes[t] + rise[t] > slopes[i] + rise[i]:
             i = t
     last, t = i, i
-    while steps < _STEPS_PER_ROUND * size and touched < most_rows:
+    while steps < most_steps and touched < most_rows:
         if slot[t] < 0:  # t is i and its partner in turn
             slot[t], touched = touched * width, touched + 1
             _gather(rows, chosen, t, floats, last, space.block[slot[t] : slot[t] + width])
@@ -309,7 +310,10 @@ def descend(
             floats[3, t] = 0.0 if beta[k] > lower[k] else _BLOCKED
             change[t] = beta[k]
         enough, most_rows = max(_ROUND_GAIN, 0.9 * tolerance / gap), 16 + 4 * _BATCH_WORK / row_work
-        taken = _improve(rows, lower, upper, beta, chosen, gap, enough, most_rows, space)
+        most_steps = min(_STEPS_PER_ROUND * size, max_steps - steps)
+        taken = _improve(
+            rows, lower, upper, beta, chosen, gap, enough, most_rows, most_steps, space
+        )
         if taken == 0:
             return max_steps, gap  # single precision can go no further
         count = 0

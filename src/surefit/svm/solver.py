@@ -1,9 +1,8 @@
 """Fits one two-class SVM, by SMO and, where that is quicker, by Newton's method."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,12 +10,13 @@ from scipy.sparse import issparse
 from surefit.core.data import Floats, Indices
 from surefit.core.errors import InputError
 from surefit.core.threads import stop_if_cancelled
-from surefit.svm import coordinates, newton, smo
+from surefit.svm import coordinates, low_rank, newton, smo
 from surefit.svm.gram import MAX_FACTORED_ROWS, Gram, KernelMatrix
 from surefit.svm.kernels import Kernel
 
 LOSSES = ("squared_hinge", "hinge")
 _MOST_PRIMAL_COLUMNS = 1000
+_MOST_STEPS_UNSEEN = 50_000
 _MOST_ROWS_FOR_SMO = 20_000  # to finish what coordinate descent could not
 
 # A squared gap between the classes' hulls below this share of the kernel's scale is rounding.
@@ -49,6 +49,7 @@ class Solution:
     bias: float  # on the Gram's centred rows
     margins: Floats  # sign times decision value
     converged: bool
+    steps: int
     normal: Floats | None = None  # w itself, where the solver worked on it directly
 
 
@@ -60,7 +61,8 @@ class Problem:
         costs = settings.C * self.pair.weights
         self.ridge = 1 / costs if settings.has_ridge else np.zeros(len(costs))
         self.caps = np.full(len(costs), np.inf) if settings.has_ridge else costs
-        self.regression: newton.Regression | None = None
+        self.regression: newton.Factored | None = None
+        self._newton_may_pay = settings.has_ridge
 
     @cached_property
     def kernel(self) -> KernelMatrix:
@@ -80,11 +82,23 @@ class Problem:
         return self.settings.kernel.name == "linear" and self.settings.has_ridge and few_columns
 
     @cached_property
-    def regress(self) -> Callable[[Indices], newton.Regression]:
-        signs = self.pair.signs
+    def _rows(self) -> Floats:
+        return self.gram.X[self.pair.rows]
+
+    @cached_property
+    def _sketch(self) -> low_rank.Sketch:
+        self.gram.release("triangle")
+        return low_rank.Sketch(self.kernel, self.pair.signs, self.ridge)
+
+    def factored(self, support: Indices) -> newton.Factored:
         if self.is_primal:
-            return partial(newton.LinearRegression, self.gram.X[self.pair.rows], signs, self.ridge)
-        return partial(newton.KernelRegression, self.kernel, signs, self.ridge)
+            return newton.LinearRegression(self._rows, self.pair.signs, self.ridge, support)
+        return newton.KernelRegression(self.kernel, self.pair.signs, self.ridge, support)
+
+    def _regress(self, support: Indices) -> newton.Regression:
+        if self.is_primal or len(support) <= MAX_FACTORED_ROWS:
+            return self.factored(support)
+        return self._sketch.regress(support)
 
     def solve(
         self, tolerance: float, max_steps: int, start: Floats | None = None, steps: int = 0
@@ -92,7 +106,8 @@ class Problem:
         """`start` is the beta of a similar problem or, after `steps` of SMO, of this one."""
         signs = self.pair.signs
         if self.is_primal:
-            return self._solve_by_newton(signs if start is None or not start.any() else start)
+            guess = signs if start is None or not start.any() else start
+            return self._solve_by_newton(guess.nonzero()[0], steps, max_steps)
 
         if (
             self.settings.kernel.name == "linear"
@@ -100,29 +115,32 @@ class Problem:
             and not self.gram.searching
         ):
             X = self.gram.X[self.pair.rows]
-            start, normal, bias, converged = coordinates.descend(X, signs, self.box, tolerance)
+            start, normal, bias, converged, steps = coordinates.descend(
+                X, signs, self.box, tolerance, max_steps
+            )
             if converged or len(signs) > _MOST_ROWS_FOR_SMO:
-                return Solution(start, bias, signs * (X @ normal + bias), converged, normal)
+                return Solution(start, bias, signs * (X @ normal + bias), converged, steps, normal)
 
         beta = np.zeros(len(signs)) if start is None else start.copy()
-        if self._newton_pays(beta, steps):
-            return self._solve_by_newton(beta)
+        if solution := self._by_newton_if_it_pays(beta, steps, max_steps):
+            return solution
         smo.make_feasible(signs, *self.box[1:], beta)
         gradient = self.kernel.subtract_product(beta, np.zeros(len(beta)))
         smo.warm_start(signs, self.ridge, bool(self.caps[0] == np.inf), beta, gradient)
         converged = False
         while steps < max_steps and not converged:
-            batch = min(max_steps - steps, patience(int(np.count_nonzero(beta)), self.settings))
+            wait = patience(int(np.count_nonzero(beta)), self.settings)
+            batch = min(max_steps - steps, wait, _MOST_STEPS_UNSEEN)
             taken, converged = self.kernel.descend(self.box, beta, gradient, tolerance, batch)
             steps += taken
             if not converged:
                 tolerance = max(tolerance, self._rounding(beta))
             if math.inf == self.settings.C:
                 self._refuse_touching_hulls(beta, gradient)
-            elif not converged and self._newton_pays(beta, steps):
-                return self._solve_by_newton(beta)
+            elif not converged and (solution := self._by_newton_if_it_pays(beta, steps, max_steps)):
+                return solution
 
-        return self._solution(beta, gradient, converged)
+        return self._solution(beta, gradient, converged, steps)
 
     def refine(self, solution: Solution) -> Solution:
         """Correct for the single-precision kernel, against a gradient from the true one."""
@@ -138,29 +156,42 @@ class Problem:
                 stop_if_cancelled()
                 gradient -= self.settings.kernel.matrix(X, X[part]) @ beta[part]
             self.kernel.descend(self.box, beta, gradient, tolerance, 200_000)
-        return self._solution(beta, gradient, solution.converged)
+        return self._solution(beta, gradient, solution.converged, solution.steps)
 
-    def _solution(self, beta: Floats, gradient: Floats, converged: bool) -> Solution:
+    def _solution(self, beta: Floats, gradient: Floats, converged: bool, steps: int) -> Solution:
         margins = np.empty(len(beta))
         bias = smo.finish(self.pair.signs, *self.box, beta, gradient, margins)
         if math.inf == self.settings.C and not margins.min() > 0:
             raise NotSeparableError
-        return Solution(beta, bias, margins, converged)
+        return Solution(beta, bias, margins, converged, steps)
 
     def _rounding(self, beta: Floats) -> float:
         """The violation that a single-precision kernel may cause by itself, while that is small."""
         return min(1e-7 * float(self.kernel.diagonal.max() * np.abs(beta).sum()), 1e-4)
 
-    def _newton_pays(self, beta: Floats, steps: int) -> bool:
-        size = int(np.count_nonzero(beta))
-        fits = self.settings.has_ridge and 0 < size <= MAX_FACTORED_ROWS
-        return fits and steps >= patience(size, self.settings)
+    def _by_newton_if_it_pays(self, beta: Floats, steps: int, max_steps: int) -> Solution | None:
+        support = beta.nonzero()[0]
+        if not (self._newton_may_pay and len(support)):
+            return None
+        if not patience(len(support), self.settings) <= steps < max_steps:
+            return None
+        if len(beta) > MAX_FACTORED_ROWS:
+            support = self._sketch.likely_support(support)
+        try:
+            return self._solve_by_newton(support, steps, max_steps)
+        except low_rank.NotLowRankError:
+            self._newton_may_pay = False
+            return None
 
-    def _solve_by_newton(self, guess: Floats) -> Solution:
+    def _solve_by_newton(self, support: Indices, steps: int, max_steps: int) -> Solution:
         signs = self.pair.signs
-        fit, converged = newton.minimise(self.regress, signs, self.ridge, guess.nonzero()[0])
-        self.regression = fit
-        return Solution(fit.beta, fit.bias, signs * fit.values, converged, fit.normal)
+        fit, converged, taken = newton.minimise(
+            self._regress, signs, self.ridge, support, max_steps - steps
+        )
+        self.regression = fit if isinstance(fit, newton.Factored) else None
+        return Solution(
+            fit.beta, fit.bias, signs * fit.values, converged, steps + taken, fit.normal
+        )
 
     def _refuse_touching_hulls(self, beta: Floats, gradient: Floats) -> None:
         """Any feasible beta names a point in each class's hull, 2|w| / sum(alpha) apart."""
@@ -171,4 +202,6 @@ class Problem:
 
 def patience(rows: int, settings: Settings) -> int:
     """The SMO steps between looks at its progress: about the time of three Newton steps."""
-    return 1000 + rows**3 // 10_000 if settings.has_ridge else 50_000
+    if not settings.has_ridge:
+        return _MOST_STEPS_UNSEEN
+    return 1000 + rows**3 // 10_000 if rows <= MAX_FACTORED_ROWS else 30 * rows

@@ -22,7 +22,7 @@ def left_out_residuals(problem: Problem, solution: Solution) -> Floats:
     signs, support = problem.pair.signs, solution.beta.nonzero()[0]
     residuals = np.zeros(len(signs))
     if problem.regression or problem.is_primal:
-        fit, problem.regression = problem.regression or problem.regress(support), None
+        fit, problem.regression = problem.regression or problem.factored(support), None
         residuals[fit.support] = signs[fit.support] * fit.left_out_residuals()
     elif problem.settings.has_ridge and len(support) <= MAX_FACTORED_ROWS:
         kernel, ridge = problem.kernel, problem.ridge[support]

@@ -36,6 +36,7 @@ class Effort:
     tolerance: float
     memory: Memory
     precise: bool = False
+    max_steps: int | None = None
 
 
 def train(data: TrainingSet, space: SearchSpace, effort: Effort, run: Mapper) -> Fit:
@@ -66,9 +67,12 @@ def fit_pairs(gram: Gram, job: tuple[range, Settings, Effort, list[Floats]]) -> 
     pairs, settings, effort, starts = job
     least, most = (steps * len(gram.data.codes) for steps in _STEPS_PER_ROW)
     limit = min(max(_USUAL_STEP_LIMIT, least), most)
+    limit = limit if effort.max_steps is None else effort.max_steps
     solved = solve_pairs(gram, pairs, settings, effort.tolerance, limit, starts)
     return [
-        (problem or Problem(gram, index, settings)).refine(solution) if effort.precise else solution
+        (problem or Problem(gram, index, settings)).refine(solution)
+        if effort.precise and (solution.converged or effort.max_steps is None)
+        else solution
         for index, (solution, _, problem) in zip(pairs, solved, strict=True)
     ]
 
@@ -93,7 +97,12 @@ def assemble(data: TrainingSet, fit: Fit) -> tuple[Machine, Indices]:
             ]
         )
         biases -= normals @ centre
+    vectors = data.X[support]
+    if fit.settings.kernel.name == "precomputed":  # a linear function of the kernel's values
+        vectors, normals = np.empty((len(support), 0)), np.zeros((len(biases), data.X.shape[1]))
+        for normal, pair, solution in zip(normals, data.pairs, fit.solutions, strict=True):
+            normal[data.origin[pair.rows]] = solution.beta
     sizes = np.bincount(data.codes[support], minlength=n_classes)
     kept = np.ascontiguousarray(coefficients[:, support])
-    machine = Machine(fit.settings.kernel, data.X[support], sizes, kept, biases, normals)
+    machine = Machine(fit.settings.kernel, vectors, sizes, kept, biases, normals)
     return machine, data.origin[support]

@@ -41,6 +41,10 @@ class TrainingSet:
     def class_starts(self) -> Indices:
         return np.searchsorted(self.codes, np.arange(self.codes[-1] + 2))
 
+    @property
+    def largest_pair(self) -> int:
+        return int(np.sort(np.diff(self.class_starts))[-2:].sum())
+
     @cached_property
     def pairs(self) -> list[Pair]:
         members = np.split(np.arange(len(self.codes)), self.class_starts[1:-1])
