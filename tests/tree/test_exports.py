@@ -1,5 +1,6 @@
 """Text, DOT, SVG and SQL say what the tree does."""
 
+import io
 import sqlite3
 from contextlib import closing
 from xml.etree import ElementTree
@@ -11,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import features_and_labels, loans, saved
 
-from surefit import SRMTreeClassifier
+from surefit import SRMTreeClassifier, TableEncoder
+from surefit.cli import console
 from surefit.tree import sql
 from surefit.tree.grower import grow
 from surefit.tree.rules import Rules
@@ -97,3 +99,65 @@ def test_the_command_line_keeps_units_and_exports(cli):
         run_sql(statement, plain, "t")
         == cli("predict data.surefit data.csv --json").json["predictions"]
     )
+
+
+SPELLINGS = {
+    "case": (["Web", "WEB", " web\t"], ["Shop", "webs", "NA"]),
+    "spacing": (["New York", "new    york", "New\xa0York "], ["NewYork", "Rome"]),
+    "accents": (["Łódź", "ŁÓDŹ", "Ło\u0301dź", "Straße", "STRASSE"], ["Lodz"] * 9),
+    "codes": (["7", "07", "7.0"], ["A", "70", "B"]),
+    "truth": (["yes", "TRUE", "1"], ["no", "False", "0"]),
+    "gaps": (["a", "", "N/A", "-999"], ["b", "c"] * 4),
+    "numbers": ([1.5, 2.5, -999, None], [3.5, 4.5]),
+    "dates": (["2024-01-31T05:00:00.000", "2024-01-30", "n/a"], ["2024-01-31T05:00:01"]),
+}
+
+
+@pytest.mark.parametrize("kind", SPELLINGS)
+def test_sql_reads_raw_cells_as_the_encoder_does(kind):
+    cells = [*SPELLINGS[kind][0], *SPELLINGS[kind][1]] * 20
+    X, y = pd.DataFrame({"a": cells}), [int(cell in SPELLINGS[kind][0]) for cell in cells]
+    encoder = TableEncoder(output="coded", missing=["-999"])
+    tree = SRMTreeClassifier().fit(encoder.fit_transform(X), y)
+    assert run_sql(sql.as_sql(tree.predictor_, "t", encoder), X, "t") == y
+
+
+@pytest.mark.parametrize(
+    ("cells", "reason"),
+    [
+        (pd.date_range("2024-01-01", periods=60, tz="Europe/Rome"), "zone"),
+        (pd.to_timedelta(np.arange(60), "h"), "durations"),
+        (pd.date_range("2024-01-01", periods=60).strftime("%d/%m/%Y"), "year last"),
+    ],
+)
+def test_sql_that_would_disagree_is_refused(cells, reason):
+    X, y, encoder = pd.DataFrame({"a": cells}), np.arange(60) > 30, TableEncoder(output="coded")
+    with pytest.raises(ValueError, match=reason):
+        sql.as_sql(SRMTreeClassifier().fit(encoder.fit_transform(X), y).predictor_, "t", encoder)
+    if reason != "year last":
+        with pytest.raises(ValueError, match=reason):
+            SRMTreeClassifier().fit(X, y).export_sql()
+
+
+def test_sql_answers_null_for_text_in_the_place_of_a_number():
+    X, encoder = pd.DataFrame({"a": ["$1.50", "$7.50"] * 20}), TableEncoder(output="coded")
+    tree = SRMTreeClassifier().fit(encoder.fit_transform(X), [0, 1] * 20)
+    assert run_sql(sql.as_sql(tree.predictor_, "t", encoder), X[:1], "t") == [None]
+
+
+def test_an_export_is_utf8_whatever_the_locale(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", stream)
+    console.say_verbatim("Łódź")
+    assert stream.buffer.getvalue().decode().strip() == "Łódź"
+
+
+def test_sql_names_a_column_as_the_file_does(cli):
+    X = pd.DataFrame({"unit  price": np.arange(200) % 10 / 4, "y": np.arange(200) % 10 // 5})
+    X.to_csv("a.csv", index=False)
+    X.rename(columns={"unit  price": "price "}).to_csv("b.csv", index=False)
+    for name in "ab":
+        cli(f"fit {name}.csv --target y --model tree --out {name}.surefit")
+    answers = run_sql(f"SELECT {cli('show a.surefit --export sql').out} FROM t", X, "t")
+    assert list(map(int, answers)) == X["y"].tolist()
+    assert "spaces around a name" in cli("show b.surefit --export sql").err

@@ -1,5 +1,6 @@
 """Results go to standard output. Errors, warnings and progress go to standard error."""
 
+import io
 import json
 import shlex
 import shutil
@@ -31,7 +32,9 @@ def say(text: str, bold: bool = False) -> None:
 
 
 def say_verbatim(text: str) -> None:
-    """Exactly as it is into a file or a pipe, but harmless on a terminal."""
+    """Exactly as it is, in UTF-8, into a file or a pipe, but harmless on a terminal."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     print("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
 
 

@@ -16,6 +16,7 @@ from surefit.tables.columns import Column, read_column
 from surefit.tables.sparse import SparseEncoder
 from surefit.tables.table import Table
 from surefit.tree import SRMTreeClassifier
+from surefit.tree.sql import as_sql
 from surefit.workflow.splitting import Blank
 
 
@@ -63,7 +64,8 @@ def model_input(model: Any, table: Table) -> Any:
 
 
 def exported(model: Any, form: str) -> str:
-    if not isinstance(tree := Anatomy.of(model).learner, SRMTreeClassifier):
+    anatomy = Anatomy.of(model)
+    if not isinstance(tree := anatomy.learner, SRMTreeClassifier):
         raise InputError("Only a tree can be exported. Fit one with --model tree.")
     forms = {"text": tree.export_text, "dot": tree.export_dot, "svg": tree.export_svg}
-    return tree.export_sql() if form == "sql" else forms[form]()
+    return as_sql(tree.predictor_, None, anatomy.encoder) if form == "sql" else forms[form]()

@@ -25,6 +25,7 @@ class Column(Schema):
     edition: Literal[2] | None = None
     extent: tuple[float, float] | None = None
     zoned: bool | None = None
+    header: str | None = None
 
 
 class Vocabulary(Schema):

@@ -47,6 +47,7 @@ class Column(Feature):
     # What training saw, by which a change of meaning is noticed. Neither changes a cell's value.
     extent: tuple[float, float] | None = None
     zoned: bool | None = None
+    header: str | None = None  # as the file wrote it, if that is not the name
 
 
 class UnseenCategoryWarning(DataWarning):

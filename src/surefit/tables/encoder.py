@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -201,6 +202,12 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
             (settled[name], np.empty(0)) if settled and name in settled else inference.column(name)
             for name in table.columns
         ]
+        for place, (column, values) in enumerate(read):
+            if (
+                column.kind != "unused"
+                and table.headers.get(column.name, column.name) != column.name
+            ):
+                read[place] = replace(column, header=table.headers[column.name]), values
         used = [(column, values) for column, values in read if column.kind != "unused"]
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])

@@ -36,6 +36,7 @@ class Table:
     place: str = "row"  # what `lines` counts
     separator: str | None = None
     date_formats: dict[str, str] = field(default_factory=dict)  # as declared, for strptime
+    headers: dict[str, str] = field(default_factory=dict)  # each name before it was tidied
     sparse: Any = None  # a sparse file's values, by index; `columns` then has only its label
     sparse_names: tuple[str, ...] = ()  # if the indices have names
     first_index: int = 1  # 0 if any row of the file has an index 0

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -50,6 +51,13 @@ def tables_from_rows(
         below.remove((line, more))
 
     body = _regular_rows(chain(below, rows), header, where, in_sheet=separator is None)
+    as_table = partial(
+        Table,
+        source=source,
+        place=place,
+        separator=separator,
+        headers=dict(zip(names, header, strict=True)),
+    )
     size = max(CHUNK_CELLS // width, 50)
     wanted = min(size, 3 * HEAD_ROWS)  # just past the rows that were read ahead
     while True:
@@ -61,14 +69,14 @@ def tables_from_rows(
         flat = pa.array(cells, pa.large_string())
         starts = np.arange(0, len(cells), width)
         columns = {name: flat.take(starts + index) for index, name in enumerate(names)}
-        yield Table(columns, np.array(lines, dtype=np.intp), source, place, separator)
+        yield as_table(columns, np.array(lines, dtype=np.intp))
         if len(lines) < wanted:
             return
         wanted, last = size, lines[-1]
         while shortcut and (block := shortcut(last, size, header)):
             first, arrays = block
             numbers = np.arange(first, first + len(arrays[0]))
-            yield Table(dict(zip(names, arrays, strict=True)), numbers, source, place, separator)
+            yield as_table(dict(zip(names, arrays, strict=True)), numbers)
             last = int(numbers[-1])
 
 

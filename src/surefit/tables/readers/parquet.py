@@ -33,6 +33,7 @@ def _parts(stream: IO[bytes], source: str) -> Iterator[Table]:
     file = parquet.ParquetFile(stream)
     schema, metadata, packed = file.schema_arrow, file.metadata, stream.seek(0, 2)
     names = column_names(schema.names, source)
+    headers = dict(zip(names, schema.names, strict=True))
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     limits.check_unpacked_size(sum(group.total_byte_size for group in groups), packed, source)
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
@@ -63,7 +64,7 @@ def _parts(stream: IO[bytes], source: str) -> Iterator[Table]:
             cells.validate(full=True)
             if not name.startswith("__index_level_"):
                 columns[name] = plain_cells(cells)
-        yield Table(columns, np.arange(first, first + len(batch)), source)
+        yield Table(columns, np.arange(first, first + len(batch)), source, headers=headers)
         first += len(batch)
     if first - 1 != metadata.num_rows:
         raise damaged(source, "Parquet file")
