@@ -60,4 +60,4 @@ def cli(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def same_positions(monkeypatch):
     """Holds out the same positions of any table, so that a test can alter the held-out rows."""
-    monkeypatch.setattr("surefit.workflow.certified.seeded", lambda *_: np.random.RandomState(0))
+    monkeypatch.setattr("surefit.workflow.certifying.seeded", lambda *_: np.random.RandomState(0))

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.calibrating import calibrate as calibrate
     from surefit.workflow.certified import CertifiedClassifier as CertifiedClassifier
+    from surefit.workflow.certified_regressor import CertifiedRegressor as CertifiedRegressor
     from surefit.workflow.explaining import explain as explain
     from surefit.workflow.foreign import diagnose as diagnose
     from surefit.workflow.monitoring import monitor as monitor
@@ -35,6 +36,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Certificate": "certificate",
     "CertifiedClassifier": "workflow.certified",
+    "CertifiedRegressor": "workflow.certified_regressor",
     "SRMSVC": "svm",
     "SpanClassifier": "span",
     "SpanRegressor": "span",

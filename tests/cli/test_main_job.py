@@ -56,7 +56,7 @@ def test_the_same_seed_gives_the_same_file_at_any_jobs(cli):
         ("fit absent.csv --target outcome", ["absent.csv"]),
         ("fit data.csv --target outcom", ['Did you mean "outcome"']),
         ("fit data.csv --target zzz", ["income", "months"]),
-        ("fit data.csv --target income", ["regression"]),
+        ("fit data.csv --target income --task classify", ["classes"]),
         ("fit data.csv", ["--target"]),
         ("fit one.csv --target outcome", ["one class"]),
         ("fit few.csv --target outcome", ["Too few rows"]),

@@ -36,7 +36,8 @@ class Certificate(Figures):
     counted
         "held-out" or "training": where those rows came from.
     baseline_error, baseline_label
-        The error, on those rows, of always answering their most common class.
+        The error, on those rows, of always answering their most common class. For a number, the
+        label is their median, and its errors are among the statements.
     per_class
         For each label: `errors`, `n` and `error_bound` of the rows that truly have it.
     balanced_error_bound
@@ -57,7 +58,8 @@ class Certificate(Figures):
     warnings
         A `code` and a `message` for each assumption that the data seems to break.
     provenance
-        `data_hash`, `seed`, `versions` and `models_tried`.
+        `data_hash`, `seed`, `versions` and `models_tried`. For a number, `ranges` says whether they
+        are "scaled" row by row, "even", or "given".
     """
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,3 +82,10 @@ class Certificate(Figures):
 
 def warned(certificate: Certificate, warnings: Iterable[Record]) -> Certificate:
     return replace(certificate, warnings=(*warnings, *certificate.warnings))
+
+
+def naming(certificate: Certificate, target: Any) -> Certificate:
+    """A headline about ranges says what they hold."""
+    if not (certificate.of_ranges and isinstance(target, str) and target):
+        return certificate
+    return replace(certificate, provenance=Record(certificate.provenance, target=target))

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from decimal import ROUND_CEILING
 
 from surefit.certificate.figures import Figures
 from surefit.core.data import Record
 from surefit.core.words import (
     Grid,
+    amount,
     counted,
     exact_percent,
     percent,
@@ -32,8 +34,11 @@ HEADINGS = {
     "answered_share": "answered",
     "answered_error": "answers wrong",
     "coverage": "covered",
+    "width": "mean width",
+    "mean_absolute_error": "mean error",
 }
-_PLAIN_NUMBERS = ("auc", "cost", "width")
+_AMOUNTS = ("width", "mean_absolute_error", "rmse")  # and any whose name ends so
+_PLAIN_NUMBERS = ("auc", "cost")
 
 
 def limit_text(statement: Record) -> str:
@@ -49,6 +54,8 @@ def limit_text(statement: Record) -> str:
 def seen_text(statement: Record) -> str:
     if statement.observed is None:
         return "-"
+    if statement.name.endswith(_AMOUNTS):
+        return amount(statement.observed)
     return (
         f"{statement.observed:.3g}"
         if statement.name in _PLAIN_NUMBERS
@@ -66,9 +73,52 @@ def claim(c: Figures) -> str:
     """The headline's statement as a clause. A goal's is at its own level, met or not."""
     head, over = c.statements[0], ", averaged over groups" * (c.unit == "groups")
     value = exact_percent(c.goal.level) if c.goal else limit_text(head)
+    if c.of_ranges:
+        return _range_claim(c, value, over)
     label = quoted(head.get("label"))
     return _CLAIMS[head.name].format(
         value=value, label=label, over=over, averaged=over and f"{over},"
+    )
+
+
+def _range_claim(c: Figures, level: str, over: str) -> str:
+    name = f"{quoted(c.provenance.target)} " if "target" in c.provenance else ""
+    text, kind = (
+        f"at least {level} of new {name}values{over and f'{over},'} fall in the",
+        c.provenance.ranges,
+    )
+    if kind == "given":
+        margin = c.goal and c.goal.threshold and amount(c.goal.threshold, ROUND_CEILING)
+        return f"{text} given range" + (f", widened by {margin} at each end" if margin else "")
+    if c.goal and not c.goal.met:
+        return f"{text} predicted range"
+    if kind == "even" and c.goal:
+        return f"{text} predicted range, which is ±{amount(c.goal.threshold, ROUND_CEILING)}"
+    return f"{text} predicted range, which is typically ±{amount(_seen(c, 'median_width') / 2)}"
+
+
+def _seen(c: Figures, name: str) -> float:
+    statement = c.statement(name)
+    assert statement
+    return statement.observed
+
+
+def range_evidence(c: Figures) -> str:
+    """What the certifying rows showed. The mean errors have no bound."""
+    share, unit = seen_text(c.statements[0]), f"{c.n:,} {c.counted} {c.unit}"
+    text = f"The ranges held {share} of the values in {unit}"
+    text += f", and are {amount(_seen(c, 'width'))} wide on average."
+    if not c.statement("rmse"):
+        return text
+    ours, theirs = (
+        "{} (root mean square {})".format(
+            *(amount(_seen(c, prefix + name)) for name in ("mean_absolute_error", "rmse"))
+        )
+        for prefix in ("", "baseline_")
+    )
+    return (
+        f"{text} A prediction is off by {ours} on average. Always answering the median, "
+        f"{amount(c.baseline_label)}, is off by {theirs}. These are estimates."
     )
 
 
@@ -91,6 +141,8 @@ def shortfall(c: Figures) -> str:
 def consequences(c: Figures) -> str:
     """What the rule would do to new rows, by the certifying ones."""
     head = c.statements[0]
+    if c.of_ranges:
+        return range_evidence(c)
     if (answered := c.statement("answered_share")) is not None:
         return (
             f"It answers about {seen_text(answered)} of rows, at least {limit_text(answered)}, and "

@@ -1,6 +1,5 @@
 """From a model's answers on fresh rows to the statements that they prove."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,17 +7,29 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.costs import cost_matrix
+from surefit.certificate.covering import count_ranges
+from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.ranking import curves, ranking
 from surefit.certificate.rivals import comparison
-from surefit.certificate.statements import Draft, Statement, Tally, Terms
-from surefit.core.data import Array, Floats, Indices, Record
+from surefit.certificate.statements import (
+    Draft,
+    Statement,
+    Tally,
+    Terms,
+    digest,
+    goal_record,
+    row_shares,
+)
+from surefit.core.data import Array, Indices
 from surefit.core.errors import InputError
 
 _METHODS = {"rows": "binomial_upper", "groups": "group_kl_upper"}
 
 
-def count(outcomes: Outcomes, terms: Terms) -> Draft:
+def count(outcomes: Observed, terms: Terms) -> Draft:
+    if isinstance(outcomes, Forecasts):
+        return count_ranges(outcomes, terms)
     truth, labels, groups = outcomes.truth, outcomes.labels, outcomes.groups
     unit, shares = "rows" if groups is None else "groups", row_shares(groups, len(truth))
     sizes = np.bincount(truth, shares)
@@ -58,7 +69,7 @@ def count(outcomes: Outcomes, terms: Terms) -> Draft:
     rows = zip(labels, _confusion(truth, outcomes.predicted, len(labels)), strict=True)
     facts["confusion"] = {true: dict(zip(labels, row, strict=True)) for true, row in rows}
     promise = outcomes.rule and outcomes.rule.name != "cost" and _promise(outcomes, tally, terms)
-    facts["goal"] = _goal(outcomes, terms, tally.units(len(truth)))
+    facts["goal"] = goal_record(outcomes.rule, outcomes.cut, terms, tally.units(len(truth)))
     method = "anytime_upper" if flags or terms.anytime else _METHODS[unit]
     data_hash = digest(truth, outcomes.predicted)
     return Draft(statements, terms, method, facts, data_hash, promise or statements[0], (outcomes,))
@@ -71,22 +82,6 @@ def _promise(outcomes: Outcomes, tally: Tally, terms: Terms) -> Statement:
     if outcomes.cut is None or terms.goal is None:
         return statement
     return replace(statement, limit=terms.goal.risk) if outcomes.cut.met else statement.unproved()
-
-
-def _goal(outcomes: Outcomes, terms: Terms, size: int) -> Record | None:
-    cut, rule, goal = outcomes.cut, outcomes.rule, terms.goal
-    if cut is None or rule is None or goal is None:
-        return None
-    best = cut.best_risk
-    return Record(
-        name=goal.name,
-        level=goal.level,
-        met=cut.met,
-        threshold=rule.threshold,
-        positive=rule.positive,
-        best_level=best if best is None or goal.name == "max_error" else 1 - best,
-        more_rows=cut.growth and int(np.ceil((cut.growth - 1) * size)),
-    )
 
 
 def _by_class(outcomes: Outcomes, tally: Tally) -> Iterator[Statement]:
@@ -157,20 +152,9 @@ def _cost(outcomes: Outcomes, tally: Tally, costs: Any) -> Statement:
     return Statement("cost", mean * n, n, float(np.diff(levels) @ chances), worst=float(levels[-1]))
 
 
-def row_shares(groups: Indices | None, n_rows: int) -> Floats:
-    if groups is None:
-        return np.full(n_rows, 1 / n_rows)
-    sizes = np.bincount(groups)
-    return 1 / (sizes[groups] * np.count_nonzero(sizes))
-
-
 def _confusion(truth: Indices, predicted: Indices, size: int) -> Indices:
     if size > 1000:
         raise InputError(
             f"There are {size:,} different labels. Are these classes, not measurements?"
         )
     return np.bincount(truth * size + predicted, minlength=size * size).reshape(size, size)
-
-
-def digest(*arrays: Array) -> str:
-    return hashlib.sha256(b"".join(np.asarray(a, "<u8").tobytes() for a in arrays)).hexdigest()

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from surefit.certificate.costs import cost_matrix
 from surefit.certificate.counting import count
+from surefit.certificate.covering import widened
 from surefit.certificate.cuts import ROUNDING, covering_cut
+from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.goals import Coverage, Goal, MaxError, Precision, Recall, Rule
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.selective import Scored, selective_cut
@@ -17,9 +20,9 @@ from surefit.core.errors import InputError
 
 
 def proved(
-    outcomes: Outcomes,
+    outcomes: Observed,
     terms: Terms,
-    cautious: Callable[[Outcomes, Terms], Draft] = count,
+    cautious: Callable[[Observed, Terms], Draft] = count,
     guide: Outcomes | None = None,
 ) -> Draft:
     """Chooses the rule, and counts. If `cautious` also counts other samples, it must suit them too.
@@ -37,8 +40,10 @@ def proved(
 
 
 def _decided(
-    outcomes: Outcomes, terms: Terms, proofs: Sequence[Outcomes], guide: Outcomes | None
-) -> Outcomes:
+    outcomes: Observed, terms: Terms, proofs: Sequence[Any], guide: Outcomes | None
+) -> Observed:
+    if isinstance(outcomes, Forecasts):
+        return widened(outcomes, terms, proofs)
     goal = terms.goal
     if goal is None and terms.decide != "cost":
         return outcomes

@@ -60,6 +60,11 @@ class Figures:
         return next((s for s in named if label is None or s.get("label", label) == label), None)
 
     @property
+    def of_ranges(self) -> bool:
+        """Whether it is about a predicted number, not a class."""
+        return "ranges" in self.provenance
+
+    @property
     def positive(self) -> Any:
         """The class that recall, precision and the AUC are about, if there is one."""
         if found := self.statement("flagged_share") or self.statement("auc"):

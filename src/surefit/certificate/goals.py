@@ -61,6 +61,9 @@ class Coverage(Goal):
     name = "coverage"
 
 
+DEFAULT_COVERAGE = Coverage(0.9)
+
+
 def goal_of(record: Record) -> Goal:
     """The goal with this `name`, `level` and `positive`."""
     if record.name in ("recall", "precision"):

@@ -40,10 +40,12 @@ def issue(draft: Draft, figures: Iterable[Record] = (), **provenance: Any) -> Ce
     versions |= provenance.pop("versions", {})
     provenance |= {"decide": "cost"} if draft.terms.decide == "cost" else {}
     provenance |= {"anytime": True} if draft.terms.anytime else {}
+    facts = dict(draft.facts)
+    provenance |= facts.pop("provenance", {})
     basics = {"data_hash": draft.data_hash, "seed": None, "versions": versions}
     certificate = Certificate(
         **(_entry(first) if has_error else Record(errors=None, n=first.n, error_bound=None)),
-        **draft.facts,
+        **facts,
         confidence=draft.terms.confidence,
         method=draft.method,
         per_class={s.label: _entry(s) for s in recalls},

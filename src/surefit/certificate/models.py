@@ -1,5 +1,6 @@
 """Certifies a fitted model of any make, or its predictions, checking what can be checked."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,18 +8,24 @@ import numpy as np
 
 from surefit.certificate import repeats as repeated
 from surefit.certificate.certificate import Certificate
-from surefit.certificate.counting import count, digest
+from surefit.certificate.counting import count
+from surefit.certificate.covering import require_ranges
 from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import cases, examine
 from surefit.certificate.dependence.twins import may_be_copies
+from surefit.certificate.forecasting import observe_amounts, own_rule, predicts_amounts
+from surefit.certificate.forecasts import Forecasts, Observed, as_amounts
+from surefit.certificate.goals import DEFAULT_COVERAGE
 from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes, as_labels
 from surefit.certificate.periods import allow_for_runs
+from surefit.certificate.ranges import RangeRule
 from surefit.certificate.scoring import observe, predict_quietly, with_classes
-from surefit.certificate.statements import Draft, Terms, doubted
+from surefit.certificate.statements import Draft, Terms, digest, doubted
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy, choices_are_counted
+from surefit.certificate.wild_values import wild_notices
 from surefit.core import parameters
 from surefit.core.coding import identifiers, text_codes
 from surefit.core.data import Array, Footprint, Record, notice
@@ -100,7 +107,8 @@ def certify(
 ) -> Certificate:
     """Certify any fitted object with a `predict` method, on rows that played no part in it.
 
-    With two classes and scores, the AUC is bounded too.
+    With two classes and scores, the AUC is bounded too. A `CertifiedRegressor` gets a bound on the
+    coverage of its ranges, and any other regressor a distance that 90% of its errors stay within.
     The arguments are those of `certify_predictions`, and:
 
     Parameters
@@ -120,7 +128,7 @@ def certify(
 
 class Assessment(NamedTuple):
     certificate: Certificate
-    outcomes: Outcomes  # of the rows that were counted, under any rule that they chose
+    outcomes: Any  # of the rows that were counted, under any rule that they chose
     footprint: Footprint
 
 
@@ -135,13 +143,18 @@ def assess(
     repeats: str = "check",
     X_train: Any = None,
     positive: Any = None,
+    shape: Callable[[Forecasts], tuple[Forecasts, Array]] | None = None,
 ) -> Assessment:
+    """`shape` gives a regressor with no rule its floor and scales, and marks the rows it spent."""
     parameters.require_choice("repeats", repeats, repeated.REPEATS)
     if not hasattr(model, "predict"):
         raise InputError(
             "model has no predict method. To certify predictions, use certify_predictions."
         )
     anatomy, y = Anatomy.of(model), as_labels(targets_for(X, y), "y")
+    if amounts := predicts_amounts(model, X, y, terms.goal):
+        require_ranges(terms, rival=rival, positive=positive)
+        y = as_amounts(y, "y")
     rival_model = rival if hasattr(rival, "predict") else None
     rival = rival if rival_model is None else predict_quietly(with_classes(rival, X, y), X)
     seen, columns = anatomy.seen(X), anatomy.columns(X)
@@ -149,11 +162,20 @@ def assess(
         raise InputError(f"X has {len(seen):,} rows, but y has {len(y):,} values.")
     keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
     group_keys = None if groups is None else text_codes(as_labels(groups, "groups", len(y)))
-    evidence = Evidence(anatomy.raw_columns(X), numbered(y))
+    evidence = Evidence(anatomy.raw_columns(X), y if amounts else numbered(y))
     if groups is None and repeats == "copies":
         groups = cases(evidence) if evidence.columns else keys
-    given = {"groups": groups, "by": by, "rival": rival}
-    outcomes = observe(with_classes(model, X, y), X, y, terms, positive, **given)
+    outcomes: Observed
+    spent, asked = np.zeros(len(y), bool), terms.goal
+    if amounts:
+        rule = own_rule(model) if asked else anatomy.ranges
+        terms = terms if rule or asked else replace(terms, goal=DEFAULT_COVERAGE)
+        outcomes = observe_amounts(model, X, y, rule or RangeRule(), groups, by)
+        if shape and asked and not rule:
+            outcomes, spent = shape(outcomes)
+    else:
+        given = {"groups": groups, "by": by, "rival": rival}
+        outcomes = observe(with_classes(model, X, y), X, y, terms, positive, **given)
 
     footprint = anatomy.footprint if terms.goal else anatomy.spent
     if X_train is not None and (training_rows := anatomy.seen(X_train)) is not None:
@@ -176,20 +198,23 @@ def assess(
     elif repeats == "check" and seen is not None and may_be_copies(seen, keys, evidence.target):
         cases_of = keys
 
-    def cautious(everything: Outcomes, terms: Terms) -> Draft:
-        fresh = everything.take(~trained) if trained.any() else everything
+    new, old = ~trained & ~spent, spent | (trained & findings.clumped)
+
+    def cautious(everything: Observed, terms: Terms) -> Draft:
+        fresh = everything.take(new[~spent]) if trained.any() else everything
         draft = count(fresh, terms)
         if trained.any():  # if they match by chance after all, only the bound on every row holds
             draft = draft.loosened(count(everything, terms), f"{draft.method}_on_all_rows")
         if cases_of is not None:
-            old, near = cases_of[trained & findings.clumped], findings.near
-            draft = repeated.allow_for_repeats(draft, fresh, cases_of[~trained], old, near)
+            known = cases_of[new], cases_of[old]
+            draft = repeated.allow_for_repeats(draft, fresh, *known, findings.near)
         if findings.series:  # no split is left to choose, but runs of errors can be allowed for
-            draft = allow_for_runs(draft, fresh, np.flatnonzero(~trained))
+            draft = allow_for_runs(draft, fresh, np.flatnonzero(new))
         return draft
 
-    draft = proved(outcomes, terms, cautious)
-    found += replace(findings, series=None).warnings(np.unique(y).tolist())
+    draft = proved(outcomes.take(~spent) if spent.any() else outcomes, terms, cautious)
+    found += replace(findings, series=None).warnings(() if amounts else np.unique(y).tolist())
+    found += wild_notices(y) if amounts else []
 
     if columns is not None:
         suspects = [] if anatomy.steps else identifiers(columns)
@@ -203,7 +228,10 @@ def assess(
     independent = groups is None and not (footprint and len(footprint.group_keys))
     own = [] if draft.samples[0].rule else learner_bounds(anatomy, terms, independent)
     certificate = issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))
-    footprint = replace(footprint or Footprint(keys[:0]), held_out_keys=keys[~trained])
+    footprint = footprint or Footprint(keys[:0])
+    footprint = replace(
+        footprint, keys=np.append(footprint.keys, keys[spent]), held_out_keys=keys[new]
+    )
     if terms.goal and group_keys is not None:
         footprint = replace(footprint, group_keys=np.union1d(footprint.group_keys, group_keys))
     return Assessment(certificate, draft.samples[0], footprint)

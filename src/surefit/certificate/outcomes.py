@@ -14,8 +14,6 @@ from surefit.core.data import Array, Floats, Indices, is_missing
 from surefit.core.errors import InputError
 from surefit.core.words import listed
 
-_BY_ROW = ("truth", "predicted", "groups", "scores", "rival", "first_lost")
-
 
 def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
     """One label for each row, none of them missing."""
@@ -64,6 +62,21 @@ def subgroup_columns(by: Any, n_rows: int) -> dict[str, Array]:
     return {str(name): as_labels(values, "by", n_rows) for name, values in by.items()}
 
 
+def numbered_parts(groups: Any, by: Any, n: int) -> tuple[Indices | None, tuple[Subgroups, ...]]:
+    numbered = {name: number(values) for name, values in subgroup_columns(by, n).items()}
+    parts = tuple(Subgroups(k, levels, codes) for k, (levels, (codes,)) in numbered.items())
+    return None if groups is None else number(as_labels(groups, "groups", n))[1][0], parts
+
+
+def taken(observed: Any, names: Iterable[str], rows: Array) -> dict[str, Any]:
+    """These fields, and the groups and subgroups, for some of the rows."""
+    by_row = {name: vars(observed)[name] for name in (*names, "groups")}
+    by = tuple(part._replace(codes=part.codes[rows]) for part in observed.by)
+    return {name: values[rows] for name, values in by_row.items() if values is not None} | {
+        "by": by
+    }
+
+
 @dataclass(frozen=True)
 class Outcomes:
     labels: list[Any]  # true, predicted, or known to the model
@@ -98,9 +111,7 @@ class Outcomes:
             y_pred = _answers(y_pred, "y_pred", y_true)
         columns = y_true, () if y_pred is None else y_pred, known_classes
         labels, (truth, predicted, known) = number(*columns)
-        numbered = {name: number(values) for name, values in subgroup_columns(by, n).items()}
-        parts = tuple(Subgroups(k, levels, codes) for k, (levels, (codes,)) in numbered.items())
-        units = None if groups is None else number(as_labels(groups, "groups", n))[1][0]
+        units, parts = numbered_parts(groups, by, n)
         if rival is not None:
             rival = np.not_equal(*number(y_true, _answers(rival, "rival", y_true))[1])
         return cls(labels, known, truth, None if y_pred is None else predicted, units, parts, rival)
@@ -159,9 +170,9 @@ class Outcomes:
         return np.logical_and(*self.at_stake()[1:])
 
     def take(self, rows: Array) -> "Outcomes":
-        by_row = {name: vars(self)[name] for name in _BY_ROW}
-        by = tuple(part._replace(codes=part.codes[rows]) for part in self.by)
-        return replace(self, by=by, **{k: v[rows] for k, v in by_row.items() if v is not None})
+        return replace(
+            self, **taken(self, ("truth", "predicted", "scores", "rival", "first_lost"), rows)
+        )
 
 
 def rarest(sizes: Array) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from surefit import bounds
 from surefit.certificate.counting import count
 from surefit.certificate.dependence.sharing import sharing
-from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.forecasts import Observed
 from surefit.certificate.statements import PERIOD, Draft, Tally
 from surefit.core.data import Array, Floats, notice
 from surefit.core.raw import RawColumn
@@ -19,7 +19,7 @@ _FALSE_ALARMS = 0.005
 _LEAST_RUN = 1.5
 
 
-def with_periods(draft: Draft, outcomes: Outcomes, times: RawColumn) -> Draft:
+def with_periods(draft: Draft, outcomes: Observed, times: RawColumn) -> Draft:
     """Adds what was seen in each quarter of these rows. Equal times stay together."""
     middles = np.cumsum(times.sizes) - times.sizes / 2
     quarters = (middles * _PERIODS // len(times.levels))[times.levels]
@@ -28,7 +28,9 @@ def with_periods(draft: Draft, outcomes: Outcomes, times: RawColumn) -> Draft:
     for rows in (quarters == quarter for quarter in np.unique(quarters)):
         ends = (_shown(end, times) for end in (times.values[rows].min(), times.values[rows].max()))
         tally = Tally(None, 0.05, subgroup=(PERIOD, " to ".join(map(str, dict.fromkeys(ends)))))
-        seen += [tally.rate("error", outcomes.wrong, rows)] * (name != "error")
+        seen += [tally.rate("error", outcomes.wrong, rows)] * (
+            name != "error" and bool(draft.named("error"))
+        )
         seen.append(tally.rate(name, lost, rows & counted, draft.headline.label))
     last = seen[-1]
     draft = replace(draft, statements=(*draft.statements, *(s.unproved() for s in seen)))
@@ -68,7 +70,7 @@ def run_length(signal: Floats, longest: int) -> float:
     return runs
 
 
-def allow_for_runs(draft: Draft, outcomes: Outcomes, times: Array, expected: float = 1.0) -> Draft:
+def allow_for_runs(draft: Draft, outcomes: Observed, times: Array, expected: float = 1.0) -> Draft:
     """Where errors come in runs, raise the bounds to those that count each run once.
 
     `expected` is the length of a run as other rows showed it.

@@ -4,7 +4,7 @@ import numpy as np
 
 from surefit import bounds
 from surefit.certificate.counting import count
-from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.forecasts import Observed
 from surefit.certificate.statements import Draft
 from surefit.core.data import Array, Floats, Footprint, Record, notice
 from surefit.core.errors import InputError
@@ -34,7 +34,7 @@ def matter(plain: Draft, raised: Draft, fresh: Array) -> bool:
 
 
 def allow_for_repeats(
-    draft: Draft, outcomes: Outcomes, keys: Array, trained: Array, near: bool = False
+    draft: Draft, outcomes: Observed, keys: Array, trained: Array, near: bool = False
 ) -> Draft:
     """Raise the bounds to those of the distinct rows that training never saw.
 

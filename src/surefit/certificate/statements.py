@@ -1,5 +1,6 @@
 """What a certificate will say, while it is still being worked out."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from surefit import bounds
 from surefit.bounds.betting import anytime_upper
-from surefit.certificate.cuts import complement, rate_at_cut
-from surefit.certificate.goals import Goal
+from surefit.certificate.cuts import Cut, complement, rate_at_cut
+from surefit.certificate.goals import Goal, Rule
+from surefit.certificate.ranges import RangeRule
 from surefit.core import parameters
-from surefit.core.data import Array, Indices, Record, bound_entry
+from surefit.core.data import Array, Floats, Indices, Record, bound_entry
 from surefit.core.errors import InputError
 
 PERIOD = "time period"  # the column of the statements about each stretch of time
@@ -126,6 +128,36 @@ class Tally:
         upper: Any = bounds.binomial_upper if losses.dtype == bool else bounds.kl_upper
         limit = (anytime_upper if self.anytime else upper)(total, n, self.delta)
         return Statement(name, total, n, limit, label, self.subgroup)
+
+
+def row_shares(groups: Indices | None, n_rows: int) -> Floats:
+    if groups is None:
+        return np.full(n_rows, 1 / n_rows)
+    sizes = np.bincount(groups)
+    return 1 / (sizes[groups] * np.count_nonzero(sizes))
+
+
+def digest(*arrays: Array) -> str:
+    words = (np.asarray(a, "<f8" if a.dtype.kind == "f" else "<u8") for a in arrays)
+    return hashlib.sha256(b"".join(part.tobytes() for part in words)).hexdigest()
+
+
+def goal_record(
+    rule: Rule | RangeRule | None, cut: Cut | None, terms: Terms, size: int
+) -> Record | None:
+    goal = terms.goal
+    if cut is None or rule is None or goal is None:
+        return None
+    best = cut.best_risk
+    return Record(
+        name=goal.name,
+        level=goal.level,
+        met=cut.met,
+        threshold=rule.threshold,
+        positive=rule.positive if isinstance(rule, Rule) else None,
+        best_level=best if best is None or goal.name == "max_error" else 1 - best,
+        more_rows=cut.growth and int(np.ceil((cut.growth - 1) * size)),
+    )
 
 
 def doubted(entry: Record) -> Record:

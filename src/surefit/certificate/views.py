@@ -10,6 +10,7 @@ import numpy as np
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.drift import Profile
 from surefit.certificate.goals import Rule
+from surefit.certificate.ranges import RangeRule
 from surefit.core.coding import as_coded
 from surefit.core.data import CodedTable, Floats, Footprint, Record
 from surefit.core.errors import DataWarning
@@ -49,6 +50,7 @@ class Anatomy:
     origin: Record = field(default_factory=Record)
     repeats: str = "check"
     rule: Rule | None = None
+    ranges: RangeRule | None = None  # the rule of a certified regressor
 
     @classmethod
     def of(cls, model: Any) -> "Anatomy":

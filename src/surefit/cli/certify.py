@@ -17,6 +17,8 @@ def certify(
     target: str | None = None,
     predicted: str | None = None,
     score: str | None = None,
+    low: str | None = None,
+    high: str | None = None,
     rival: str | None = None,
     anytime: Flag = False,
     out: Path | None = None,
@@ -29,24 +31,29 @@ def certify(
     """Certify a saved model on fresh labelled rows, or any model from a file of its predictions.
 
     Args:
-        file: A model from `surefit fit`; or a table with true labels, and predictions or scores.
+        file: A model from `surefit fit`; or a table with true labels, and a model's answers.
         data: For a model: labelled rows that it has never seen.
         target: The column of true labels; for a model, by default the one it was trained on.
         predicted: For a table of predictions: their column.
         score: For a table of scores: their column. Higher means --positive.
+        low: For a table of ranges: the column of their low ends.
+        high: The column of their high ends. With --coverage, both ends move out if need be.
         rival: A column of another model's predictions, or another model file, to compare with.
         anytime: Give a bound that stays true if you add rows and try again until it passes.
         out: For a model: a new file for it, with this certificate and the goal's rule.
         report: The HTML report; by default the data's name with .certificate.html, in this folder.
         json: Print one JSON object and nothing else.
     """
-    if data is None and not (target and (predicted or score)):
+    if bool(low) != bool(high) or (low and low == high):
+        raise InputError("A range has two ends. Give one column as --low and another as --high.")
+    if data is None and not (target and (predicted or score or low)):
         raise InputError(
             "Use `surefit certify MODEL DATA`, or "
-            "`surefit certify PREDICTIONS --target COLUMN` with --predicted or --score."
+            "`surefit certify PREDICTIONS --target COLUMN` "
+            "with --predicted, --score, or --low and --high."
         )
-    if data is not None and (predicted or score):
-        raise InputError("Give a model and its data, or --predicted or --score, but not both.")
+    if data is not None and (predicted or score or low):
+        raise InputError("Give a model and its data, or columns of its answers, but not both.")
     if data is None and out:
         raise InputError("--out saves a model, and a file of predictions has none. Leave it out.")
 
@@ -59,7 +66,9 @@ def certify(
 
         request = job.Request(target, rival, anytime, certifying, aiming, reading)
         if data is None:
-            work = partial(job.of_predictions, file, predicted, score, request)
+            work = partial(
+                job.of_predictions, file, job.Answers(predicted, score, low, high), request
+            )
         else:
             work = partial(job.of_model, file, data, out, request)
         summary = job.publish(work, report, console.command_line())

@@ -42,12 +42,13 @@ def fit(
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
 ) -> int:
-    """Fit a classifier that tunes itself, certify its error or your goal, and save it.
+    """Fit a model of classes or of a number, certify its error, range or your goal, and save it.
 
     Args:
         data: A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
         target: The column to predict. Only a LIBSVM file needs none.
-        model: auto compares a tree, the span machine and SVMs, and prefers the simpler.
+        model: auto compares a tree, the span machine and SVMs, and prefers the simpler. A
+            number gets the span machine.
         kernel: With --model svm: the kernel; rbf unless given.
         method: With --model svm: solve one exact SVM, or local ones on cells, as a large table
             gets.

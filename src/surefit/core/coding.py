@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import narwhals as nw
@@ -35,8 +37,8 @@ def text_codes(values: Array) -> Floats:
     return np.array([codes[str(text)] for text in texts], dtype=np.float64)
 
 
-def as_coded(X: Any) -> CodedTable | None:
-    """Any table as numbers, or None if X is no table."""
+def as_coded(X: Any, like: Sequence[Feature] = ()) -> CodedTable | None:
+    """Any table as numbers, or None if X is no table. `like` holds another table's columns."""
     if isinstance(X, CodedTable):
         return X
     if hasattr(X, "tocsr"):
@@ -56,15 +58,18 @@ def as_coded(X: Any) -> CodedTable | None:
             features = tuple(Feature(f"x{index}") for index in range(array.shape[1]))
             return CodedTable(array.astype(np.float64, copy=False), features)
         named = {f"x{index}": values for index, values in enumerate(array.T)}
-    coded = [_as_numbers(name, values) for name, values in named.items()]
+    if like and all(feature.name in named for feature in like):
+        named = {feature.name: named[feature.name] for feature in like}
+    texts = {name for name, f in zip(named, like, strict=False) if f.kind == "category"}
+    coded = [_as_numbers(name, values, name in texts) for name, values in named.items()]
     return CodedTable(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
 
 
-def _as_numbers(name: str, values: Array) -> tuple[Feature, Floats]:
-    try:
-        return Feature(name), values.astype(np.float64)
-    except (ValueError, TypeError):
-        return Feature(name, "category"), text_codes(values)
+def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Floats]:
+    if not is_text:
+        with suppress(ValueError, TypeError):
+            return Feature(name), values.astype(np.float64)
+    return Feature(name, "category"), text_codes(values)
 
 
 def identifier_reason(name: str, values: Floats) -> str:

@@ -92,6 +92,14 @@ class Learner(Described):
         return across_folds(copy.deepcopy(self).fit, self.classes_, seen, wanted)
 
 
+class Scaled(ABC):
+    """A regressor whose `predict(X, return_scale=True)` adds the likely size of each error."""
+
+    @abstractmethod
+    def floor(self) -> float:
+        """0 if it saw no negative target, and otherwise minus infinity."""
+
+
 class TunesByGroup:
     """Its `fit` takes `groups`, and leaves each one out whole."""
 

@@ -4,7 +4,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Iterable
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 from rich.cells import cell_len
 
@@ -44,6 +44,12 @@ def percent_up(bound: float) -> str:
     """Rounded up, so that a printed upper bound is still true."""
     step = Decimal(1).scaleb(-_decimals(bound))
     return f"{(Decimal(f'{bound:.13g}') * 100).quantize(step, ROUND_CEILING):f}%"
+
+
+def amount(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """To three digits, as in 31,200 or 0.0415."""
+    short = Context(3, rounding).create_decimal(f"{value:.13g}").normalize()
+    return f"{short:,f}" if -7 < short.adjusted() < 15 else f"{short:g}"
 
 
 def exact_percent(share: float) -> str:

@@ -8,24 +8,32 @@ from typing import Any
 
 import numpy as np
 
-from surefit.certificate.certificate import warned
+from surefit.certificate.certificate import Certificate, naming, warned
 from surefit.certificate.deciding import proved
+from surefit.certificate.forecasting import own_rule
+from surefit.certificate.forecasts import Forecasts, as_amounts
+from surefit.certificate.goals import DEFAULT_COVERAGE
 from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes
+from surefit.certificate.ranges import RangeRule
 from surefit.certificate.scoring import Scores
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
+from surefit.certificate.wild_values import wild_notices
 from surefit.core.data import Array, Floats
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
-from surefit.core.words import listed
+from surefit.core.words import listed, quoted
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
-from surefit.tables.inference import Inference
+from surefit.tables.amounts import filled_amounts_in
 from surefit.tables.labels import Labelled, is_yes, labelled_rows, predictions_in, respelled
 from surefit.tables.readers import read_table
+from surefit.tables.table import Table
+
+_MOST_LABELS = 1000
 
 
 @dataclass(frozen=True)
@@ -42,17 +50,85 @@ class Request:
         costs = asked.costs(labels)
         return Terms(asked.confidence, asked.models_tried, costs, goal, asked.decide, self.anytime)
 
+    def rows(self, table: Table, target: str | None, task: str, origin: Any = None) -> Labelled:
+        """`origin` is what a model knows of its training file."""
+        origin, asked, reading = origin or {}, self.asked, self.reading
+        missing, group = [*origin.get("missing", ()), *reading.missing], origin.get("group")
+        return labelled_rows(
+            table, target, missing, asked.group or group, asked.by, (), task, reading.decimal_mark
+        )
 
-def of_predictions(
-    path: str, predicted: str | None, score: str | None, request: Request
-) -> Summary:
-    asked, target, reading = request.asked, request.target or "", request.reading
-    if asked.repeats == "copies":
+
+@dataclass(frozen=True)
+class Answers:
+    """The columns that hold what another model said."""
+
+    predicted: str | None
+    score: str | None
+    low: str | None
+    high: str | None
+
+
+def of_predictions(path: str, given: Answers, request: Request) -> Summary:
+    target, names = request.target or "", list(filter(None, vars(given).values()))
+    if request.asked.repeats == "copies":
         raise InputError("A file of predictions does not show which rows are copies. Use --group.")
-    table = read_table(path, reading.for_file(target, predicted, score))
-    if table.find(target) in map(table.find, filter(None, (predicted, score))):
+    table = read_table(path, request.reading.for_file(target, *names))
+    if table.find(target) in map(table.find, names):
         raise InputError("--target and the predictions name the same column. Name different ones.")
-    rows = labelled_rows(table, target, reading.missing, asked.group, asked.by)
+    rows = _rows_of_predictions(table, given, request)
+    if rows.of_amounts:
+        certificate, classes = _of_amounts(rows, given, request), None
+    else:
+        certificate, classes = _of_classes(rows, given.predicted, given.score, request)
+    data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
+    data |= {"source": table.source, "target": rows.target}  # type: ignore[dict-item]
+    return Summary(data, naming(warned(certificate, rows.warnings), rows.target))
+
+
+def _rows_of_predictions(table: Table, given: Answers, request: Request) -> Labelled:
+    """Many numbers are still classes if the predictions are picked from among them."""
+    task = request.aiming.task
+    if given.low and task == "classify":
+        raise InputError("--low and --high are for a number. Leave out --task classify.")
+    if task == "auto" and given.score and not given.low:
+        task = "classify"
+    elif task == "auto" and (given.low or request.aiming.coverage):
+        task = "regress"
+    rows = request.rows(table, request.target, task)
+    if task == "auto" and rows.of_amounts and len(np.unique(rows.labels)) <= _MOST_LABELS:
+        answers = numbers_in(rows, given.predicted or "", request.reading)
+        strange = answers[~np.isin(answers, rows.labels)]
+        if 2 * len(strange) < len(answers) and not np.any(strange % 1):
+            return request.rows(table, request.target, "classify")
+    return rows
+
+
+def _of_amounts(rows: Labelled, given: Answers, request: Request) -> Certificate:
+    request.aiming.refuse_for_amounts(
+        rows.target, request.asked, rival=request.rival, score=given.score
+    )
+    y, terms = as_amounts(rows.labels, quoted(rows.target)), request.terms((), None)
+    predicted, low, high = (
+        as_amounts(numbers_in(rows, name, request.reading), quoted(name)) if name else None
+        for name in (given.predicted, given.low, given.high)
+    )
+    forecasts = Forecasts.of(
+        y, predicted, np.ones(len(y)), RangeRule(), rows.groups, rows.subgroups
+    )
+    if low is None or high is None:
+        terms = replace(terms, goal=terms.goal or DEFAULT_COVERAGE)
+    elif (crossed := low > high).any():
+        where = rows.table.where(int(crossed.argmax()), rows.table.find(given.low or ""))
+        raise InputError(f"{where} lies above the high end. Are --low and --high swapped?")
+    else:
+        forecasts = replace(forecasts, given=np.column_stack([low, high]))
+    return issue(proved(forecasts, terms).warned(*wild_notices(y)))
+
+
+def _of_classes(
+    rows: Labelled, predicted: str | None, score: str | None, request: Request
+) -> tuple[Certificate, int]:
     labels, positive = rows.labels, request.aiming.positive_among(rows.labels)
     answers = predictions_in(rows, predicted) if predicted else None
     rival = predictions_in(rows, request.rival) if request.rival else None
@@ -63,14 +139,12 @@ def of_predictions(
             labels, answers, rival = (_or_not(v, positive) for v in (labels, answers, rival))
             classes = [positive, f"not {positive}"]
         others = [label for label in classes if label != positive]
-        scores = Scores.of([*others, positive], numbers_in(rows, score, reading))
+        scores = Scores.of([*others, positive], numbers_in(rows, score, request.reading))
     terms = request.terms([*labels, *(() if answers is None else answers)], positive)
     known = scores.classes if scores else ()
     outcomes = Outcomes.of(labels, answers, known, rows.groups, rows.subgroups, rival)
     outcomes = (scores.into(outcomes) if scores else outcomes).focused(positive, terms.goal)
-    certificate = warned(issue(proved(outcomes, terms)), rows.warnings)
-    data = {"rows": len(labels), "columns": len(table.columns), "classes": len(outcomes.labels)}
-    return Summary(data | {"source": table.source, "target": rows.target}, certificate)
+    return issue(proved(outcomes, terms)), len(outcomes.labels)
 
 
 def _scored_class(labels: Array) -> str:
@@ -88,12 +162,9 @@ def _or_not(labels: Any, positive: str) -> Any:
 
 def numbers_in(rows: Labelled, name: str, reading: Reading) -> Floats:
     """A column in which every row has a number, however it is spelled."""
-    table, name, style = rows.table, rows.table.find(name), reading.for_encoder()
-    inference = Inference(table, (), {name}, {name}, reading.missing, style["decimal"], None)
-    values = inference.column(name)[1]
-    if (gaps := np.isnan(values)).any():
-        raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
-    return values
+    return filled_amounts_in(
+        rows.table, rows.table.find(name), reading.missing, reading.decimal_mark
+    )
 
 
 def of_model(path: str, data: str, out: Path | None, request: Request) -> Summary:
@@ -104,12 +175,20 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
 
     asked, reading, rival = request.asked, request.reading, request.rival
     model = load_classifier(Path(path), reading)
-    anatomy, classes = Anatomy.of(model), model.classes_.tolist()
-    target, group = request.target or anatomy.origin.get("target"), anatomy.origin.get("group")
+    anatomy, amounts = Anatomy.of(model), own_rule(model) is not None
+    task, target = (
+        "regress" if amounts else "classify",
+        request.target or anatomy.origin.get("target"),
+    )
+    if request.aiming.task not in ("auto", task):
+        kind = "a number" if amounts else "classes"
+        raise InputError(f"This model predicts {kind}. Leave out --task.")
     table = read_table(data, reading.for_file(target))
-    missing = [*anatomy.origin.get("missing", ()), *reading.missing]
-    rows = labelled_rows(table, target, missing, asked.group or group, asked.by)
-    labels, other = respelled(rows.labels, classes), None
+    rows, other = request.rows(table, target, task, anatomy.origin), None
+    if amounts:
+        replace(request.aiming, task="regress").refuse_for_amounts(rows.target, asked, rival=rival)
+    classes = [] if amounts else model.classes_.tolist()
+    labels = rows.labels if amounts else respelled(rows.labels, classes)
     if rival and table.match(rival) is None and Path(rival).is_file():
         other = load_classifier(Path(rival), reading)
     elif rival:
@@ -126,7 +205,7 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
         repeats=asked.repeats if asked.repeats != "check" else anatomy.repeats,
         positive=positive,
     )
-    model.certificate_ = warned(model.certificate_, rows.warnings)
+    model.certificate_ = naming(warned(model.certificate_, rows.warnings), rows.target)
     content = as_bytes(model) if out else Path(path).read_bytes()
     if out:
         with replacing(out) as stream:

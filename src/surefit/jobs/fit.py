@@ -10,27 +10,29 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from surefit.certificate.certificate import warned
+from surefit.certificate.certificate import naming, warned
 from surefit.certificate.dependence.findings import FILE_ORDER
 from surefit.core.data import Record
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
-from surefit.core.words import quoted
+from surefit.core.words import amount, quoted
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
-from surefit.span import SpanClassifier
+from surefit.span import SpanClassifier, SpanRegressor
 from surefit.store import as_bytes
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import labelled_rows, require_classes
+from surefit.tables.labels import Labelled, labelled_rows, require_classes
 from surefit.tables.readers import read_table
 from surefit.tables.sparse import SparseEncoder, as_columns
 from surefit.tables.table import Table
 from surefit.tree import SRMTreeClassifier
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
+from surefit.workflow.certified_regressor import CertifiedRegressor
+from surefit.workflow.certifying import CertifiedModel
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,30 @@ class Recipe:
         )
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
+    def for_rows(self, rows: Labelled, aiming: Aiming, asked: Certifying, sparse: bool) -> Any:
+        """The estimator that suits the target, if the target and the flags suit each other."""
+        if not rows.of_amounts:
+            require_classes(rows.labels, rows.target)
+            return self.estimator(sparse)
+        flags = {f"--model {self.model}": self.model in ("svm", "tree")}
+        flags |= {"--holdout 0": not self.holdout, "--class-weight": bool(self.class_weight)}
+        aiming.refuse_for_amounts(rows.target, asked, **flags)
+        if np.ptp(rows.labels) == 0:
+            raise InputError(
+                f"Column {quoted(rows.target)} is {amount(rows.labels[0])} in every row, so there "
+                "is nothing to predict. Pick another target."
+            )
+        if sparse:
+            raise InputError(
+                "A number cannot be predicted from a wide sparse file. In Python, put a regressor "
+                "that takes sparse rows in a CertifiedRegressor."
+            )
+        return self.regressor()
+
+    def regressor(self) -> Pipeline:
+        span = SpanRegressor(n_jobs=self.n_jobs)
+        return Pipeline([("encoder", self.encoder.with_output(span.takes)), ("model", span)])
+
 
 @dataclass(frozen=True)
 class Aside:
@@ -111,46 +137,48 @@ def fit(
     asked: Certifying,
     aiming: Aiming,
     reading: Reading,
-) -> tuple[CertifiedClassifier, float]:
+) -> tuple[CertifiedModel, float]:
     """The certified model, and the seconds that it took once the file was read."""
     with collecting() as notices:
         table = read_table(data, reading.for_file(target))
-        rows = labelled_rows(table, target, reading.missing, asked.group, asked.by)
+        rows = labelled_rows(
+            table,
+            target,
+            reading.missing,
+            asked.group,
+            asked.by,
+            task=aiming.task,
+            decimal=reading.decimal_mark,
+        )
         kept, ignored, order = aside.parted(table, rows.table, recipe.encoder.include)
         table, extra = as_columns(kept), None
         if unlabelled:
             extra = read_table(str(unlabelled), reading.for_file(*kept.columns))
             if not len(extra):
                 raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
-        require_classes(rows.labels, rows.target)
+        estimator = recipe.for_rows(rows, aiming, asked, sparse=table.sparse is not None)
         if not table.columns and table.sparse is None:
             raise InputError(
                 f"{table.source} has no column to learn from, besides {quoted(rows.target)}."
             )
-        positive = aiming.positive_among(rows.labels)
-        start = time.perf_counter()
-        model = CertifiedClassifier(
-            recipe.estimator(sparse=table.sparse is not None),
+        start, positive = time.perf_counter(), aiming.positive_among(rows.labels)
+        model = (CertifiedRegressor if rows.of_amounts else CertifiedClassifier)(
+            estimator,
             recipe.holdout,
             asked.confidence,
             seed,
             repeats=asked.repeats,
             models_tried=asked.models_tried,
             goal=aiming.goal(positive),
-            decide=asked.decide,
         )
-        model.fit(
-            table,
-            rows.labels,
-            groups=rows.groups,
-            by=rows.subgroups or None,
-            costs=asked.costs(rows.labels),
-            unlabelled=extra,
-            order=order,
-            ignored=ignored,
-            positive=positive,
-        )
-    model.certificate_ = warned(model.certificate_, [*notices, *rows.warnings])
+        given: dict[str, Any] = {"order": order, "ignored": ignored}
+        if rows.of_amounts:
+            aiming.refuse_for_amounts(rows.target, asked, unlabelled=unlabelled)
+        else:
+            model.set_params(decide=asked.decide)
+            given |= {"costs": asked.costs(rows.labels), "unlabelled": extra, "positive": positive}
+        model.fit(table, rows.labels, groups=rows.groups, by=rows.subgroups or None, **given)
+    model.certificate_ = naming(warned(model.certificate_, [*notices, *rows.warnings]), rows.target)
     origin = {"source": table.source, "target": rows.target, "group": rows.group}
     model.origin_ = Record(model.origin_, **origin, missing=tuple(rows.missing))
     return model, time.perf_counter() - start

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from surefit.certificate.views import Anatomy
 from surefit.core.data import CodedTable, Feature
@@ -22,8 +22,8 @@ from surefit.workflow.splitting import Blank
 
 def load_classifier(path: Path, reading: Reading | None = None) -> Any:
     model = load(path)
-    if not is_classifier(model):
-        raise InputError(f"{path} holds an encoder, not a classifier. Save a fitted model instead.")
+    if not (is_classifier(model) or is_regressor(model)):
+        raise InputError(f"{path} holds an encoder, not a model. Save a fitted model instead.")
     if reading:
         reading.apply_to(Anatomy.of(model).encoder)
     return model

@@ -50,9 +50,12 @@ class Reading:
             separator, self.encoding, self.header_line, self.sheet, tuple(filter(None, expected))
         )
 
+    @property
+    def decimal_mark(self) -> str | None:
+        return self.decimal and {"point": ".", "comma": ","}[self.decimal]
+
     def for_encoder(self) -> dict[str, Any]:
-        decimal = self.decimal and {"point": ".", "comma": ","}[self.decimal]
-        return {"decimal": decimal, "dates": self.dates, "missing": self.missing}
+        return {"decimal": self.decimal_mark, "dates": self.dates, "missing": self.missing}
 
     def apply_to(self, encoder: Any) -> None:
         """Read a new file by the saved schema. The training file's marks no longer bind."""
@@ -70,8 +73,11 @@ class Aiming:
         recall: Catch at least this share of the positive class, such as 80%.
         precision: Flag rows of which at least this share have the positive class.
         max_error: Answer as many rows as can be, with at most this share of answers wrong.
-        coverage: Give sets of classes that hold the truth in at least this share of rows.
+        coverage: Give ranges, or sets of classes, that hold the truth in at least this share of
+            rows. For a number, 90% unless given.
         positive: The class to catch. By default the rarest or, for --score, 1, true or yes.
+        task: Whether the target holds classes or a number. auto takes many different numbers as
+            a number.
     """
 
     recall: float | None = None
@@ -79,6 +85,7 @@ class Aiming:
     max_error: float | None = None
     coverage: float | None = None
     positive: str | None = None
+    task: Literal["auto", "classify", "regress"] = "auto"
 
     def __post_init__(self) -> None:
         if len(self._levels()) > 1:
@@ -96,6 +103,19 @@ class Aiming:
 
         asked = (Record(name=k, level=v, positive=positive) for k, v in self._levels().items())
         return next(map(goal_of, asked), None)
+
+    def refuse_for_amounts(self, target: str, asked: "Certifying", **flags: Any) -> None:
+        """Names the first flag that was given and needs classes."""
+        own = {k: v for k, v in vars(self).items() if k not in ("coverage", "task")}
+        for name, value in (
+            own | {"cost": asked.cost, "--decide cost": asked.decide == "cost"} | flags
+        ).items():
+            if value not in (None, False, []):
+                flag = name if name.startswith("-") else "--" + name.replace("_", "-")
+                raise InputError(
+                    f"{flag} is for classes, and {quoted(target)} is a number to predict. Leave it "
+                    "out" + (", or pass --task classify." if self.task == "auto" else ".")
+                )
 
     def positive_among(self, labels: Any) -> Any:
         """--positive, spelled as the labels are."""
@@ -149,7 +169,7 @@ class Certifying:
 
         from surefit.tables.labels import respelled
 
-        known, costs = sorted(set(labels), key=str), {}
+        known, costs = sorted(set(labels), key=str) if self.cost else [], {}
         for text in self.cost:
             try:
                 true, predicted, amount = (cell.strip() for cell in next(csv.reader([text])))

@@ -11,7 +11,7 @@ from surefit.report.outlook import flag_shares
 
 def of_scores(c: Figures) -> Iterator[Chart]:
     curves, label = c.curves, quoted(c.positive)
-    if curves is None or c.counted != "held-out" or not curves.precision[-1]:
+    if curves is None or c.of_ranges or c.counted != "held-out" or not curves.precision[-1]:
         return
     base = curves.precision[-1]
     gains = [

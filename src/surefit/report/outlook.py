@@ -53,6 +53,8 @@ class Outlook:
 
 def outlook(c: Figures) -> Outlook | None:
     name = c.statements[0].name
+    if c.of_ranges:
+        return None
     if name == "auc":
         return _ranked(c) if c.curves else None
     if c.counted != "held-out":

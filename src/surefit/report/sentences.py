@@ -35,6 +35,8 @@ def data_line(data: Data) -> str:
         kinds = Counter(column["kind"] for column in data.get("schema", ()))
         detail = ", ".join(f"{kinds[k]:,} {name}" for k, name in _KIND_NAMES.items() if kinds[k])
         parts.append(counted(data["columns"], "column") + (f" ({detail})" if detail else ""))
+    if data["classes"] is None:
+        return ", ".join([*parts, "a number to predict (regression)"])
     return ", ".join([*parts, counted(data["classes"], "class", "classes")])
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from surefit.certificate import Certificate
+from surefit.certificate.forecasting import own_rule
 from surefit.certificate.views import Anatomy
 from surefit.core.data import jsonable
 from surefit.core.protocols import Card, Described
@@ -29,10 +30,11 @@ class Summary:
             {key: vars(column)[key] for key in _SCHEMA_KEYS} | {"missing": gaps.get(column.name, 0)}
             for column in (encoder.columns_ if encoder else ())
         ]
+        amounts = own_rule(model) is not None
         known = {
             "columns": len(schema) or getattr(learner, "n_features_in_", None),
-            "classes": len(model.classes_),
-            "labels": model.classes_,
+            "classes": None if amounts else len(model.classes_),
+            "labels": [] if amounts else model.classes_,
             "schema": schema,
         }
         data = jsonable({"rows": None, **anatomy.origin, **known, **data})

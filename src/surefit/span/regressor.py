@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from surefit.core.data import Array, CodedTable, Feature, Floats, Footprint
 from surefit.core.errors import InputError
-from surefit.core.protocols import Card
+from surefit.core.protocols import Card, Scaled
 from surefit.core.rows import row_keys
 from surefit.core.weights import sample_weights
 from surefit.span import inputs, texts
@@ -24,7 +24,7 @@ _DOUBT_ROWS, _DOUBT_EFFORT = 2500, 0.5
 _LARGEST = 1e150
 
 
-class SpanRegressor(RegressorMixin, SpanEstimator):
+class SpanRegressor(RegressorMixin, Scaled, SpanEstimator):
     """A least-squares SVM for a number, which learns a weight and a shape for each column.
 
     Like `SpanClassifier`, it takes raw tables of any size and needs no search. It predicts the
@@ -126,6 +126,9 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
         """
         rows = self._rows(X)
         return (self.predictor_.with_scales if return_scale else self.predictor_.predictions)(rows)
+
+    def floor(self) -> float:
+        return 0.0 if self.predictor_.lowest == 0 else -np.inf
 
     def card(self) -> Card:
         facts = {"left_out_rmse": self.left_out_rmse_, "left_out_mae": self.left_out_mae_}

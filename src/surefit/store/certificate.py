@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from surefit import certificate
-from surefit.certificate import drift, goals
+from surefit.certificate import drift, goals, ranges
 from surefit.store.schema import Count, Label, Schema, Share, Size, array, expect
 
 Notice = TypedDict("Notice", {"code": str, "message": str})
@@ -53,6 +53,21 @@ class Rule(Schema):
         expect(self.positive in (None, *labels) and not np.isnan(self.threshold), "rule")
         costs = array(self.costs, "f", (len(labels),) * 2, "rule") if self.name == "cost" else None
         return goals.Rule(self.name, self.threshold, self.positive, costs)
+
+
+class RangeRule(Schema):
+    threshold: Size
+    never_negative: bool
+    own_scales: bool
+
+    @classmethod
+    def of(cls, source: ranges.RangeRule) -> Self:
+        return cls(source.threshold, source.floor == 0, source.own_scales)
+
+    def build(self) -> ranges.RangeRule:
+        return ranges.RangeRule(
+            self.threshold, 0.0 if self.never_negative else -np.inf, self.own_scales
+        )
 
 
 class Origin(TypedDict, total=False):

@@ -15,7 +15,8 @@ from surefit.certificate.goals import goal_of
 from surefit.certificate.views import Anatomy
 from surefit.core.data import freeze
 from surefit.core.errors import InputError
-from surefit.store.certificate import Certificate, Origin, Profile, Rule
+from surefit.core.protocols import Scaled
+from surefit.store.certificate import Certificate, Origin, Profile, RangeRule, Rule
 from surefit.store.encoder import Encoder, Sparse
 from surefit.store.schema import Estimator, Footprint, Labels, Model, Size, State, array, expect
 from surefit.store.span import Span, SpanAmounts
@@ -24,6 +25,7 @@ from surefit.store.tree import TreeModel
 from surefit.workflow import splitting
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
+from surefit.workflow.certified_regressor import CertifiedRegressor
 
 Compared = TypedDict("Compared", {"model": str, "estimated_error": Size, "chosen": bool})
 
@@ -134,46 +136,76 @@ class Auto(Model, tag="auto"):
         return model
 
 
-class Certified(Model, tag="certified"):
-    holds = CertifiedClassifier
+class Certifying(Model):
+    """What the certified models share."""
+
     released_parameters = "confidence holdout identifiers models_tried random_state repeats"
 
     parameters: State
     origin: Origin
     certificate: Certificate
-    classes: Labels
     estimator: Any
     footprint: Footprint
     profile: Profile | None
-    rule: Rule | None = None
 
     @classmethod
-    def of(cls, source: Any) -> Self:
+    def basics(cls, source: Any) -> State:
         seed = source.certificate_.provenance.seed
-        return cls(
-            origin=source.origin_,
-            certificate=Certificate.of(source.certificate_),
-            classes=Labels.of(source.classes_),
-            estimator=encode(source.estimator_),
-            footprint=Footprint.of(source.footprint_),
-            profile=source.profile_ and Profile.of(source.profile_),
-            rule=source.rule_ and Rule.of(source.rule_),
-            **cls.parameters_of(source, random_state=seed, goal=None),
-        )
+        return cls.parameters_of(source, random_state=seed, goal=None) | {
+            "origin": source.origin_,
+            "certificate": Certificate.of(source.certificate_),
+            "estimator": encode(source.estimator_),
+            "footprint": Footprint.of(source.footprint_),
+            "profile": source.profile_ and Profile.of(source.profile_),
+        }
 
-    def build(self) -> CertifiedClassifier:
+    def build(self) -> Any:
         fitted = decode(self.estimator)
         hides = isinstance(fitted, pipeline.Pipeline) and isinstance(fitted[0], splitting.Blank)
         model = self.construct(clone(fitted[1] if hides else fitted))
-        model.estimator_, model.classes_ = fitted, self.classes.build()
-        expect(set(fitted.classes_) <= set(model.classes_), "labels")
+        model.estimator_, model.origin_ = fitted, freeze(self.origin)
         model.certificate_, model.footprint_ = self.certificate.build(), self.footprint.build()
-        model.rule_ = self.rule and self.rule.build(model.classes_.tolist())
         model.goal = model.certificate_.goal and goal_of(model.certificate_.goal)
-        encoder, model.origin_ = Anatomy.of(fitted).encoder, freeze(self.origin)
+        encoder = Anatomy.of(fitted).encoder
         model.profile_ = self.profile and self.profile.build(encoder and len(encoder.blocks_))
         return model
 
 
+class Certified(Certifying, tag="certified"):
+    holds = CertifiedClassifier
+
+    classes: Labels
+    rule: Rule | None = None
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        rule = source.rule_ and Rule.of(source.rule_)
+        return cls(classes=Labels.of(source.classes_), rule=rule, **cls.basics(source))
+
+    def build(self) -> CertifiedClassifier:
+        model = super().build()
+        model.classes_ = self.classes.build()
+        expect(set(model.estimator_.classes_) <= set(model.classes_), "labels")
+        model.rule_ = self.rule and self.rule.build(model.classes_.tolist())
+        return model
+
+
+class CertifiedAmounts(Certifying, tag="certified_regressor"):
+    holds, since = CertifiedRegressor, 2
+
+    rule: RangeRule
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        return cls(rule=RangeRule.of(source.rule_), **cls.basics(source))
+
+    def build(self) -> CertifiedRegressor:
+        model = super().build()
+        expect(isinstance(Anatomy.of(model.estimator_).learner, Scaled), "regressor")
+        expect(model.certificate_.of_ranges, "certificate")
+        model.rule_ = self.rule.build()
+        return model
+
+
 KINDS: list[type[Model]] = [Certified, Auto, Pipeline, Span, SpanAmounts, Svm, TreeModel, Constant]
-KINDS += [Encoder, Sparse, Scaler, Blank]
+KINDS += [CertifiedAmounts, Encoder, Sparse, Scaler, Blank]

@@ -16,11 +16,13 @@ from surefit.core.errors import DataWarning, InputError
 from surefit.core.limits import MAX_CLASSES
 from surefit.core.words import counted, listed, quoted
 from surefit.tables import spelling
+from surefit.tables.amounts import amounts_in
 from surefit.tables.columns import EDITION, is_declared_missing
 from surefit.tables.numbers import WrittenNumbers, any_numbers
 from surefit.tables.table import SPARSE_GROUP, SPARSE_LABEL, Table
 
 _MANY_CLASSES = 20
+_FIRST_ROWS = 5000
 _UNPADDED = re.compile(
     r"[+-]?(?:0|[1-9]\d{0,14})(?:[.,]0{0,2}|\.0{4,}|(?:\.\d+)?e[+-]?\d\d?)?", re.I
 )
@@ -68,6 +70,10 @@ class Labelled:
     missing: Sequence[str]
     warnings: list[Record]
 
+    @property
+    def of_amounts(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
 
 def labelled_rows(
     table: Table,
@@ -76,7 +82,10 @@ def labelled_rows(
     group: str | None = None,
     by: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    task: str = "classify",
+    decimal: str | None = None,
 ) -> Labelled:
+    """The labels are floats if `task` is "regress", or "auto" and they are many numbers."""
     if table.is_libsvm:
         target, group = SPARSE_LABEL, group or table.match(SPARSE_GROUP)
     elif target is None:
@@ -85,8 +94,13 @@ def labelled_rows(
     group = group and table.find(group)
     if group == target:
         raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
-    labels = _labels_of(table, target, missing)
-    unlabelled = labels == ""
+    amounts = task == "regress" or (task == "auto" and _holds_amounts(table, target, missing))
+    labels = (
+        amounts_in(table, target, missing, decimal)
+        if amounts
+        else _labels_of(table, target, missing)
+    )
+    unlabelled = np.isnan(labels) if amounts else labels == ""
     if unlabelled.all():
         raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
     notices = []
@@ -109,7 +123,7 @@ def labelled_rows(
         _groups(table, group) if group else None,
         {name: _subgroups(table, name) for name in map(table.find, by)},
         missing,
-        notices + _doubtful_classes(sorted(set(labels))),
+        notices + ([] if amounts else _doubtful_classes(sorted(set(labels)))),
     )
 
 
@@ -202,6 +216,23 @@ def _doubtful_classes(classes: list[str]) -> list[Record]:
     return notices
 
 
+def _holds_amounts(table: Table, name: str, missing: Sequence[str]) -> bool:
+    """Just those numbers that would make poor classes. The first rows often settle it."""
+    for part in (table.take(np.arange(min(len(table), _FIRST_ROWS))), table):
+        labels = _labels_of(part, name, missing)
+        classes = pa.array(sorted(set(labels) - {""}), pa.large_string())
+        if len(classes) > MAX_CLASSES:
+            break
+    if len(classes) <= _MANY_CLASSES:
+        return False
+    thin, written = np.sum(labels != "") < 3 * len(classes), WrittenNumbers.of(classes)
+    if written.is_number.mean() > 0.9:
+        has_fractions = np.any(written.values(".") % 1 > 0) or written.only_under(",").any()
+        return bool(thin or has_fractions or len(classes) > 100)
+    measures = WrittenNumbers.with_words(classes).is_number.mean() > 0.9
+    return bool(measures and (thin or len(classes) > MAX_CLASSES))
+
+
 def require_classes(labels: Array, name: str) -> None:
     """Refuse labels that a classifier cannot be trained on."""
     classes = list(dict.fromkeys(labels.tolist()))
@@ -211,16 +242,7 @@ def require_classes(labels: Array, name: str) -> None:
             f"{column} has only one class, {quoted(classes[0])}. A classifier needs two classes or "
             "more."
         )
-    if len(classes) <= _MANY_CLASSES:
-        return
-    written = WrittenNumbers.of(pa.array(classes, pa.large_string()))
-    thin = len(labels) < 3 * len(classes)
-    has_fractions = bool(np.any(written.values(".") % 1 > 0) or written.only_under(",").any())
-    if written.is_number.mean() > 0.9 and (thin or has_fractions or len(classes) > 100):
-        raise InputError(
-            f"{column} holds {len(classes):,} different numbers: this looks like regression, and "
-            "surefit only classifies. Group the numbers into a few classes, or pick another target."
-        )
+    thin = len(classes) > _MANY_CLASSES and len(labels) < 3 * len(classes)
     if thin or len(classes) > MAX_CLASSES:
         raise InputError(
             f"{column} has {len(classes):,} classes in {len(labels):,} rows. The limit is "

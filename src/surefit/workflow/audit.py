@@ -18,7 +18,8 @@ from surefit.core.errors import InputError
 from surefit.core.progress import announce, listening
 from surefit.core.words import as_text, exact_percent, percent
 from surefit.workflow.auto import AutoClassifier
-from surefit.workflow.certified import MIN_ROWS, CertifiedClassifier
+from surefit.workflow.certified import CertifiedClassifier
+from surefit.workflow.certifying import MIN_ROWS
 from surefit.workflow.populations import POPULATIONS
 from surefit.workflow.splitting import rows_and_labels, take_rows
 

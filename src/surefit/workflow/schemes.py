@@ -9,6 +9,8 @@ import numpy as np
 from surefit.certificate.counting import count
 from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.twins import may_be_copies
+from surefit.certificate.forecasting import observe_amounts
+from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.goals import MaxError, Precision
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.periods import allow_for_runs, with_periods
@@ -18,18 +20,20 @@ from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
 from surefit.core.data import Array, Floats, Indices, Record, notice
-from surefit.core.raw import RawColumn, numbered
+from surefit.core.raw import RawColumn
 from surefit.core.rows import row_keys
 from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.judging import left_out
 from surefit.workflow.refit import count_refit, refitted, shift_notices
 from surefit.workflow.splitting import Split, fit_clone, has_rows, tables_in, take_rows
+from surefit.workflow.spread import rule_from_training
 
 
 @dataclass(frozen=True)
 class Sample:
     X: Any
     y: Array
+    truth: Array  # y as whole numbers for classes, and as floats for a quantity
     weights: Floats | None
     units: Indices  # for each row, the independent draw that it belongs to
     grouped: bool
@@ -84,6 +88,19 @@ class Sample:
             checked=False,
         )
 
+    def forecasts(self, model: Any, split: Split, cases: Array | None) -> Forecasts:
+        """Of the held-out rows, under a rule whose floor and scales the training rows give."""
+        train, (X, y, _, groups) = split.train, self.part(split.held)
+        rule = rule_from_training(
+            model,
+            take_rows(self.X, train),
+            self.y[train],
+            (self.units if self.grouped or cases is None else cases)[train],
+            lambda rows: self.fit(model, train[rows]),
+        )
+        by = {name: values[split.held] for name, values in self.by.items()}
+        return observe_amounts(model, X, y, rule, groups, by)
+
     def keys(self, model: Any) -> tuple[Array, Array | None]:
         """A key for each row as the model sees it and, if rows may be copies, one for each case."""
         seen = Anatomy.of(model).seen(self.X)
@@ -92,7 +109,7 @@ class Sample:
         keys = row_keys(seen)
         if self.clumps is not None or self.repeats != "check":
             return keys, self.clumps
-        return keys, keys if may_be_copies(seen, keys, numbered(self.y)) else None
+        return keys, keys if may_be_copies(seen, keys, self.truth) else None
 
 
 @dataclass(frozen=True)
@@ -110,7 +127,7 @@ def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) ->
     keys, cases = sample.keys(model)
     times = sample.times and sample.times.take(held)
 
-    def cautious(outcomes: Outcomes, terms: Terms) -> Draft:
+    def cautious(outcomes: Observed, terms: Terms) -> Draft:
         draft = count(outcomes, terms)
         if cases is not None:
             draft = allow_for_repeats(draft, outcomes, cases[held], cases[train], sample.near)
@@ -119,12 +136,13 @@ def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) ->
             draft = with_periods(draft, outcomes, times)
         return draft
 
-    outcomes, searches = (
-        sample.outcomes(model, held, terms),
-        isinstance(terms.goal, Precision | MaxError),
-    )
-    guide = sample.guide(model, train, outcomes) if searches else None
-    draft = proved(outcomes, terms, cautious, guide)
+    if sample.truth.dtype.kind == "f":
+        draft = proved(sample.forecasts(model, split, cases), terms, cautious)
+    else:
+        outcomes = sample.outcomes(model, held, terms)
+        searches = isinstance(terms.goal, Precision | MaxError)
+        guide = sample.guide(model, train, outcomes) if searches else None
+        draft = proved(outcomes, terms, cautious, guide)
     return Certified(model, draft.warned(*_peeking(model, sample, keys[held], keys[train])), keys)
 
 

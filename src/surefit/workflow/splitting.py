@@ -35,7 +35,7 @@ class Split:
 def rows_and_labels(X: Any, y: Any) -> tuple[Any, Array]:
     """X in a form whose rows can be taken, and one class for each row."""
     if y is None:
-        raise InputError("This classifier requires y to be passed, but the target y is None.")
+        raise InputError("This model requires y to be passed, but the target y is None.")
     (X,) = [X] if isinstance(X, Table) else indexable(X)
     if isinstance(X, dict) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
         raise InputError("X must be a data frame or an array, with one row for each case.")

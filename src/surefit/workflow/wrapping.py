@@ -17,19 +17,10 @@ def inner_has(method: str) -> Any:
     return available_if(lambda self: hasattr(self.inner(), method))
 
 
-class WrappingClassifier(Wrapper, ClassifierMixin, BaseEstimator):
+class Wrapping(Wrapper, BaseEstimator):
     @abstractmethod
     def inner(self) -> Any:
         """The fitted model or, before fitting, its like."""
-
-    def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.inner().predict(X)
-
-    @inner_has("predict_proba")
-    def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.inner().predict_proba(X)
 
     @property
     def n_features_in_(self) -> int:
@@ -40,3 +31,14 @@ class WrappingClassifier(Wrapper, ClassifierMixin, BaseEstimator):
         if isinstance(first := [*steps, last][0], BaseEstimator):
             tags.input_tags = get_tags(first).input_tags
         return tags
+
+
+class WrappingClassifier(ClassifierMixin, Wrapping):
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.inner().predict(X)
+
+    @inner_has("predict_proba")
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.inner().predict_proba(X)
