@@ -46,9 +46,10 @@ def arguments(description, *, max_rows, splits):
 
 
 def data_sets(options):
-    for path in sorted(options.data.glob("*.csv")):
-        if not options.only or path.stem in options.only:
-            yield path.stem, pd.read_csv(path)
+    for path in sorted(options.data.glob("*.csv*")):
+        name = path.name.split(".csv")[0]
+        if not options.only or name in options.only:
+            yield name, pd.read_csv(path)
 
 
 def split(frame, seed, max_rows, scale=True):

@@ -32,6 +32,17 @@ def loans(n=200, seed=0):
     return pd.DataFrame({"income": income, "months": months, "home": home, "outcome": outcome})
 
 
+def reviews(n=300, seed=0):
+    """Those that say "rude" end in leaving."""
+    random = np.random.default_rng(seed)
+    filler = ["the", "a", "our", "my", "table", "food", "wine", "was", "came", "with", "very"]
+    y = np.where(random.random(n) < 0.3, "left", "stayed")
+    words = ([*random.choice(filler, 9), "rude" if end == "left" else "so"] for end in y)
+    review = [" ".join(random.permutation(each)) for each in words]
+    title = [" ".join(random.choice(filler, 8)) for _ in y]
+    return pd.DataFrame({"title": title, "months": random.integers(1, 60, n), "review": review}), y
+
+
 def seven_node_concept(n=1000, noise=0.05, seed=0):
     random = np.random.default_rng(seed)
     X = random.random((n, 7)) < 0.5

@@ -1,11 +1,11 @@
-from itertools import combinations, product
+from itertools import combinations, compress, product
 from math import comb
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from made_up import blobs, features_and_labels, loans
+from made_up import blobs, features_and_labels, loans, reviews
 from scipy.sparse import csr_array
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -183,6 +183,25 @@ def test_columns_are_the_users_own_and_the_class_is_the_positive_one(tmp_path):
             model.predict_proba(X)[:, model.classes_ == label][:, 0]
         )
         assert found.values == pytest.approx(explain(model, X).values)
+
+
+@pytest.mark.parametrize("columns", [["review"], ["title", "months", "review"]])
+def test_a_text_gives_its_most_telling_words(columns):
+    X, y = reviews()
+    model = SpanClassifier().fit(X[columns], y)
+    found = explain(model, X[columns][:80])
+    rude = X.review[:80].str.contains("rude").to_numpy()
+    assert {found.columns[k] for k in found.values[rude].argmax(axis=1)} == {"review"}
+    assert {words[0] for words in compress(found.words["review"], rude)} == {"rude"}
+    assert np.all(found.values[~rude, -1] < 0)
+    assert found.output == pytest.approx(model.predict_proba(X[columns][:80])[:, 0])
+
+
+def test_a_hidden_identifier_leaves_the_learners_own_values():
+    X, y = features_and_labels(loans())
+    X.insert(0, "id", np.arange(200))
+    found = explain(CertifiedClassifier(SpanClassifier()).fit(X, y), X[:1])
+    assert (found.values[0] != 0).tolist() == [False, True, True, True]
 
 
 def test_another_librarys_linear_model_gets_its_own_terms():

@@ -5,12 +5,17 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
+
+from cyclopts import Parameter, validators
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Source
 from surefit.core.files import check_outputs
 from surefit.core.words import counted, printable
+
+_NOT_CAUSES = "Reasons describe the model, not causes."
+Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 
 def predict(
@@ -20,18 +25,24 @@ def predict(
     *,
     out: Path | None = None,
     keep: Names | None = None,
+    top: Count | None = None,
+    reasons: Count | None = None,
     proba: Flag = False,
     escape: bool = True,
     json: Flag = False,
     reading: Reading = Reading(),
 ) -> None:
-    """Predict a class for each row of a table, as CSV with a column "prediction".
+    """Predict each row of a table, as CSV with a column "prediction".
+
+    A goal adds "score", and "set" for sets of classes. A number comes with "low" and "high".
 
     Args:
         model: A file from `surefit fit`.
         data: A table with the model's columns, in any order, or - for standard input.
         out: The file to write: CSV, or .tsv, .xlsx or .parquet. By default standard output.
         keep: A column, such as an identifier, to copy to the output. Repeat for more.
+        top: Write only this many rows: those with the highest score or number, the highest first.
+        reasons: Add this many of each row's strongest columns, with what each adds to its score.
         proba: Add each class's estimated probability.
         escape: Put ' before text that a spreadsheet would run as a formula.
         json: Print one JSON object and nothing else. Without --out, it holds the predictions.
@@ -55,7 +66,8 @@ def predict(
                 stack.enter_context(table_writer(out, escape)) if out else CsvWriter(stream, escape)
             )
             write = collect if json and not out else writer.write
-            rows, notices = job.predict(model, data, keep or (), proba, reading, write)
+            wanted = job.Wanted(keep or (), proba, top, reasons)
+            rows, notices = job.predict(model, data, wanted, reading, write)
         notices += writer.warnings()
         if not out and not json:
             _copy_to_stdout(stream)
@@ -66,7 +78,10 @@ def predict(
         console.say_json({"rows": rows, "out": out and str(out), **inline, "warnings": notices})
     elif out:
         console.say(f"Saved {counted(rows, 'prediction')} in {out}")
-    console.warn(notices)
+    notes = [entry for entry in notices if entry.code == "approximate_reasons"]
+    console.warn(entry for entry in notices if entry not in notes)
+    if reasons and not json:
+        print(*(note.message for note in notes), _NOT_CAUSES, file=sys.stderr)
 
 
 def _copy_to_stdout(stream: IO[bytes]) -> None:

@@ -1,7 +1,7 @@
 """What each column adds to a row's output: the parts that all learners share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -12,7 +12,7 @@ from surefit.core.errors import InputError
 
 BACKGROUND = 500  # training rows, at most, that stand for all
 RESCALED = "Shapley values of the model's raw score, rescaled to add up to its output"
-_DRAWS = 32
+DRAWS = 32  # rows to compare with, where reasons are found by trial
 _MOST_CELLS, _CELLS_AT_ONCE = 10**8, 2**21
 
 
@@ -21,6 +21,7 @@ class Contributions:
     values: Floats  # rows by columns
     baseline: Floats  # by row
     caveat: str = ""  # what they are, if not exact Shapley values of the output
+    words: Mapping[int, list[list[str]]] = field(default_factory=dict)  # by text column and row
 
 
 @cache
@@ -35,8 +36,8 @@ def spaced(rows: Matrix, most: int = BACKGROUND) -> Matrix:
 
 
 def own(scores: Floats, classes: Indices) -> Floats:
-    """Each row's score for its class."""
-    return scores[np.arange(len(scores)), classes]
+    """Each row's score for its class: 0 if the model never saw that one."""
+    return np.nan_to_num(scores[np.arange(len(scores)), classes], neginf=0.0)
 
 
 def dense(X: Matrix) -> Floats:
@@ -62,15 +63,19 @@ def mean_slopes(
 
 
 def sampled(
-    score: Callable[[Indices], Floats], classes: Indices, others: Indices, n_columns: int
+    score: Callable[[Indices], Floats],
+    wanted: Indices,
+    classes: Indices,
+    others: Indices,
+    n_columns: int,
 ) -> Contributions:
     """Estimates for any model. A row's columns take the place of another's, in random orders.
 
-    `score` is given, for each cell of some mixed rows, the row to take it from: one of those to
-    explain, which come first, or one of the `others`.
+    `score` is given, for each cell of some mixed rows, the row to take it from: one of those
+    `wanted`, or one of the `others`.
     """
     random, size = np.random.default_rng(0), len(classes)
-    drawn = np.resize(others, _DRAWS // len(others) * len(others) or _DRAWS)
+    drawn = np.resize(others, DRAWS // len(others) * len(others) or DRAWS)
     ranks = random.permuted(np.tile(np.arange(n_columns), (len(drawn), 1)), axis=1)
     drawn, ranks = np.tile(drawn, 2), np.vstack([ranks, n_columns - 1 - ranks])
     shape = size, len(drawn), n_columns + 1
@@ -84,7 +89,9 @@ def sampled(
         scores = np.empty((len(rows), *shape[1:]))
         for part in _batches(scores.size, n_columns):
             row, draw, step = np.unravel_index(part, scores.shape)
-            picks = np.where(ranks[draw] < step[:, None], rows[row, None], drawn[draw, None])
+            picks = np.where(
+                ranks[draw] < step[:, None], wanted[rows[row], None], drawn[draw, None]
+            )
             scores[row, draw, step] = own(score(picks), classes[rows[row]])
         values[rows] = np.take_along_axis(np.diff(scores), ranks[None], axis=2).mean(axis=1)
         baseline[rows] = scores[:, :, 0].mean(axis=1)

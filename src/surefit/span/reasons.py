@@ -1,11 +1,11 @@
 """A span machine's contributions. Each term of its kernel is a product over the columns."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from surefit.core.contributions import (
-    BACKGROUND,
     RESCALED,
     Contributions,
     mean_slopes,
@@ -17,18 +17,20 @@ from surefit.core.products import Products
 from surefit.local.cells import members_of
 from surefit.span.axes import place
 from surefit.span.kernel import SHARPNESS
-from surefit.span.machine import Amounts, Chances, Machine
+from surefit.span.machine import Amounts, Chances, Scorer
+from surefit.span.texts import TextMachine
 
 _CELL_BACKGROUND = 32
+_WORDS = 3
 _STEP = 1e-5
+_OF_TEXT = "; a text is measured against one that says nothing"
 _BY_CELL = "; the local machines' part is measured within the row's own cells"
 
 
 def contributions(predictor: Chances | Amounts, X: CodedTable, classes: Indices) -> Contributions:
-    machine = predictor.machine
-    points, outputs = place(machine.axes, X.values), machine.outputs(X.values)
-    terms, centre = list(_terms(machine, points)), np.zeros_like(outputs)
-    for rows, products in terms:
+    machine, outputs = predictor.machine, predictor.machine.outputs(X)
+    terms, centre = list(_terms_of(machine, X)), np.zeros_like(outputs)
+    for rows, _, products in terms:
         centre[rows] += products.mean
 
     def link(raw: Floats) -> Floats:
@@ -39,11 +41,47 @@ def contributions(predictor: Chances | Amounts, X: CodedTable, classes: Indices)
     rise = link(outputs) - link(centre)
     slopes = mean_slopes(lambda raw: _gradient(link, raw), centre, outputs, rise)
     values = np.zeros(X.shape)
-    for rows, products in terms:
+    for rows, points, products in terms:
         values[np.ix_(rows, products.columns)] += products.values(points[rows], slopes[rows])
     bent = isinstance(predictor, Chances) or link(outputs).min() <= predictor.lowest
-    caveat = RESCALED + _BY_CELL if len(machine.layers) > 1 else RESCALED * bool(bent)
-    return Contributions(values, link(centre), caveat)
+    caveat = RESCALED + _BY_CELL if machine.method == "cells" else RESCALED * bool(bent)
+    if not isinstance(machine, TextMachine):
+        return Contributions(values, link(centre), caveat)
+    values[:, list(X.texts)] = _text_values(machine, X, slopes, rise - _others(values, X))
+    words = _telling_words(machine, X, slopes, values)
+    return Contributions(values, link(centre), (caveat or "Shapley values") + _OF_TEXT, words)
+
+
+def _others(values: Floats, X: CodedTable) -> Floats:
+    return np.delete(values, list(X.texts), axis=1).sum(axis=1)
+
+
+def _text_values(machine: TextMachine, X: CodedTable, slopes: Floats, total: Floats) -> Floats:
+    """Each text column gets its own terms, and a share by their size of what the kernel adds."""
+    ends = np.cumsum([texts.n_terms for texts in X.texts.values()])
+    parts = zip(X.texts.values(), np.split(machine.weights, ends), strict=False)
+    scores = np.column_stack([(texts.terms() @ w * slopes).sum(axis=1) for texts, w in parts])
+    direct, sizes = machine.mix[0] * scores, np.abs(scores) + 1e-300
+    return direct + sizes / sizes.sum(axis=1)[:, None] * (total - direct.sum(axis=1))[:, None]
+
+
+def _telling_words(
+    machine: TextMachine, X: CodedTable, slopes: Floats, values: Floats
+) -> dict[int, list[list[str]]]:
+    """By column and row, those that push hardest in the direction of the column's value."""
+    words: dict[int, list[list[str]]] = {column: [[] for _ in slopes] for column in X.texts}
+    leading = slopes.argmax(axis=1)
+    for output, rows in enumerate(members_of(leading[:, None], slopes.shape[1])):
+        for column, effects in (
+            machine.word_effects(X.take(rows), output).items() if len(rows) else ()
+        ):
+            for row, effect in zip(rows, effects, strict=True):
+                sign = np.sign(values[row, column] * slopes[row, output])
+                pushes = sorted((-sign * e, word) for word, e in effect.items() if sign * e > 0)
+                words[column][row] = [
+                    word for push, word in pushes[:_WORDS] if push < pushes[0][0] / 4
+                ]
+    return words
 
 
 def _gradient(link: Callable[[Floats], Floats], raw: Floats) -> Floats:
@@ -51,18 +89,28 @@ def _gradient(link: Callable[[Floats], Floats], raw: Floats) -> Floats:
     return (moved - link(raw)[:, None]) / _STEP
 
 
-def _terms(machine: Machine, points: Array) -> Iterator[tuple[Indices, Products]]:
-    """Each cell's sums of products, with the rows that fall in it."""
-    columns = np.array([axis.column for axis in machine.axes])
+def _terms_of(scorer: Scorer, X: CodedTable) -> Iterator[tuple[Indices, Array, Products]]:
+    """Each cell's sums of products, with all rows as points, and the rows that fall in it."""
+    machine: Any = scorer
+    values, share = X.values, 1.0
+    if isinstance(scorer, TextMachine):
+        if (machine := scorer.kernel) is None:
+            return
+        values = np.column_stack([values, scorer.scores(X) @ scorer.directions])
+        share = scorer.mix[1]
+    # The texts' scores count as one column: the first of theirs.
+    columns = np.array([a.column if a.column < X.shape[1] else min(X.texts) for a in machine.axes])
+    points = place(machine.axes, values)
     for layer in machine.layers:
         kernel, starts = layer.kernel, layer.starts
         caps = np.where(kernel.nominal, 1.0, np.inf)
         visitors = members_of(layer.walls.cells_of(points)[:, None], len(starts) - 1)
         for rows, start, stop in zip(visitors, starts, starts[1:], strict=False):
+            if not len(rows):
+                continue
             vectors = machine.vectors[layer.members[start:stop]]
-            whole = len(visitors) == 1
-            seen = spaced(*(machine.vectors, BACKGROUND) if whole else (vectors, _CELL_BACKGROUND))
-            for power, share in ((1, 1.0), (SHARPNESS, kernel.detail)) if len(rows) else ():
+            weights = share * layer.coefficients[start:stop].astype(np.float64)
+            seen = spaced(vectors, _CELL_BACKGROUND) if len(starts) > 2 else spaced(machine.vectors)
+            for power, size in ((1, 1.0), (SHARPNESS, kernel.detail)):
                 metric = np.column_stack([caps, power * kernel.linear, power * kernel.quadratic])
-                weights = share * layer.coefficients[start:stop].astype(np.float64)
-                yield rows, Products(vectors, weights, metric, columns, seen)
+                yield rows, points, Products(vectors, size * weights, metric, columns, seen)

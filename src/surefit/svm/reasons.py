@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from surefit.core.contributions import (
+    DRAWS,
     RESCALED,
     Contributions,
     dense,
@@ -27,6 +28,7 @@ def contributions(duels: Duels, X: Matrix, sources: Indices, classes: Indices) -
         inputs, others = np.arange(len(sources)), np.arange(len(X), len(pool))
         return sampled(
             lambda picks: duels.probabilities(pool[picks[:, sources], inputs]),
+            np.arange(len(X)),
             classes,
             others,
             n_columns,
@@ -78,8 +80,8 @@ def _slopes(
 
 def _background(machine: Machine | CellMachine, width: int) -> Floats:
     if isinstance(machine, Machine):
-        return dense(spaced(machine.vectors, 32))
-    rows = np.zeros((len(centres := spaced(machine.centres, 32)), width))
+        return dense(spaced(machine.vectors, DRAWS))
+    rows = np.zeros((len(centres := spaced(machine.centres, DRAWS)), width))
     rows[:, machine.columns] = centres
     return rows
 

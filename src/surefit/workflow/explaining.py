@@ -1,7 +1,8 @@
 """explain: what each of the user's columns adds to a row's output."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -11,17 +12,20 @@ from sklearn.base import is_regressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.certificate.outcomes import rarest
 from surefit.certificate.scoring import scores_of
 from surefit.certificate.views import Anatomy
-from surefit.core.contributions import Contributions, dense, own, sampled, spaced
-from surefit.core.data import Array, Floats, Indices
+from surefit.core.contributions import DRAWS, Contributions, dense, own, sampled, spaced
+from surefit.core.data import Array, CodedTable, Floats, Indices
 from surefit.core.errors import DataWarning, InputError
-from surefit.core.protocols import Described, Learner
+from surefit.core.protocols import Described
 from surefit.core.threads import single_threaded_blas
+from surefit.tables.encoder import TableEncoder
 from surefit.tables.sparse import SparseEncoder
 from surefit.tables.table import Table, as_table
-from surefit.workflow.splitting import Blank
+from surefit.workflow.answering import places, positive_class
+from surefit.workflow.splitting import Blank, take_rows
+
+_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Explanation:
     output: Floats
     labels: Array | None
     caveat: str
+    words: dict[str, list[list[str]]]
 
 
 def explain(model: Any, X: Any) -> Explanation:
@@ -56,6 +61,8 @@ def explain(model: Any, X: Any) -> Explanation:
         The class that each row's output is about.
     caveat : str
         Empty for exact Shapley values of the output. Otherwise it says what they are.
+    words : dict
+        For each text column and row, up to three words that most account for its value.
     """
     return explain_classes(model, X, None)
 
@@ -63,42 +70,82 @@ def explain(model: Any, X: Any) -> Explanation:
 def explain_classes(model: Any, X: Any, classes: Indices | None) -> Explanation:
     """`classes` gives each row's place in the model's `classes_`, if the default will not do."""
     check_is_fitted(model)
-    anatomy, scores = Anatomy.of(model), _outputs(model, X)
-    labels = None
-    if is_regressor(model):
-        classes = np.zeros(len(scores), np.intp)
-    else:
-        classes = focus(model, X, scores) if classes is None else classes
-        labels = np.asarray(model.classes_)[classes]
-    with warnings.catch_warnings(action="ignore", category=DataWarning), single_threaded_blas:
-        columns, parts = _from_learner(anatomy, X, labels) or _by_trial(model, X, classes)
-    # Single precision leaves a remainder, which goes to the columns by their size.
-    output, sizes = own(scores, classes), np.abs(parts.values)
-    remainder = output - parts.baseline - parts.values.sum(axis=1)
-    values = parts.values + sizes * (remainder / (sizes.sum(axis=1) + 1e-300))[:, None]
-    baseline = np.where(sizes.any(axis=1), parts.baseline, output)
-    return Explanation(columns, values, baseline, output, labels, parts.caveat)
+    scores = _outputs(model, X)
+    if classes is None and not is_regressor(model):
+        classes = places(model, scores, positive_class(model))
+    return _Explainer(model, X, scores, classes).explain(np.arange(len(scores)))
 
 
-def positive_class(model: Any) -> Any:
-    """The class that a goal names or, of two, the rarer. None where there are several."""
-    anatomy, labels = Anatomy.of(model), np.asarray(model.classes_).tolist()
-    if anatomy.rule and anatomy.rule.flags:
-        return anatomy.rule.positive
-    if len(labels) != 2:
-        return None
-    if anatomy.certificate and anatomy.certificate.positive in labels:
-        return anatomy.certificate.positive
-    sizes = anatomy.learner.class_sizes() if isinstance(anatomy.learner, Learner) else None
-    return labels[1 if sizes is None or len(sizes) < 2 else rarest(sizes)]
+def explain_in_batches(
+    model: Any, X: Any, rows: Indices, label: Any
+) -> Iterator[tuple[Indices, Explanation]]:
+    """Some of X's rows, for this class or the predicted one. All of X shows how to read cells."""
+    if not len(rows):
+        return
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        scores = _outputs(model, X)
+    classes = None if is_regressor(model) else places(model, scores, label)
+    explainer = _Explainer(model, X, scores, classes)
+    step = 1 + _VALUES_AT_ONCE // len(explainer.columns)
+    for some in np.split(rows, range(step, len(rows), step)):
+        yield some, explainer.explain(some)
 
 
-def focus(model: Any, X: Any, scores: Floats) -> Indices:
-    """For each row, the place of the positive class, or else of the predicted one."""
-    labels, rule = np.asarray(model.classes_).tolist(), Anatomy.of(model).rule
-    if (positive := positive_class(model)) is not None:
-        return np.full(len(scores), labels.index(positive))
-    return rule.answers(scores, labels) if rule else scores.argmax(axis=1)
+class _Explainer:
+    def __init__(self, model: Any, X: Any, scores: Floats, classes: Indices | None) -> None:
+        self._model, self._X, self._anatomy = model, X, Anatomy.of(model)
+        self._labels = None if classes is None else np.asarray(model.classes_)[classes]
+        self._classes = np.zeros(len(scores), np.intp) if classes is None else classes
+        self._output, self._inputs = own(scores, self._classes), None
+        self.columns, steps = _names(X), self._anatomy.steps
+        self._used = self._sources = np.arange(len(self.columns))
+        # Our learners answer for themselves, if each of their inputs comes from one column.
+        readers = [step for step in steps if not isinstance(step, Blank | StandardScaler)]
+        if not isinstance(self._anatomy.learner, Described) or len(readers) > 1:
+            return
+        match readers:
+            case [TableEncoder() as encoder]:
+                self.columns, self._sources = [c.name for c in encoder.columns_], encoder.sources()
+                self._used = np.flatnonzero([c.kind != "unused" for c in encoder.columns_])
+            case [SparseEncoder() as sparse]:
+                self.columns = list(map(str, sparse.names_ or sparse.indices_))
+                self._used = self._sources = np.arange(len(self.columns))
+            case [_]:
+                return
+        self._inputs = self._anatomy.transform(X)
+
+    def explain(self, rows: Indices) -> Explanation:
+        with warnings.catch_warnings(action="ignore", category=DataWarning), single_threaded_blas:
+            parts = self._from_learner(rows) or _by_trial(self._model, self._X, rows, self._classes)
+        # Single precision leaves a remainder, which goes to the columns by their size.
+        output, sizes = self._output[rows], np.abs(parts.values)
+        remainder = output - parts.baseline - parts.values.sum(axis=1)
+        shares = sizes / (sizes.sum(axis=1, keepdims=True) + 1e-300)
+        baseline = np.where(sizes.any(axis=1), parts.baseline, output)
+        labels = None if self._labels is None else self._labels[rows]
+        values = parts.values + shares * remainder[:, None]
+        words = {self.columns[self._used[place]]: each for place, each in parts.words.items()}
+        return Explanation(self.columns, values, baseline, output, labels, parts.caveat, words)
+
+    def _from_learner(self, rows: Indices) -> Contributions | None:
+        if self._inputs is None:
+            return None
+        learner, classes, known = self._anatomy.learner, 0 * rows, np.ones(len(rows), bool)
+        if self._labels is not None:
+            known = np.isin(self._labels[rows], learner.classes_)  # training may have missed one
+            classes[known] = np.searchsorted(learner.classes_, self._labels[rows][known])
+        inputs = _taken(self._inputs, rows)
+        if (parts := learner.contributions(inputs, self._sources, classes)) is None:
+            return None
+        values = np.zeros((len(rows), len(self.columns)))
+        values[:, self._used] = parts.values * known[:, None]
+        return replace(parts, values=values)
+
+
+def _taken(X: Any, rows: Indices) -> Any:
+    if isinstance(X, CodedTable):
+        return X.take(rows)
+    return take_rows(X.tocsr() if issparse(X) else X, rows)
 
 
 def _outputs(model: Any, X: Any) -> Floats:
@@ -112,36 +159,6 @@ def _outputs(model: Any, X: Any) -> Floats:
     return scores.values
 
 
-def _from_learner(
-    anatomy: Anatomy, X: Any, labels: Array | None
-) -> tuple[list[str], Contributions] | None:
-    """None unless the learner is ours, and each of its inputs comes from one column."""
-    learner, encoder, steps = anatomy.learner, anatomy.encoder, anatomy.steps
-    traceable = Blank | StandardScaler | SparseEncoder
-    if not isinstance(learner, Described):
-        return None
-    if not all(step is encoder or isinstance(step, traceable) for step in steps):
-        return None
-    rows = anatomy.transform(X)
-    sources = encoder.sources() if encoder else np.arange(np.shape(rows)[1])
-    classes, known = np.zeros(np.shape(rows)[0], np.intp), np.ones(np.shape(rows)[0], bool)
-    if isinstance(learner, Learner) and labels is not None:
-        known = np.isin(labels, learner.classes_)  # training may have seen no row of a class
-        classes[known] = np.searchsorted(learner.classes_, labels[known])
-    if (parts := learner.contributions(rows, sources, classes)) is None:
-        return None
-    if encoder:
-        names = [column.name for column in encoder.columns_]
-        used = np.array([column.kind != "unused" for column in encoder.columns_])
-    else:
-        sparse = steps[0] if steps and isinstance(steps[0], SparseEncoder) else None
-        names = list(map(str, sparse.names_ or sparse.indices_)) if sparse else _names(X)
-        used = np.ones(len(names), bool)
-    values = np.zeros((len(classes), len(names)))
-    values[:, used] = parts.values * known[:, None]
-    return names, Contributions(values, parts.baseline, parts.caveat)
-
-
 def _names(X: Any) -> list[str]:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame | Table | dict):
@@ -149,10 +166,10 @@ def _names(X: Any) -> list[str]:
     return [f"x{index}" for index in range(np.shape(X)[1])]
 
 
-def _by_trial(model: Any, X: Any, classes: Indices) -> tuple[list[str], Contributions]:
-    names, frame = _names(X), nw.from_native(X, eager_only=True, pass_through=True)
-    if not is_regressor(model) and len(model.classes_) == 1:
-        return names, Contributions(np.zeros((len(classes), len(names))), np.ones(len(classes)))
+def _by_trial(model: Any, X: Any, rows: Indices, classes: Indices) -> Contributions:
+    width, frame = len(_names(X)), nw.from_native(X, eager_only=True, pass_through=True)
+    if not is_regressor(model) and len(Anatomy.of(model).learner.classes_) == 1:
+        return Contributions(np.zeros((len(rows), width)), np.ones(len(rows)))
     if len(classes) < 2:
         raise InputError(
             "This model keeps no training rows to compare a row with. Give X more rows like those."
@@ -161,13 +178,13 @@ def _by_trial(model: Any, X: Any, classes: Indices) -> tuple[list[str], Contribu
     def mixed(picks: Indices) -> Any:
         if isinstance(frame, nw.DataFrame):
             columns = zip(frame.iter_columns(), picks.T, strict=True)
-            parts = [nw.maybe_reset_index(cells[rows].to_frame()) for cells, rows in columns]
+            parts = [nw.maybe_reset_index(cells[some].to_frame()) for cells, some in columns]
             return nw.concat(parts, how="horizontal").to_native()
         if isinstance(X, Table | dict):
             cells = zip(as_table(X).columns.items(), picks.T, strict=True)
-            return Table({name: c.take(rows) for (name, c), rows in cells}, np.arange(len(picks)))
+            return Table({name: c.take(some) for (name, c), some in cells}, np.arange(len(picks)))
         return np.take_along_axis(np.asarray(dense(X) if issparse(X) else X), picks, axis=0)
 
-    others = spaced(np.arange(len(classes)), 32)
-    parts = sampled(lambda picks: _outputs(model, mixed(picks)), classes, others, len(names))
-    return names, Contributions(parts.values, parts.baseline, f"{parts.caveat}, against X's rows")
+    others = spaced(np.arange(len(classes)), DRAWS)
+    parts = sampled(lambda at: _outputs(model, mixed(at)), rows, classes[rows], others, width)
+    return replace(parts, caveat=f"{parts.caveat}, against the rows given")
