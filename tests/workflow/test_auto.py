@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from made_up import loans, rings, saved, seven_node_concept
+from sklearn.metrics import roc_auc_score
 
-from surefit import AutoClassifier, CertifiedClassifier
+from surefit import SRMSVC, AutoClassifier, CertifiedClassifier
+from surefit.workflow.judging import Losses, compare
 
 
 def oblique():
@@ -20,6 +22,43 @@ def test_the_simplest_adequate_model_wins(data, expected):
     model = AutoClassifier().fit(*data)
     assert [row["model"] for row in model.comparison_ if row["chosen"]] == [expected]
     assert model.score(*data) > 0.9
+
+
+def chosen(comparison):
+    return next(row["model"] for row in comparison if row["chosen"])
+
+
+def test_clean_grades_go_to_an_svm_and_clean_rules_to_the_tree():
+    X = np.random.default_rng(0).normal(size=(3000, 6))
+    y = np.digitize(X.sum(axis=1), [-2, -0.6, 0.6, 2])
+    assert AutoClassifier().fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.97
+    assert chosen(AutoClassifier().fit(*seven_node_concept(1500, noise=0)).comparison_) == "tree"
+
+
+def test_a_rare_class_is_ranked_and_no_svm_is_paid_for(monkeypatch):
+    monkeypatch.delattr(SRMSVC, "_fit")
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 12))
+    y = random.random(4000) < 1 / (1 + np.exp(3 - X[:, 0]))
+    model = AutoClassifier().fit(X[:1000], y[:1000])
+    assert [row["model"] for row in model.comparison_] == ["tree", "span machine"]
+    best = roc_auc_score(y[1000:], X[1000:, 0])
+    assert roc_auc_score(y[1000:], model.predict_proba(X[1000:])[:, 1]) > best - 0.03
+
+
+def losses(chances, y):
+    return Losses(np.arange(len(y)), np.column_stack([1 - chances, chances]), 1 * y)
+
+
+def test_tied_scores_lose_where_the_brier_score_hardly_notices():
+    random = np.random.default_rng(0)
+    chances = np.where(random.random(8000) < 0.1, 0.95, 0.05 * random.random(8000) ** 3)
+    y, tied = random.random(8000) < chances, np.where(chances > 0.5, 0.95, 0.0125)
+    assert losses(tied, y).misranked == pytest.approx(1 - roc_auc_score(y, tied))
+    for tree, expected in ((tied, "other"), (chances, "tree")):
+        rows = compare({"tree": losses(tree, y), "other": losses(chances, y)}, y * 0 + 1.0, "tree")
+        assert rows[0]["brier_score"] < rows[1]["brier_score"] + 0.001
+        assert chosen(rows) == expected
 
 
 def test_the_certifying_rows_play_no_part(same_positions):

@@ -10,8 +10,9 @@ from distributed import Client, LocalCluster
 from joblib import parallel_config
 from made_up import blobs, loans, rings, saved
 
-from surefit import SRMSVC
+from surefit import SRMSVC, SpanClassifier
 from surefit.core.progress import listening
+from surefit.span import training
 from surefit.svm.gram import Gram
 
 
@@ -39,6 +40,16 @@ def test_the_same_model(client, method, data):
         remote.decision_function(data[0]),
         SRMSVC(method=method).fit(*data).decision_function(data[0]),
     )
+
+
+def test_the_same_span_machine(client, monkeypatch):
+    monkeypatch.setattr(training, "EXACT_ROWS", 100)
+    monkeypatch.setattr(training, "_CENTRES", 60)
+    data, before = rings(1100), len(client.get_task_stream())
+    remote = on_cluster(client, SpanClassifier(), data)
+    assert len(client.get_task_stream()) > before
+    local = SpanClassifier().fit(*data)
+    assert np.array_equal(remote.predict_proba(data[0]), local.predict_proba(data[0]))
 
 
 def test_the_data_is_not_sent_with_each_task(client, monkeypatch):

@@ -2,6 +2,8 @@
 
 import ctypes
 
+import numpy as np
+
 from surefit.core.data import Array
 from surefit.core.lapack import call
 
@@ -39,3 +41,10 @@ def add_symmetric_product(total: Array, left: Array, right: Array, scale: float)
 def subtract_product(total: Array, left: Array, right: Array) -> None:
     """Subtract P Q' from the whole of a rectangle."""
     call("gemm", b"TN", len(right), len(left), left.shape[1], -1.0, right, left, 1.0, total)
+
+
+def times_symmetric(rows: Array, lower: Array) -> Array:
+    """R M, where M is symmetric."""
+    product = np.empty_like(rows)
+    call("symm", b"LU", len(lower), len(rows), 1.0, lower, rows, 0.0, product)
+    return product

@@ -10,6 +10,8 @@ from surefit.core.data import UNSEEN, Array, Feature, Floats, Indices
 _KNOTS = 256
 _ROOM_POWER = 0.3
 _MANY_LEVELS = 30
+_KNOWN_LEVEL = 15  # rows
+_PLAIN_LEAN = 6  # times the variance that chance gives
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
@@ -38,7 +40,9 @@ def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) 
     return np.column_stack([axis(X[rows, axis.column]).astype(np.float32) for axis in axes])
 
 
-def find_axes(X: Floats, rows: Indices, features: Sequence[Feature]) -> tuple[Axis, ...]:
+def find_axes(
+    X: Floats, rows: Indices, features: Sequence[Feature], targets: Array
+) -> tuple[Axis, ...]:
     """The axes on which these rows differ, and one at the least."""
     axes: list[Axis] = []
     for column, feature in enumerate(features):
@@ -46,7 +50,7 @@ def find_axes(X: Floats, rows: Indices, features: Sequence[Feature]) -> tuple[Ax
         if feature.kind == "text":  # its scores are columns of their own
             continue
         if feature.kind == "category":
-            axes += _category_axes(column, cells)
+            axes += _category_axes(column, cells, targets)
             continue
         known = cells[~np.isnan(cells)]
         axes += _number_axis(column, known)
@@ -81,7 +85,7 @@ def _standardised(values: Floats, shares: Floats) -> Floats:
     return centred / np.sqrt(shares @ centred**2)
 
 
-def _category_axes(column: int, cells: Floats) -> Iterator[Axis]:
+def _category_axes(column: int, cells: Floats, targets: Array) -> Iterator[Axis]:
     # Place 0 is for a gap, and place 1 for a level that training never saw.
     places = (np.nan_to_num(cells, nan=UNSEEN - 1) - (UNSEEN - 1)).astype(np.intp)
     counts = np.bincount(places, minlength=2)
@@ -92,8 +96,27 @@ def _category_axes(column: int, cells: Floats) -> Iterator[Axis]:
     # Numbered by their size, the rare levels and the unseen fall on one side of a cell's wall.
     order = np.argsort(np.argsort(counts, kind="stable")).astype(np.float64)
     yield Axis(column, knots, order[1:], gap=order[0], nominal=True)
+    if (leans := _leans(places, counts, targets)) is not None:
+        yield Axis(column, knots, leans[1:], gap=leans[0])
     if np.count_nonzero(counts) > _MANY_LEVELS and counts.max() > 2:
         # How common a level is often says something where the level itself is too rare to.
         sizes = np.log(np.maximum(counts, 1))
         if spread := sizes[places].std():
             yield Axis(column, knots, sizes[1:] / spread, gap=sizes[0] / spread)
+
+
+def _leans(places: Indices, counts: Indices, targets: Array) -> Floats | None:
+    """Each common level's mean target, so that levels that lean alike can share their evidence.
+
+    A row's own target is in its level's mean, so they must stand far out from the noise.
+    """
+    known = counts >= _KNOWN_LEVEL
+    if known.sum() < 3:
+        return None
+    sums = np.column_stack([np.bincount(places, each, len(counts)) for each in targets.T])
+    means = sums * (known / (counts + _KNOWN_LEVEL))[:, None]
+    direction = np.linalg.eigh(means.T @ (means * counts[:, None]))[1][:, -1]
+    leans = means @ direction
+    spread, noise = leans[places].std(), np.var(targets @ direction - leans[places])
+    plain = spread**2 * len(places) > _PLAIN_LEAN * (known.sum() - 1) * noise + 1e-9
+    return leans / spread if plain else None

@@ -14,11 +14,13 @@ from surefit.core.errors import InputError
 from surefit.core.left_out import LeftOut, Training
 from surefit.core.protocols import Card, Learner
 from surefit.core.rows import row_keys
+from surefit.core.threads import single_threaded_blas
 from surefit.core.weights import weigh
 from surefit.span import inputs
 from surefit.span.base import SpanEstimator
 from surefit.span.link import LogLoss, calibrate
 from surefit.span.machine import Chances
+from surefit.span.mixing import mixed
 from surefit.span.texts import train
 from surefit.span.units import find_units
 
@@ -85,7 +87,9 @@ class SpanClassifier(ClassifierMixin, SpanEstimator, Learner):
         trained = train(table, units, targets, loss, odds, self.n_jobs, known)
 
         first = len(targets) - len(trained.left_out)
-        link = loss.link(calibrate(loss, trained.left_out, targets[first:], units.weights[first:]))
+        last = trained.left_out, targets[first:], units.weights[first:]
+        with single_threaded_blas:
+            link = mixed(loss.link(calibrate(loss, *last)), *last)
         link = replace(link, offsets=link.offsets + np.log(factors[present]))
         rows = np.flatnonzero(units.of_row >= first)
         self._left_out = LeftOut(rows, link(trained.left_out)[units.of_row[rows] - first])

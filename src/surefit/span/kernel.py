@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from surefit.core.compilation import vectorised
 from surefit.core.data import Array, Floats
@@ -16,6 +18,7 @@ from surefit.core.threads import stop_if_cancelled
 
 SHARPNESS = 8
 _f32: Any = np.float32
+_RUN = 64  # values in one pass of a vectorised loop
 _TILE = 512  # points whose coordinates stay in the processor's cache
 
 
@@ -53,13 +56,10 @@ class Kernel:
         self._fill(points, points, self.detail, 1, out)
         return out
 
-    def within_and_broad(self, points: Array) -> tuple[Array, Array]:
-        """`within`, and its first term alone."""
-        broad = np.zeros((len(points), len(points)), _f32)
+    def fill_both(self, points: Array, whole: Array, broad: Array) -> None:
+        """The lower triangles of `within`, and of its first term alone."""
         self._fill(points, points, 0.0, 1, broad)
-        whole = np.zeros_like(broad)
         _sharpen(broad, _f32(self.detail), whole)
-        return whole, broad
 
     def expand(self, points: Array, vectors: Array, coefficients: Array) -> Floats:
         """between(points, vectors) @ coefficients, summed in double precision."""
@@ -73,10 +73,32 @@ class Kernel:
 
     def _fill(self, points: Array, others: Array, detail: float, lead: int, out: Array) -> None:
         points = np.require(points, _f32, ["C", "W"])
+        row = _by_axis(np.zeros((_TILE, 1)))[0]
         for start in range(0, len(others), _TILE):
             stop_if_cancelled()
-            tile = np.array(others[start : start + _TILE].T, _f32, order="C")
-            _fill(points, tile, self._metric, _f32(detail), lead, out, start)
+            tile = _by_axis(others[start : start + _TILE])
+            _fill(points, tile, self._metric, _f32(detail), lead, out, start, row)
+
+
+def _by_axis(points: Array) -> Array:
+    """One axis in each row, aligned and padded with zeros, so that no loop has a scalar end."""
+    shape = points.shape[1], len(points) + -len(points) % _RUN
+    room = np.zeros(shape[0] * shape[1] + 16, _f32)
+    axes = room[-room.ctypes.data % 64 // 4 :][: shape[0] * shape[1]]
+    axes = axes.reshape(shape)
+    axes[:, : len(points)] = points.T
+    return axes
+
+
+@intrinsic
+def _widest_vectors(_: Any) -> Any:
+    """LLVM stops at 256 bits unless the calling function says otherwise."""
+
+    def mark(context: Any, builder: Any, *_: Any) -> Any:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return types.void(), mark
 
 
 @vectorised
@@ -88,13 +110,21 @@ def _sharp(broad: float) -> float:
 
 @vectorised
 def _fill(
-    points: Array, tile: Array, metric: Array, detail: float, lead: int, out: Array, start: int
+    points: Array,
+    tile: Array,
+    metric: Array,
+    detail: float,
+    lead: int,
+    out: Array,
+    start: int,
+    row: Array,
 ) -> None:
     """Fill the tile's columns, which begin at `start`. Row i ends before column i + lead."""
+    _widest_vectors()
     last = len(tile) - 1
     for i in range(len(points)):
-        n = max(min(i + lead - start, tile.shape[1]), 0)
-        row = out[i, start : start + n]
+        kept = out[i, start : min(i + lead, start + _TILE)]
+        n = (len(kept) + _RUN - 1) & -_RUN
         for k in range(n):
             row[k] = 0
         # Four axes at a time, or the loop waits on loads and stores. Axes past the last weigh 0.
@@ -121,6 +151,8 @@ def _fill(
             series = _f32(1) + r * (_f32(1) + r * (_f32(1 / 2) + r * (_f32(1 / 6) + r * tail)))
             broad = np.int32(whole << 23).view(np.float32) * series
             row[k] = broad + detail * _sharp(broad)
+        for k in range(len(kept)):
+            kept[k] = row[k]
 
 
 @vectorised

@@ -27,16 +27,22 @@ class Loss(Protocol):
 class Link:
     """Outputs estimate each class's probability less its share; two classes need only the second.
 
-    With f = output + share, a class's logit is power log softplus(f / width) + offset.
+    With f = output + share, a class's logit is power log softplus(f / width) + offset, plus its
+    column of outputs @ mixing.
     """
 
     shares: Floats
     widths: Floats
     power: float
     offsets: Floats
+    mixing: Floats
 
     def __call__(self, outputs: Array) -> Floats:
-        return _softmax(self.power * np.log(_softplus(self.scaled(outputs))) + self.offsets)
+        return softmax(self.logits(outputs))
+
+    def logits(self, outputs: Array) -> Floats:
+        own = self.power * np.log(_softplus(self.scaled(outputs))) + self.offsets
+        return own + outputs @ self.mixing
 
     def scaled(self, outputs: Array) -> Floats:
         if outputs.shape[1] < len(self.shares):
@@ -48,7 +54,7 @@ def _softplus(z: Floats) -> Floats:
     return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
 
 
-def _softmax(logits: Floats) -> Floats:
+def softmax(logits: Floats) -> Floats:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
@@ -66,7 +72,8 @@ class LogLoss:
         """At 0, a probability is its output, but for a soft floor."""
         power, roots = float(np.exp(parameters[0])), np.sqrt(self.shares)
         offsets = (power + 2 * parameters[2]) * np.log(roots)
-        return Link(self.shares, np.exp(parameters[1] - 2) * roots, power, offsets)
+        mixing = np.zeros((1 if len(roots) == 2 else len(roots), len(roots)))
+        return Link(self.shares, np.exp(parameters[1] - 2) * roots, power, offsets, mixing)
 
     def __call__(
         self, outputs: Array, targets: Array, weights: Floats, parameters: Floats
@@ -76,7 +83,7 @@ class LogLoss:
         z = link.scaled(outputs)
         soft = _softplus(z)
         logs = np.log(soft)
-        excess = _softmax(link.power * logs + link.offsets)
+        excess = softmax(link.power * logs + link.offsets)
         value = -weights @ (truth * np.log(excess + 1e-30)).sum(axis=1)
         excess -= truth
         excess *= weights[:, None]

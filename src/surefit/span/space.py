@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.data import Array, Floats
+from surefit.span import algebra
 from surefit.span.axes import Axis
 from surefit.span.kernel import Kernel, by_distance, pulls
 from surefit.span.link import Loss
@@ -23,7 +24,7 @@ _LOCAL_FREEDOM = 2.0
 # At these numbers of rows, and in between by interpolation:
 _ROWS = 200, 1500, 8000
 _PIECES = 4, 6, 12
-_BENDING = 0.1, 0.5, 1.0
+_BENDING = 0.1, 0.8, 1.0
 _FREEDOM = 1.0, 1.0, 1.5
 
 # For the shared parameters, the loss's own, the axes' weights and their pieces:
@@ -121,10 +122,12 @@ class Space:
             stretched = np.einsum("bij,bj->ij", covered, setting.slopes.astype(_f32))
             points = np.where(nominal, points, stretched)
 
-        matrix, broad = kernel.within_and_broad(points)
+        # One allocation, which the allocator keeps for the next step. Several would be paged anew.
+        matrix, broad, by_pair, spare = np.empty((4, len(points), len(points)), _f32)
+        kernel.fill_both(points, matrix, broad)
         noise = np.maximum(setting.ridge / block.weights, _LEAST_RIDGE / 4)
         matrix.flat[:: len(points) + 1] += noise
-        value, by_pair, by_own = left_out_loss(matrix, block, self.loss, setting.own)
+        value, by_own = left_out_loss(matrix, block, self.loss, setting.own, by_pair, spare)
         by_ridge = by_pair.diagonal() @ noise
         by_detail = by_distance(by_pair, broad, _f32(kernel.detail))
 
@@ -132,7 +135,7 @@ class Space:
         pull = np.zeros_like(axes)
         pulls(axes, nominal, by_pair, pull)
         ends = np.vstack([axes - axes.mean(axis=1, keepdims=True), np.ones(len(points), _f32)])
-        sums, centred = ends @ by_pair + ends @ by_pair.T, ends[:-1]
+        sums, centred = algebra.times_symmetric(ends, by_pair), ends[:-1]
         spring = centred * sums[-1] - sums[:-1]  # like the pull, for squared distances
         by_linear, by_quadratic = (
             weights * np.where(nominal, pull.sum(axis=1), (force * centred).sum(axis=1))

@@ -14,14 +14,14 @@ _NEGLIGIBLE = 1e-9  # smaller gradients would make subnormal products, which are
 
 
 def left_out_loss(
-    matrix: Array, block: Sample, loss: Loss, own: Floats
-) -> tuple[float, Array, Floats]:
-    """The loss, and its gradients in `matrix` and in the loss's `own` parameters.
+    matrix: Array, block: Sample, loss: Loss, own: Floats, by_pair: Array, spare: Array
+) -> tuple[float, Floats]:
+    """The loss, and its gradient in the loss's `own` parameters. That in `matrix` fills `by_pair`.
 
     `matrix` is the lower triangle of the kernel plus the ridge, and is overwritten by its inverse
     A. The coefficients are a = A y and the left-out residuals r = S a, where S holds the spans.
     With u = S dloss/dr, the gradient is the symmetric part of A B A - A u a', where B has
-    u_i . r_k for rows i and k of one group. Only its lower triangle is returned.
+    u_i . r_k for rows i and k of one group. Only its lower triangle is set.
     """
     lapack.factor(matrix)
     lapack.invert(matrix)
@@ -32,13 +32,13 @@ def left_out_loss(
     residuals = alphas / diagonal if spans is None else spans @ alphas
     value, by_output, by_own = loss(block.targets - residuals, block.targets, block.weights, own)
     by_residual = np.where(np.abs(by_output) > _NEGLIGIBLE, -by_output, 0).astype(np.float32)
-    by_pair = np.zeros_like(matrix)
+    by_pair[:] = 0
     if spans is None:
         pushes = by_residual / diagonal
         middle = (pushes * residuals).sum(axis=1)
         for sign in (1.0, -1.0):  # B is diagonal, so two Gram matrices do it in half the work
             rows = np.flatnonzero(sign * middle > _NEGLIGIBLE)
-            scaled = matrix[rows]
+            scaled = matrix.take(rows, axis=0, out=spare[: len(rows)], mode="clip")
             scaled *= np.sqrt(sign * middle[rows, None])
             algebra.add_gram(by_pair, scaled, sign)
     else:
@@ -46,7 +46,7 @@ def left_out_loss(
         middle = csr_array(((pushes[rows] * residuals[columns]).sum(axis=1), (rows, columns)))
         algebra.add_symmetric_product(by_pair, matrix, middle @ matrix, 0.5)
     algebra.add_symmetric_product(by_pair, pushes.T @ matrix, alphas.T.copy(), -0.5)
-    return value, by_pair, by_own
+    return value, by_own
 
 
 def _group_spans(inverse: Array, groups: Indices) -> csr_array:

@@ -48,7 +48,7 @@ def train(
 
     Given a machine to be `like`, it keeps that one's axes and kernel.
     """
-    axes = like.axes if like else find_axes(table.values, units.rows, table.features)
+    axes = like.axes if like else find_axes(table.values, units.rows, table.features, targets)
     points = place(axes, table.values, units.rows)
     sample = Sample(points, targets, targets, units.weights, units.groups)
     selection: list[dict[str, Any]] = []

@@ -12,7 +12,7 @@ from surefit.span.sample import Sample
 from surefit.span.space import Setting, Space
 
 _ROWS, _STEPS, _LOCAL_STEPS = (1500, 8000, 50_000), (16, 30, 40), 20
-_BLOCKS, _BLOCK_ROWS = 2, 500  # in each step
+_BLOCKS, _BLOCK_ROWS = 2, 375  # in each step
 _CELLS_FROM = 2500  # rows
 _VISITS = 4
 _DAMPING = 0.5  # a gradient well below this moves nothing far

@@ -148,10 +148,12 @@ class Link(Schema):
     widths: np.ndarray
     power: Size
     offsets: np.ndarray
+    mixing: np.ndarray
 
     def build(self, n_classes: int) -> link.Link:
         for values in (self.shares, self.widths, self.offsets):
             _singles(values, (n_classes,), "probabilities")
+        _singles(self.mixing, (1 if n_classes == 2 else n_classes, n_classes), "probabilities")
         expect(self.widths.min() > 0 and self.power < 1e3, "probabilities")
         return link.Link(**self.fields())
 

@@ -32,9 +32,10 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
     """Compares a tree, a linear SVM, the span machine and an RBF SVM on a raw table, and keeps one.
 
     It keeps the first, in that order, whose left-out probabilities have a Brier score within half a
-    standard error of the best. A rival that a short trial shows to be far behind the span machine
-    is never fitted to all the rows. Where free text bears on the labels, the span machine is kept,
-    as the others cannot read it.
+    standard error of the best. The tree must rank the rows as well, too. A rival that falls behind
+    the span machine in a short trial is never fitted to all the rows. Beyond 600 rows, the SVMs get
+    no trial where the classes overlap and a few columns matter most. Where free text bears on the
+    labels, the span machine is kept, as the others cannot read it.
 
     Parameters
     ----------
@@ -47,8 +48,9 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
     best_estimator_ : Pipeline
         The fitted encoder and the chosen model.
     comparison_ : list of dict
-        Each `model`, its `estimated_error` and `brier_score`, and whether it was `chosen`. These
-        are no guarantees. After a trial alone, they are the span machine's plus the trial's gap.
+        Each `model` that was tried, its `estimated_error` and `brier_score`, and whether it was
+        `chosen`. These are no guarantees. After a trial alone, they are the span machine's plus
+        the trial's gap.
     """
 
     best_estimator_: Pipeline
