@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Flag, Names, Reading, Seed, Share, Source
+from surefit.cli.options import Aiming, Flag, Names, Reading, Seed, Share, Source
 
 
 def audit(
@@ -22,12 +22,14 @@ def audit(
     confidence: Share = 0.95,
     seed: Seed = 0,
     json: Flag = False,
+    aiming: Aiming = Aiming(),
     reading: Reading = Reading(),
 ) -> None:
     """Fit and certify on many samples of a known population, and count how often bounds fail.
 
     Args:
-        population: A table to draw from; or noisy, imbalanced, multiclass, grouped or sorted.
+        population: A table to draw from; or noisy, imbalanced, multiclass, grouped, sorted or
+            prices.
         target: The table's column to predict.
         group: The table's column whose rows belong together.
         ignore: A column to leave out. Repeat for more.
@@ -45,7 +47,15 @@ def audit(
 
         settings = {"n": n, "trials": trials, "holdout": holdout, "confidence": confidence}
         result, notices = audit_population(
-            population, target, group, ignore or (), model, reading, random_state=seed, **settings
+            population,
+            target,
+            group,
+            ignore or (),
+            model,
+            aiming,
+            reading,
+            random_state=seed,
+            **settings,
         )
     if json:
         console.say_json(jsonable(result))

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from surefit.core.data import Record
 from surefit.core.errors import InputError
 from surefit.jobs.fit import Recipe
 from surefit.jobs.notices import collecting
-from surefit.jobs.requests import Reading
+from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import labelled_rows, require_classes
+from surefit.tables.labels import labelled_rows
 from surefit.tables.readers import read_table
 from surefit.workflow.audit import Audit, audit
 from surefit.workflow.populations import POPULATIONS
@@ -21,22 +23,30 @@ def audit_population(
     group: str | None,
     ignore: Sequence[str],
     model: str,
+    aiming: Aiming,
     reading: Reading,
     **settings: Any,
 ) -> tuple[Audit, list[Record]]:
     encoder = TableEncoder(**reading.for_encoder())
-    estimator = Recipe(encoder, model, holdout=settings["holdout"]).estimator()
+    recipe = Recipe(encoder, model, holdout=settings["holdout"])
     if not target and source not in POPULATIONS:
         raise InputError(
             f"A table needs --target. The built-in populations are {', '.join(POPULATIONS)}."
         )
     with collecting() as notices:
-        if not target:
-            return audit(source, None, estimator, **settings), notices
-        table = read_table(source, reading.for_file(target))
-        rows = labelled_rows(table, target, reading.missing, group, ignore=ignore)
-        require_classes(rows.labels, rows.target)
-        # Identifiers would repeat in a sample, and pass for features.
-        columns = encoder.with_output("worded").fit(rows.table).columns_
-        X = rows.table.without(column.name for column in columns if column.kind == "unused")
-        return audit(X, rows.labels, estimator, groups=rows.groups, **settings), notices
+        if target:
+            table = read_table(source, reading.for_file(target))
+            rows = labelled_rows(
+                table, target, reading.missing, group, (), ignore, aiming.task, reading.decimal_mark
+            )
+            # Identifiers would repeat in a sample, and pass for features.
+            columns = encoder.with_output("worded").fit(rows.table).columns_
+            X: Any = rows.table.without(
+                column.name for column in columns if column.kind == "unused"
+            )
+            y, groups = rows.labels, rows.groups
+        else:
+            X, y, groups = POPULATIONS[source](np.random.default_rng(0))
+        estimator = recipe.for_target(y, target or source, aiming, Certifying())
+        goal = aiming.goal(aiming.positive_among(y.tolist()))
+        return audit(X, y, estimator, groups=groups, goal=goal, **settings), notices

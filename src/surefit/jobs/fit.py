@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from surefit.certificate.certificate import naming, warned
 from surefit.certificate.dependence.findings import FILE_ORDER
-from surefit.core.data import Record
+from surefit.core.data import Array, Record
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
 from surefit.core.words import amount, quoted
@@ -24,7 +24,7 @@ from surefit.span import SpanClassifier, SpanRegressor
 from surefit.store import as_bytes
 from surefit.svm import SRMSVC
 from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import Labelled, labelled_rows, require_classes
+from surefit.tables.labels import labelled_rows, require_classes
 from surefit.tables.readers import read_table
 from surefit.tables.sparse import SparseEncoder, as_columns
 from surefit.tables.table import Table
@@ -76,17 +76,19 @@ class Recipe:
         )
         return Pipeline([("encoder", self.encoder), ("model", svm)])
 
-    def for_rows(self, rows: Labelled, aiming: Aiming, asked: Certifying, sparse: bool) -> Any:
+    def for_target(
+        self, y: Array, name: str, aiming: Aiming, asked: Certifying, sparse: bool = False
+    ) -> Any:
         """The estimator that suits the target, if the target and the flags suit each other."""
-        if not rows.of_amounts:
-            require_classes(rows.labels, rows.target)
+        if y.dtype.kind != "f":
+            require_classes(y, name)
             return self.estimator(sparse)
         flags = {f"--model {self.model}": self.model in ("svm", "tree")}
         flags |= {"--holdout 0": not self.holdout, "--class-weight": bool(self.class_weight)}
-        aiming.refuse_for_amounts(rows.target, asked, **flags)
-        if np.ptp(rows.labels) == 0:
+        aiming.refuse_for_amounts(name, asked, **flags)
+        if np.ptp(y) == 0:
             raise InputError(
-                f"Column {quoted(rows.target)} is {amount(rows.labels[0])} in every row, so there "
+                f"Column {quoted(name)} is {amount(y[0])} in every row, so there "
                 "is nothing to predict. Pick another target."
             )
         if sparse:
@@ -94,9 +96,6 @@ class Recipe:
                 "A number cannot be predicted from a wide sparse file. In Python, put a regressor "
                 "that takes sparse rows in a CertifiedRegressor."
             )
-        return self.regressor()
-
-    def regressor(self) -> Pipeline:
         span = SpanRegressor(n_jobs=self.n_jobs)
         return Pipeline([("encoder", self.encoder.with_output(span.takes)), ("model", span)])
 
@@ -156,7 +155,9 @@ def fit(
             extra = read_table(str(unlabelled), reading.for_file(*kept.columns))
             if not len(extra):
                 raise InputError(f"{unlabelled} has no rows. Leave out --unlabelled.")
-        estimator = recipe.for_rows(rows, aiming, asked, sparse=table.sparse is not None)
+        estimator = recipe.for_target(
+            rows.labels, rows.target, aiming, asked, table.sparse is not None
+        )
         if not table.columns and table.sparse is None:
             raise InputError(
                 f"{table.source} has no column to learn from, besides {quoted(rows.target)}."

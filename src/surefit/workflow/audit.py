@@ -6,19 +6,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 
 from surefit.bounds._tails import binomial_cdf
 from surefit.certificate import Certificate
+from surefit.certificate.counting import count
+from surefit.certificate.forecasting import observe_amounts
+from surefit.certificate.goals import Goal
 from surefit.certificate.outcomes import as_labels, number
-from surefit.certificate.scoring import predict_quietly
+from surefit.certificate.scoring import observe, predict_quietly
+from surefit.certificate.statements import Terms
 from surefit.core import parameters
 from surefit.core.data import Array, Floats, Indices, Record, freeze
 from surefit.core.errors import InputError
 from surefit.core.progress import announce, listening
 from surefit.core.words import as_text, exact_percent, percent
+from surefit.span import SpanRegressor
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
+from surefit.workflow.certified_regressor import CertifiedRegressor, read_amounts
 from surefit.workflow.certifying import MIN_ROWS
 from surefit.workflow.populations import POPULATIONS
 from surefit.workflow.splitting import rows_and_labels, take_rows
@@ -30,7 +36,7 @@ class Audit(Record):
     """`passed`, the settings, and in `bounds` one entry for each figure that the pipeline gave."""
 
     def __repr__(self) -> str:
-        grid = [["figure", "kind", "below the truth", "mean figure", "mean truth", "verdict"]]
+        grid = [["figure", "kind", "false", "mean figure", "mean truth", "verdict"]]
         for e in self.bounds:
             verdict = "no promise" if e.kind != "guarantee" else "holds" if e.holds else "BROKEN"
             failed = f"{e.failures:,} of {e.trials:,} ({percent(e.failure_rate)})"
@@ -40,10 +46,12 @@ class Audit(Record):
         lead = lead if self.passed else "A guarantee failed too often"
         skipped = f" {self.refused:,} samples were refused, such as for having one class."
         skipped *= bool(self.refused)
+        if self.met is not None:
+            skipped += f" The goal was met, and so promised, in {self.met:,}."
         allowed = exact_percent(round(1 - self.confidence, 15))
         samples = f"{self.trials:,} samples of {self.n:,} {self.unit}"
         text = f"{lead}, on {samples}. Each may fail in {allowed} of samples.{skipped}"
-        return as_text([text, grid])
+        return as_text([text, grid] if self.bounds else [text])
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,7 @@ def audit(
     holdout: float = 0.2,
     confidence: float = 0.95,
     random_state: int = 0,
+    goal: Goal | None = None,
 ) -> Audit:
     """Measure how often each bound fails, and how loose it is.
 
@@ -91,15 +100,19 @@ def audit(
     ----------
     X, y, groups
         The population: a table with its labels, or one of the names "noisy", "imbalanced",
-        "multiclass", "grouped" and "sorted".
-    estimator : a classifier, optional
-        `AutoClassifier()` unless given.
+        "multiclass", "grouped", "sorted" and "prices".
+    estimator : a classifier or a regressor, optional
+        Unless given, `AutoClassifier()`, or `SpanRegressor()` if y has fractions.
+    goal : Recall, Precision, MaxError or Coverage, optional
+        The goal of each fit. A regressor's is `Coverage(0.9)` unless given.
 
     Returns
     -------
     A record whose `bounds` each have `name`, `kind`, `trials`, `failures`, `failure_rate`,
     `mean_bound`, `mean_error` and `holds`. A bound holds unless it failed so often that chance
     would explain it less than once in 1,000 audits. `passed` says that every guarantee holds.
+    With a goal, `met` counts the samples that met it, and for a floor, such as on recall,
+    `mean_bound` and `mean_error` are the floor and the true value.
     """
     for name, value, least in (("n", n, MIN_ROWS), ("trials", trials, 1)):
         parameters.require(
@@ -109,16 +122,20 @@ def audit(
         parameters.require_choice("The population", X, POPULATIONS)
         X, y, groups = POPULATIONS[X](np.random.default_rng(0))
     X, y = rows_and_labels(X, y)
+    if estimator is None:
+        estimator = SpanRegressor() if y.dtype.kind == "f" and np.any(y % 1) else AutoClassifier()
+    amounts = isinstance(estimator, BaseEstimator) and is_regressor(estimator)
+    y = read_amounts(y) if amounts else y
     units = (
         np.arange(len(y)) if groups is None else number(as_labels(groups, "groups", len(y)))[1][0]
     )
     population, random = _Population(X, y, units), np.random.default_rng(random_state)
     # Rows drawn with replacement repeat, and are independent draws all the same.
-    model = CertifiedClassifier(
-        AutoClassifier() if estimator is None else estimator, holdout, confidence, repeats="natural"
+    model = (CertifiedRegressor if amounts else CertifiedClassifier)(
+        estimator, holdout, confidence, repeats="natural", goal=goal
     )
 
-    results, refusals = defaultdict(list), []
+    results, refusals, met = defaultdict(list), [], 0
     for trial in range(trials):
         announce(f"Auditing: sample {trial + 1} of {trials}")
         rows, draws = population.draw(n, random)
@@ -127,26 +144,32 @@ def audit(
                 fitted = clone(model).fit(
                     take_rows(X, rows), y[rows], groups=None if groups is None else draws
                 )
-            wrong = predict_quietly(fitted, X) != y
+            judged = list(
+                _judge_statements(fitted, population, grouped=groups is not None)
+                if fitted.certificate_.goal
+                else _judge(fitted.certificate_, population, predict_quietly(fitted, X) != y)
+            )
         except InputError as refusal:
             refusals.append(refusal)
             continue
-        for name, kind, *outcome in _judge(fitted.certificate_, population, wrong):
+        met += bool(fitted.certificate_.goal and fitted.certificate_.goal.met)
+        for name, kind, *outcome in judged:
             results[name, kind].append(outcome)
-    if not results:
+    if len(refusals) == trials:
         raise refusals[0]
 
     entries = [
         _entry(name, kind, np.array(rows), trials, 1 - confidence)
         for (name, kind), rows in results.items()
     ]
-    entries.sort(key=lambda entry: entry["kind"] != "guarantee")
+    entries.sort(key=lambda entry: (entry["kind"] != "guarantee", entry["name"] != "headline"))
     return Audit(
         passed=all(entry["holds"] for entry in entries if entry["kind"] == "guarantee"),
         n=n,
         unit="rows" if groups is None else "groups",
         trials=trials,
         refused=len(refusals),
+        met=met if goal or amounts else None,
         confidence=confidence,
         bounds=freeze(entries),
     )
@@ -166,6 +189,29 @@ def _judge(
             [population.error(wrong, population.y == k) for k in certificate.per_class]
         )
         yield "per_class", "guarantee", bool(np.any(limits < misses)), limits.mean(), misses.mean()
+
+
+def _judge_statements(
+    fitted: Any, population: _Population, grouped: bool
+) -> Iterator[tuple[str, str, bool, float, float]]:
+    """What the whole population shows of a statement is its truth. A family fails as a whole."""
+    c, X, y, terms = fitted.certificate_, population.X, population.y, Terms(0.5)
+    groups = population.units if grouped else None
+    everyone = (
+        observe_amounts(fitted, X, y, fitted.rule_, groups)
+        if c.of_ranges
+        else observe(fitted, X, y, terms, groups=groups)
+    )
+    draft, families = count(everyone, terms), defaultdict(list)
+    truths = {s.key[:2]: s.published().observed for s in (*draft.statements, draft.headline)}
+    for s in c.statements:
+        if s.kind == "guarantee" and (truth := truths.get((s.name, s.get("label")))) is not None:
+            name = "per_class" if s.name == "recall" else s.name
+            false = truth < s.value - 1e-12 if s.relation == ">=" else truth > s.value + 1e-12
+            families["headline" if s is c.statements[0] else name].append((false, s.value, truth))
+    for name, members in families.items():
+        failed, value, truth = np.mean(members, axis=0)
+        yield name, "guarantee", failed > 0, value, truth
 
 
 def _entry(name: str, kind: str, outcomes: Floats, all_trials: int, delta: float) -> dict[str, Any]:

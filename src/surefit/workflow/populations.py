@@ -36,10 +36,18 @@ def _sorted(random: np.random.Generator) -> Population:
     return random.normal(size=(_ROWS, 3)), 1 * (np.arange(_ROWS) < _ROWS // 5), None
 
 
+def _prices(random: np.random.Generator) -> Population:
+    """Heavy tails, noise that grows with a column, and ties."""
+    X = random.normal(size=(_ROWS, 3))
+    noise = np.exp(0.7 * X[:, 1]) * random.standard_t(2, _ROWS)
+    return X, np.maximum(np.round(2 * (20 + 6 * X[:, 0] + noise)) / 2, 0), None
+
+
 POPULATIONS: dict[str, Callable[[np.random.Generator], Population]] = {
     "noisy": _noisy,
     "imbalanced": _imbalanced,
     "multiclass": _multiclass,
     "grouped": _grouped,
     "sorted": _sorted,
+    "prices": _prices,
 }

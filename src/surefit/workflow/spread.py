@@ -19,6 +19,7 @@ from surefit.core.coding import as_coded, identifiers
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices
 from surefit.span import SpanRegressor
 from surefit.span.machine import LEAST_DOUBT
+from surefit.workflow.monitoring import profiled_columns
 from surefit.workflow.splitting import take_rows
 
 _FOLDS = 3
@@ -39,7 +40,7 @@ class Inputs:
     @classmethod
     def of(cls, model: Any, X: Any) -> "Inputs":
         anatomy = Anatomy.of(model)
-        table = anatomy.columns(X)
+        table = profiled_columns(anatomy, X)  # a column that the model may not see is blank
         if table is None or len(table.features) > _MOST_COLUMNS:
             return cls(None, (), [], {})
         plain = {k for k, feature in enumerate(table.features) if feature.kind != "text"}
