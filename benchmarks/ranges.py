@@ -41,7 +41,6 @@ class Remembered(RegressorMixin, BaseEstimator):
             harness.CACHE.mkdir(exist_ok=True)
             np.save(path, model.fit(self.X, self.y).predict(self.others))
         self.answers_ = pd.Series(np.load(path), self.others.index)
-        self.n_features_in_ = self.X.shape[1]
         return self
 
     def predict(self, X):

@@ -43,6 +43,14 @@ def reviews(n=300, seed=0):
     return pd.DataFrame({"title": title, "months": random.integers(1, 60, n), "review": review}), y
 
 
+def prices(n=200, seed=0):
+    random = np.random.default_rng(seed)
+    area, age = random.uniform(40, 200, n).round(1), random.uniform(0, 100, n).round(1)
+    town = random.choice(["Leeds", "York"], n)
+    price = 40 * area + 500 * (town == "York") + (60 + 5 * age) * random.normal(size=n)
+    return pd.DataFrame({"area": area, "age": age, "town": town, "price": price.round(2)})
+
+
 def seven_node_concept(n=1000, noise=0.05, seed=0):
     random = np.random.default_rng(seed)
     X = random.random((n, 7)) < 0.5

@@ -3,12 +3,13 @@
 The SVM's and the tree's checks are beside their other tests.
 """
 
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from surefit import (
     AutoClassifier,
     CertifiedClassifier,
+    CertifiedRegressor,
     SpanClassifier,
     SpanRegressor,
     SRMSearch,
@@ -27,6 +28,7 @@ BY_DESIGN = {
         "check_sample_weight_equivalence_on_sparse_data": _A_ROW_COUNTS_ONCE,
     },
 }
+BY_DESIGN[CertifiedRegressor] = BY_DESIGN[CertifiedClassifier]
 
 
 @parametrize_with_checks(
@@ -34,6 +36,7 @@ BY_DESIGN = {
         AutoClassifier(),
         CertifiedClassifier(LogisticRegression()),
         CertifiedClassifier(SRMTreeClassifier()),
+        CertifiedRegressor(Ridge()),
         SRMSearch(LogisticRegression(), {"C": [1.0, 10.0]}),
         SpanClassifier(),
         SpanRegressor(),

@@ -156,7 +156,7 @@ def goal_record(
         threshold=rule.threshold,
         positive=rule.positive if isinstance(rule, Rule) else None,
         best_level=best if best is None or goal.name == "max_error" else 1 - best,
-        more_rows=cut.growth and int(np.ceil((cut.growth - 1) * size)),
+        more_rows=cut.growth and int(np.ceil(round((cut.growth - 1) * size, 6))),
     )
 
 

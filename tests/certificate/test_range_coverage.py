@@ -1,0 +1,135 @@
+"""Ranges, judged on populations whose truth is known: heavy tails, ties and uneven noise."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+from sklearn.linear_model import LinearRegression
+
+from surefit import CertifiedRegressor, Coverage, SpanRegressor, audit, calibrate
+from surefit.certificate import covering
+from surefit.certificate.counting import count
+from surefit.certificate.cuts import Cut
+from surefit.certificate.deciding import proved
+from surefit.certificate.forecasts import Forecasts
+from surefit.certificate.ranges import RangeRule
+from surefit.certificate.statements import Terms
+from surefit.workflow import spread
+
+LEVEL, CONFIDENCE, ROWS = 0.8, 0.9, 20_000
+
+
+def population(kind):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=(ROWS, 2)), random.random(ROWS) < 0.3])
+    if kind == "ties":
+        return X.round(), X[:, 0].round() + random.integers(-2, 3, ROWS)
+    if kind == "rarely negative":
+        y = 3 + X[:, 0] + random.normal(size=ROWS)
+        return X, np.where(random.random(ROWS) < 0.005, -0.01, np.abs(y))
+    noise = random.standard_cauchy(ROWS) if kind == "heavy" else np.exp(X[:, 1] + X[:, 2])
+    return X, X[:, 0] + noise * random.normal(size=ROWS)
+
+
+class FirstColumn:
+    def predict(self, X):
+        return X[:, 0]
+
+
+def allowed(trials):
+    return binom.ppf(0.999, trials, 1 - CONFIDENCE)
+
+
+def shortfalls(kind, trials=400, n=200, visits=1):
+    """How often the coverage fell short, overall and in any subgroup; and its mean."""
+    (X, y), random = population(kind), np.random.default_rng(1)
+    terms, false, reached = Terms(CONFIDENCE, goal=Coverage(LEVEL)), Counter(), []
+    everyone = Forecasts.of(y, X[:, 0], np.exp(X[:, 1] / 2), RangeRule(), by=X[:, 2])
+    for _ in range(trials):
+        sample = everyone.take(random.integers(ROWS, size=n).repeat(visits))
+        groups = np.arange(n).repeat(visits) if visits > 1 else None
+        draft = proved(replace(sample, groups=groups), terms)
+        reach = draft.samples[0].rule.threshold * everyone.scales
+        missed = np.abs(y - X[:, 0]) > reach
+        limits = [s for s in draft.statements if s.subgroup and s.proved]
+        assert draft.facts["goal"].met
+        assert len(limits) == 2
+        false["goal"] += missed.mean() > 1 - LEVEL
+        false["by"] += any(missed[X[:, 2] == s.subgroup[1]].mean() > s.limit for s in limits)
+        reached.append(1 - missed.mean())
+    return max(false.values()), np.mean(reached)
+
+
+@pytest.mark.parametrize("kind", ["heavy", "ties", "uneven"])
+def test_coverage_falls_short_in_at_most_delta_of_draws(kind):
+    false, reached = shortfalls(kind, trials=300)
+    assert false <= allowed(300)
+    assert reached < 0.87
+
+
+def test_groups_count_once():
+    assert shortfalls("uneven", trials=100, n=100, visits=8)[0] <= allowed(100)
+
+
+def test_the_simulation_catches_a_plain_conformal_quantile(monkeypatch):
+    def conformal(scores, risk, *_):
+        return Cut(np.sort(scores)[int(risk * (len(scores) + 1)) - 1], True)
+
+    monkeypatch.setattr(covering, "covering_cut", conformal)
+    assert shortfalls("heavy", trials=100)[0] > allowed(100)
+
+
+def test_the_bound_on_given_ranges_holds():
+    (X, y), random = population("heavy"), np.random.default_rng(1)
+    given = np.column_stack([X[:, 0] - 1, X[:, 0] + 3])
+    everyone = Forecasts(y, None, np.ones(ROWS), RangeRule(), given)
+    truth = np.mean((y < given[:, 0]) | (y > given[:, 1]))
+    samples = (everyone.take(random.integers(ROWS, size=150)) for _ in range(300))
+    limits = np.array([count(sample, Terms(CONFIDENCE)).headline.limit for sample in samples])
+    assert 10 < np.sum(limits < truth) <= allowed(300)
+
+
+@pytest.mark.parametrize(
+    ("kind", "n", "trials"), [("rarely negative", 100, 60), ("uneven", 200, 20)]
+)
+def test_calibrate_may_choose_its_floor_and_scales_on_its_own_rows(monkeypatch, kind, n, trials):
+    monkeypatch.setattr(spread, "_LEAST_UNITS", 60)
+    (X, y), random, false, choices = population(kind), np.random.default_rng(1), 0, set()
+    for _ in range(trials):
+        rows = random.integers(ROWS, size=n)
+        asked = Coverage(LEVEL), CONFIDENCE
+        model = calibrate(FirstColumn(), X[rows], y[rows], *asked, repeats="natural")
+        low, high = model.predict_interval(X).T
+        false += np.mean((low <= y) & (y <= high)) < LEVEL
+        choices.add((model.rule_.floor, model.rule_.scaled))
+    assert false <= allowed(trials)
+    assert len(choices) == 2 if kind == "rarely negative" else (-np.inf, True) in choices
+
+
+@pytest.mark.parametrize("estimator", [SpanRegressor(), LinearRegression()], ids=["span", "linear"])
+def test_the_whole_pipeline_passes_its_audit(estimator):
+    result = audit("prices", None, estimator, n=150, trials=20, confidence=0.8, goal=Coverage(0.8))
+    assert (result.passed, result.met) == (True, 20)
+    assert result.bounds[0].mean_bound == pytest.approx(0.8)
+    assert 0.8 < result.bounds[0].mean_error < 0.93
+
+
+def test_the_audit_catches_ranges_that_are_too_narrow(monkeypatch):
+    monkeypatch.setattr(covering, "covering_cut", lambda scores, *_: Cut(np.median(scores), True))
+    result = audit("prices", None, LinearRegression(), n=100, trials=8)
+    assert not result.passed
+    assert "BROKEN" in repr(result)
+
+
+def test_held_out_targets_move_only_the_threshold(same_positions):
+    X, y = (part[:400] for part in population("uneven"))
+    first = CertifiedRegressor(LinearRegression()).fit(X, y)
+    held = np.isin(y, first.certificate_.curves.true)
+    second = CertifiedRegressor(LinearRegression()).fit(X, np.where(held, -50 * y, y))
+    assert held.sum() == 80
+    assert first.rule_.spread
+    assert second.rule_.threshold > 10 * first.rule_.threshold
+    second.rule_ = replace(second.rule_, threshold=first.rule_.threshold)
+    assert np.array_equal(first.predict_interval(X), second.predict_interval(X))
