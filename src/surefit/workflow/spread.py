@@ -18,7 +18,6 @@ from surefit.certificate.views import Anatomy
 from surefit.core.coding import as_coded, identifiers
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices
 from surefit.span import SpanRegressor
-from surefit.span.machine import LEAST_DOUBT
 from surefit.workflow.monitoring import profiled_columns
 from surefit.workflow.splitting import take_rows
 
@@ -26,6 +25,8 @@ _FOLDS = 3
 _LEAST_UNITS, _ENOUGH_ROWS = 200, 2500  # to learn a scale from
 _MOST_COLUMNS = 200
 _LEAST_GAIN = 0.99
+_LEAST_ROOT = 0.4  # of the mean
+_POWER = 1.5  # 2 would undo the root, but trusts a noisy fit too far: ranges come out wider
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Spread:
     least: float
 
     def __call__(self, X: Any, predicted: Floats) -> Floats:
-        return np.maximum(self.learner.predict(self.inputs(X, predicted)), self.least) ** 2
+        return np.maximum(self.learner.predict(self.inputs(X, predicted)), self.least) ** _POWER
 
 
 def learn_spread(
@@ -88,7 +89,7 @@ def learn_spread(
     learner = SpanRegressor().fit(inputs(X, predicted), roots, groups=groups)
     if learner.left_out_rmse_ > _LEAST_GAIN * roots.std():
         return None
-    return Spread(inputs, learner, LEAST_DOUBT * float(roots.mean()))
+    return Spread(inputs, learner, _LEAST_ROOT * float(roots.mean()))
 
 
 def rule_from_training(
