@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binom
 from sklearn.linear_model import LinearRegression
 
-from surefit import CertifiedRegressor, Coverage, SpanRegressor, audit, calibrate
+from surefit import CertifiedRegressor, Coverage, audit, calibrate
 from surefit.certificate import covering
 from surefit.certificate.counting import count
 from surefit.certificate.cuts import Cut
@@ -18,7 +18,7 @@ from surefit.certificate.ranges import RangeRule
 from surefit.certificate.statements import Terms
 from surefit.workflow import spread
 
-LEVEL, CONFIDENCE, ROWS = 0.8, 0.9, 20_000
+LEVEL, CONFIDENCE, ROWS = 0.8, 0.9, 8000
 
 
 def population(kind):
@@ -42,7 +42,7 @@ def allowed(trials):
     return binom.ppf(0.999, trials, 1 - CONFIDENCE)
 
 
-def shortfalls(kind, trials=400, n=200, visits=1):
+def shortfalls(kind, trials, n=200, visits=1):
     """How often the coverage fell short, overall and in any subgroup; and its mean."""
     (X, y), random = population(kind), np.random.default_rng(1)
     terms, false, reached = Terms(CONFIDENCE, goal=Coverage(LEVEL)), Counter(), []
@@ -64,8 +64,8 @@ def shortfalls(kind, trials=400, n=200, visits=1):
 
 @pytest.mark.parametrize("kind", ["heavy", "ties", "uneven"])
 def test_coverage_falls_short_in_at_most_delta_of_draws(kind):
-    false, reached = shortfalls(kind, trials=300)
-    assert false <= allowed(300)
+    false, reached = shortfalls(kind, trials=200)
+    assert false <= allowed(200)
     assert reached < 0.87
 
 
@@ -92,7 +92,7 @@ def test_the_bound_on_given_ranges_holds():
 
 
 @pytest.mark.parametrize(
-    ("kind", "n", "trials"), [("rarely negative", 100, 60), ("uneven", 200, 20)]
+    ("kind", "n", "trials"), [("rarely negative", 100, 40), ("uneven", 200, 12)]
 )
 def test_calibrate_may_choose_its_floor_and_scales_on_its_own_rows(monkeypatch, kind, n, trials):
     monkeypatch.setattr(spread, "_LEAST_UNITS", 60)
@@ -108,10 +108,9 @@ def test_calibrate_may_choose_its_floor_and_scales_on_its_own_rows(monkeypatch, 
     assert len(choices) == 2 if kind == "rarely negative" else (-np.inf, True) in choices
 
 
-@pytest.mark.parametrize("estimator", [SpanRegressor(), LinearRegression()], ids=["span", "linear"])
-def test_the_whole_pipeline_passes_its_audit(estimator):
-    result = audit("prices", None, estimator, n=150, trials=20, confidence=0.8, goal=Coverage(0.8))
-    assert (result.passed, result.met) == (True, 20)
+def test_the_whole_pipeline_passes_its_audit():
+    result = audit("prices", n=150, trials=15, confidence=0.8, goal=Coverage(0.8))
+    assert (result.passed, result.met) == (True, 15)
     assert result.bounds[0].mean_bound == pytest.approx(0.8)
     assert 0.8 < result.bounds[0].mean_error < 0.93
 

@@ -18,6 +18,8 @@ _LARGEST = 1e150  # so that squares can be summed
 def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
     """One finite number for each row."""
     cells = as_labels(values, name, n_rows)
+    if cells.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {name} must hold real numbers.")
     try:
         amounts = cells.astype(
             np.float64, casting="unsafe" if cells.dtype.kind in "OU" else "same_kind"

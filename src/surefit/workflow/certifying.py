@@ -195,7 +195,8 @@ def _leading_encoder(estimator: Any) -> TableEncoder | None:
 def _require_enough(sample: Sample) -> None:
     if (size := sample.units.max() + 1) < MIN_ROWS:
         unit = "group" if sample.grouped else "row"
+        given = counted(size, "sample" if size == 1 and not sample.grouped else unit)
         raise InputError(
-            f"Too few {unit}s: {counted(size, unit)} cannot both train and certify a model. "
+            f"Too few {unit}s: {given} cannot both train and certify a model. "
             f"Give at least {MIN_ROWS}; a useful bound needs hundreds."
         )
