@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_CEILING
+from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from surefit.certificate.figures import Figures
 from surefit.core.data import Record
@@ -37,8 +37,7 @@ HEADINGS = {
     "width": "mean width",
     "mean_absolute_error": "mean error",
 }
-_AMOUNTS = ("width", "mean_absolute_error", "rmse")  # and any whose name ends so
-_PLAIN_NUMBERS = ("auc", "cost")
+_AMOUNTS = ("cost", "width", "mean_absolute_error", "rmse")  # and any whose name ends so
 
 
 def limit_text(statement: Record) -> str:
@@ -46,8 +45,8 @@ def limit_text(statement: Record) -> str:
     value, is_floor = statement.value, statement.relation == ">="
     if statement.name == "auc":
         return f"{math.floor(value * 1000) / 1000:.3f}"
-    if statement.name in _PLAIN_NUMBERS:
-        return f"{value * (1 + 5e-4):.4g}"
+    if statement.name == "cost":
+        return amount(value, ROUND_CEILING)
     return percent_down(value) if is_floor else percent_up(value)
 
 
@@ -56,11 +55,7 @@ def seen_text(statement: Record) -> str:
         return "-"
     if statement.name.endswith(_AMOUNTS):
         return amount(statement.observed)
-    return (
-        f"{statement.observed:.3g}"
-        if statement.name in _PLAIN_NUMBERS
-        else percent(statement.observed)
-    )
+    return f"{statement.observed:.3f}" if statement.name == "auc" else percent(statement.observed)
 
 
 def says_nothing(statement: Record) -> bool:
@@ -163,7 +158,7 @@ def consequences(c: Figures) -> str:
     )
     text += f" It catches about {seen_text(caught)} of them." * (head.name == "precision")
     if c.goal and math.isfinite(c.goal.threshold):
-        text += f" It flags a score of {c.goal.threshold:.4g} or more."
+        text += f" It flags a score of {amount(c.goal.threshold, ROUND_FLOOR, 4)} or more."
     return text
 
 

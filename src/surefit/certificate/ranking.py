@@ -42,14 +42,19 @@ def ranking(outcomes: Outcomes, terms: Terms) -> Iterator[Statement]:
 
 
 def curves(outcomes: Outcomes) -> Record | None:
-    """Points for the report's charts."""
-    if not (focused := _sides(outcomes)):
+    """Points for the report's charts. With no class to flag, they are about being right."""
+    if outcomes.scores is None:
         return None
-    scores, positive = focused
+    label, abstains = None, outcomes.rule and outcomes.rule.name == "max_error"
+    if not abstains and (focused := _sides(outcomes)):
+        label, (scores, positive) = outcomes.labels[outcomes.focus], focused
+    else:
+        scores, positive = outcomes.scores.max(axis=1), ~outcomes.wrong
     _, wrong, kept = Scored(scores, ~positive).curve
     some = np.unique(kept.searchsorted(np.linspace(1, kept[-1], _CURVE_POINTS)))
     right, kept = (kept - wrong)[some], kept[some]
     return Record(
+        label=label,
         flagged=kept / len(scores),
         recall=right / max(right[-1], 1),
         precision=right / kept,

@@ -1,6 +1,7 @@
 """A certificate in plain words. The terminal, notebooks and the report all say the same."""
 
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_CEILING
 from typing import Any
 
 from surefit.certificate import claims
@@ -9,6 +10,7 @@ from surefit.core.data import Record
 from surefit.core.words import (
     Grid,
     Passage,
+    amount,
     bound_text,
     exact_percent,
     percent,
@@ -125,10 +127,10 @@ def extras(certificate: Figures) -> list[Passage]:
 def cost_and_rival(certificate: Figures) -> list[str]:
     blocks = []
     if cost := certificate.cost:
-        limit = cost.bound * (1 + 5e-4)  # so that four digits never round it down
+        limit = amount(cost.bound, ROUND_CEILING, 4)
         blocks.append(
-            f"The mean cost of a row{_averaged(certificate)} is at most {limit:.4g}; here it was "
-            f"{cost.mean:.4g}."
+            f"The mean cost of a row{_averaged(certificate)} is at most {limit}; here it was "
+            f"{amount(cost.mean, digits=4)}."
         )
     if versus := certificate.comparison:
         verdict = {

@@ -99,7 +99,7 @@ def fit(
         recipe = job.Recipe(
             encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, holdout
         )
-        fitted, seconds = job.fit(
+        fitted, table, seconds = job.fit(
             data,
             target,
             job.Aside(ignore or (), time),
@@ -110,6 +110,6 @@ def fit(
             aiming,
             reading,
         )
-        summary = job.publish(fitted, out, report, console.command_line())
+        summary = job.publish(fitted, table, out, report, console.command_line())
     results.present(summary, as_json=json, seconds=seconds, saved=(out, report))
     return results.gate(summary, certifying)

@@ -46,10 +46,17 @@ def percent_up(bound: float) -> str:
     return f"{(Decimal(f'{bound:.13g}') * 100).quantize(step, ROUND_CEILING):f}%"
 
 
-def amount(value: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """To three digits, as in 31,200 or 0.0415."""
-    short = Context(3, rounding).create_decimal(f"{value:.13g}").normalize()
+def amount(value: float, rounding: str = ROUND_HALF_EVEN, digits: int = 3) -> str:
+    """As in 31,200 or 0.0415."""
+    short = Context(digits, rounding).create_decimal(f"{value:.13g}").normalize()
     return f"{short:,f}" if -7 < short.adjusted() < 15 else f"{short:g}"
+
+
+def signed(effect: float, is_chance: bool) -> str:
+    """What a column adds to a probability, or to a number."""
+    if abs(effect) >= (0.0095 if is_chance else 100):
+        return f"{effect:+.2f}" if is_chance else f"{effect:+,.0f}"
+    return f"{Context(1 if is_chance else 3).create_decimal(effect).normalize():+f}"
 
 
 def exact_percent(share: float) -> str:

@@ -1,6 +1,5 @@
 """From labelled rows, and a saved model or its predictions, to a certificate and its report."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -169,7 +168,7 @@ def numbers_in(rows: Labelled, name: str, reading: Reading) -> Floats:
 
 def of_model(path: str, data: str, out: Path | None, request: Request) -> Summary:
     """With `out`, the model is saved there with this certificate, and any new rule."""
-    from surefit.jobs.models import load_classifier, model_input  # they load every learner
+    from surefit.jobs.models import described, load_classifier, model_input  # slow to import
     from surefit.store import as_bytes
     from surefit.workflow.calibrating import certified
 
@@ -210,8 +209,8 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
     if out:
         with replacing(out) as stream:
             stream.write(content)
-    summary = Summary.of(model, rows=len(labels), source=table.source, target=rows.target)
-    return replace(summary, model_hash=hashlib.sha256(content).hexdigest())
+    about = {"rows": len(labels), "source": table.source, "target": rows.target}
+    return described(model, content, rows.table, **about)
 
 
 def publish(work: Callable[[], Summary], report: Path, command: str) -> Summary:

@@ -1,6 +1,5 @@
 """From a file to a certified model, its file and its report."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from surefit.core.data import Array, Record
 from surefit.core.errors import InputError
 from surefit.core.files import replacing
 from surefit.core.words import amount, quoted
+from surefit.jobs.models import described
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
@@ -136,8 +136,8 @@ def fit(
     asked: Certifying,
     aiming: Aiming,
     reading: Reading,
-) -> tuple[CertifiedModel, float]:
-    """The certified model, and the seconds that it took once the file was read."""
+) -> tuple[CertifiedModel, Table, float]:
+    """The certified model, its rows, and the seconds that it took once the file was read."""
     with collecting() as notices:
         table = read_table(data, reading.for_file(target))
         rows = labelled_rows(
@@ -182,13 +182,13 @@ def fit(
     model.certificate_ = naming(warned(model.certificate_, [*notices, *rows.warnings]), rows.target)
     origin = {"source": table.source, "target": rows.target, "group": rows.group}
     model.origin_ = Record(model.origin_, **origin, missing=tuple(rows.missing))
-    return model, time.perf_counter() - start
+    return model, table, time.perf_counter() - start
 
 
-def publish(model: Any, out: Path, report: Path, command: str) -> Summary:
+def publish(model: Any, table: Table, out: Path, report: Path, command: str) -> Summary:
     """The report takes its place only once the model has, so it never tells of another one."""
     content = as_bytes(model)
-    summary = replace(Summary.of(model), model_hash=hashlib.sha256(content).hexdigest())
+    summary = described(model, content, table)
     with replacing(report) as stream, replacing(out) as model_file:
         stream.write(page.render(summary, command))
         stream.flush()

@@ -1,5 +1,7 @@
 """Opens a saved model, and hands it a table in the form that it takes."""
 
+import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ from surefit.certificate.views import Anatomy
 from surefit.core.data import CodedTable, Feature
 from surefit.core.errors import InputError
 from surefit.jobs.requests import Reading
+from surefit.report.effects import effects_of
+from surefit.report.summary import Summary
 from surefit.store import load
 from surefit.tables.columns import Column, read_column
 from surefit.tables.sparse import SparseEncoder
@@ -61,6 +65,12 @@ def model_input(model: Any, table: Table) -> Any:
         raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
     named = {feature.name: column for feature, column in zip(features, values.T, strict=True)}
     return values if features[0].name == "x0" else pa.table(named)
+
+
+def described(model: Any, file: bytes, table: Table, **data: Any) -> Summary:
+    """With all that the report tells of a model: its file's hash, and its effects on these rows."""
+    digest, effects = hashlib.sha256(file).hexdigest(), effects_of(model, table)
+    return replace(Summary.of(model, **data), model_hash=digest, effects=effects)
 
 
 def exported(model: Any, form: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from surefit.core.data import Indices
-from surefit.core.words import listed
+from surefit.core.words import listed, signed
 from surefit.tables.spelling import as_text, tidy
 from surefit.tables.table import Table
 from surefit.workflow.answering import Columns
@@ -27,7 +27,7 @@ def worded(found: Explanation, table: Table, rows: Indices, count: int) -> Colum
         for row, place, cell in zip(at.tolist(), rank.tolist(), cells, strict=True):
             telling = found.words[name][row] if name in found.words else []
             fact = f"{name} says {listed(telling)}" if telling else _stated(name, cell)
-            value = _signed(float(found.values[row, column]), found.labels is not None)
+            value = signed(float(found.values[row, column]), found.labels is not None)
             words[row, place] = f"{fact} ({value})"
     return {f"reason_{rank + 1}": each.tolist() for rank, each in enumerate(words.T)}
 
@@ -47,13 +47,3 @@ def _stated(name: str, cell: str) -> str:
     if not (cell := tidy(cell)):
         return f"{name} is missing"
     return f"{name} = {cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 3] + '...'}"
-
-
-def _signed(value: float, is_chance: bool) -> str:
-    if is_chance:
-        return f"{value:+.2f}" if abs(value) >= 0.0095 else _plain(value, 1)
-    return f"{value:+,.0f}" if abs(value) >= 100 else _plain(value, 3)
-
-
-def _plain(value: float, digits: int) -> str:
-    return np.format_float_positional(value, digits, fractional=False, trim="-", sign=True)

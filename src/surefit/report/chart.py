@@ -10,6 +10,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+_UNITS = (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k")
+
+
+def _plain(value: float) -> str:
+    return np.format_float_positional(value + 0.0, 7, fractional=False, trim="-")
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -31,6 +37,15 @@ class Axis:
     @classmethod
     def of_shares(cls, title: str, high: float = 1.0) -> Self:
         return cls.over(title, 0, high, lambda share: f"{100 * share:.3g}%")
+
+    @classmethod
+    def of_amounts(cls, title: str, values: Any, wild: float = 0.005) -> Self:
+        """A `wild` share at either end may be off the chart."""
+        values = np.append(values[np.isfinite(values)], [] if np.isfinite(values).any() else [0])
+        low, high = np.quantile(values, [wild, 1 - wild], method="nearest")
+        size = max(abs(low), abs(high))
+        unit, suffix = next(((u, s) for least, u, s in _UNITS if size >= least), (1, ""))
+        return cls.over(title, low, high, lambda v: _plain(v / unit) + suffix * bool(v))
 
     def place(self, values: Any, start: float, end: float) -> Any:
         """A value that is off the chart goes to its edge."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.certificate import claims, wording
 from surefit.certificate.figures import Figures
-from surefit.core.words import counted, percent, percent_up, quoted
+from surefit.core.words import amount, counted, percent, percent_up, quoted
 
 ROWS, _DOTS_DOWN = 1000, 20
 
@@ -54,7 +54,7 @@ class Outlook:
 def outlook(c: Figures) -> Outlook | None:
     name = c.statements[0].name
     if c.of_ranges:
-        return None
+        return _ranges(c)
     if name == "auc":
         return _ranked(c) if c.curves else None
     if c.counted != "held-out":
@@ -82,11 +82,11 @@ def _flag_parts(label: object, positive: float, flagged: float, caught: float) -
     ]
 
 
-def flag_shares(c: Figures) -> tuple[float, float, float]:
-    """Of all rows: those of the positive class, those flagged, and those that are both."""
+def flag_shares(c: Figures, label: object) -> tuple[float, float, float]:
+    """Of all rows: those of that class, those flagged, and those that are both."""
     rows = sum(sum(answers.values()) for answers in c.confusion.values())
-    flagged = sum(answers[c.positive] for answers in c.confusion.values())
-    return _true_shares(c)[c.positive], flagged / rows, c.confusion[c.positive][c.positive] / rows
+    flagged = sum(answers[label] for answers in c.confusion.values())
+    return _true_shares(c)[label], flagged / rows, c.confusion[label][label] / rows
 
 
 def _flagging(label: object, positive: float, flagged: float, caught: float) -> Outlook:
@@ -105,7 +105,7 @@ def _flagging(label: object, positive: float, flagged: float, caught: float) -> 
 
 
 def _flags(c: Figures) -> Outlook:
-    return _flagging(c.positive, *flag_shares(c))
+    return _flagging(c.positive, *flag_shares(c, c.positive))
 
 
 def _ranked(c: Figures) -> Outlook:
@@ -134,8 +134,7 @@ def _promised_error(c: Figures) -> Bar:
 
 def _answers(c: Figures) -> Outlook:
     error = c.errors / c.n
-    two_way = len(c.confusion) == 2 and c.positive is not None
-    parts = _flag_parts(c.positive, *flag_shares(c)) if two_way else _right_or_wrong(error)
+    parts = _flags(c).parts if len(c.per_class) == 2 else _right_or_wrong(error)
     bars = _share_bar("The model", error), _promised_error(c)
     return _against_one_answer(c, parts, wording.evidence(c), *bars)
 
@@ -177,3 +176,17 @@ def _sets(c: Figures) -> Outlook:
         Bar("No model", needed, f"{needed:,}", "grey"),
     ]
     return Outlook(parts, verdict, "Classes in a set", bars)
+
+
+def _ranges(c: Figures) -> Outlook:
+    covered = c.statements[0].observed
+    parts = [
+        Part(covered, "fall in their range", "blue"),
+        Part(1 - covered, "fall outside", "orange"),
+    ]
+    errors = (
+        ("The model", c.statement("mean_absolute_error"), "blue"),
+        ("Always the median", c.statement("baseline_mean_absolute_error"), "grey"),
+    )
+    bars = [Bar(label, s.observed, amount(s.observed), colour) for label, s, colour in errors if s]
+    return Outlook(parts, claims.consequences(c), "The mean error of a prediction", bars)

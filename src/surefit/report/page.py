@@ -6,12 +6,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefit.certificate import claims, wording
 from surefit.certificate.statements import PERIOD
-from surefit.core.words import numeric_columns, percent, percent_up, printable
+from surefit.core.words import amount, numeric_columns, percent, percent_up, printable
 from surefit.report import charts, sentences
 from surefit.report.outlook import outlook
 from surefit.report.summary import Summary
 
-_MOST_COLUMNS = 12
 _MOST_CONFUSED_CLASSES = 40
 
 
@@ -24,7 +23,9 @@ def fill(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, percent_up=percent_up, printable=printable)
-    environment.globals.update(numeric_columns=numeric_columns, wording=wording, claims=claims)
+    environment.globals.update(
+        numeric_columns=numeric_columns, wording=wording, claims=claims, amount=amount
+    )
     return environment.get_template(template).render(values).encode(errors="replace")
 
 
@@ -41,9 +42,9 @@ def render(summary: Summary, command: str) -> bytes:
         command=command,
         sentences=sentences,
         outlook=outlook(c),
-        charts=list(charts.of_scores(c)),
+        charts=list(charts.of_ranges(c) if c.of_ranges else charts.of_scores(c)),
         periods=[s for s in c.statements if s.get("column") == PERIOD],
         capacity=card and card.candidates and charts.of_capacity(card.candidates),
         show_confusion=len(c.confusion) <= _MOST_CONFUSED_CLASSES,
-        influence=summary.influence()[:_MOST_COLUMNS],
+        effects=summary.effects,
     )

@@ -1,13 +1,16 @@
 """A model and its certificate as plain data. `--json` prints it, and the other views draw on it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from surefit.certificate import Certificate
 from surefit.certificate.forecasting import own_rule
 from surefit.certificate.views import Anatomy
 from surefit.core.data import jsonable
 from surefit.core.protocols import Card, Described
+
+if TYPE_CHECKING:  # it loads scikit-learn, which a file of predictions can do without
+    from surefit.report.effects import Effects
 
 _SCHEMA_KEYS = ("name", "kind", "levels", "unit", "style", "note")
 
@@ -19,6 +22,7 @@ class Summary:
     card: Card | None = None  # None for a file of predictions
     anatomy: Anatomy = field(default_factory=lambda: Anatomy([], None))
     model_hash: str = ""  # the SHA-256 of its file
+    effects: "Effects | None" = None
 
     @classmethod
     def of(cls, model: Any, **data: Any) -> "Summary":
@@ -45,15 +49,6 @@ class Summary:
         model |= {"compared": self.anatomy.comparison} if self.anatomy.comparison else {}
         certificate = self.certificate and self.certificate.to_dict()
         return {"data": self.data, "model": jsonable(model), "certificate": certificate}
-
-    def influence(self) -> list[tuple[str, float]]:
-        """The columns that move the model, with shares that sum to 1, the largest first."""
-        encoder, learner = self.anatomy.encoder, self.anatomy.learner
-        known = encoder and isinstance(learner, Described)
-        if not known or (effects := learner.influence(encoder.sources())) is None:
-            return []
-        ranked = sorted(zip(encoder.blocks_, effects, strict=True), key=lambda pair: -pair[1])
-        return [(block.column.name, size / effects.sum()) for block, size in ranked if size > 0]
 
 
 def _card(learner: Any) -> Card:

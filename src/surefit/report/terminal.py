@@ -24,7 +24,7 @@ def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
     if summary.card:
         timing = "" if seconds is None else f" in {seconds:.1f} s"
         lines.append(entry("Model", summary.card.sentence + timing))
-    if summary.anatomy.comparison:
+    if summary.anatomy.comparison and len(summary.anatomy.comparison) > 1:
         lines.append(entry("Tried", sentences.comparison_line(summary.anatomy.comparison)))
     return "\n".join(lines)
 
