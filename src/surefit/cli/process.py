@@ -1,5 +1,7 @@
 """The process's edges: output that cannot be written, and signals that end it."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -59,6 +61,11 @@ def guarding() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(_guarded(sys.stdout, sys.__stdout__, reports=True)))
         stack.enter_context(redirect_stderr(_guarded(sys.stderr, sys.__stderr__, reports=False)))
+        # Importing and compiling make millions of objects that last. Searching them for cycles,
+        # on the way and at the exit, would take a fifth of a first run.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         if threading.current_thread() is threading.main_thread():
             for number in (s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")):
                 if signal.getsignal(number) == signal.SIG_DFL:
