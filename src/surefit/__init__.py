@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from surefit.certificate.goals import Precision as Precision
     from surefit.certificate.goals import Recall as Recall
     from surefit.certificate.planning import plan as plan
+    from surefit.export.files import to_onnx as to_onnx
     from surefit.span import SpanClassifier as SpanClassifier
     from surefit.span import SpanRegressor as SpanRegressor
     from surefit.store import load as load
@@ -53,6 +54,7 @@ _HOMES = {
     "certify_predictions": "certificate",
     **dict.fromkeys(("Recall", "Precision", "MaxError", "Coverage"), "certificate.goals"),
     "calibrate": "workflow.calibrating",
+    "to_onnx": "export.files",
     "load": "store",
     "save": "store",
 }

@@ -13,6 +13,7 @@ from surefit.cli import console, process
 from surefit.cli.audit import audit
 from surefit.cli.bound import bound
 from surefit.cli.certify import certify
+from surefit.cli.export import export
 from surefit.cli.fit import fit
 from surefit.cli.lab import lab
 from surefit.cli.monitor import monitor
@@ -34,6 +35,7 @@ _COMMANDS: tuple[Callable[..., object], ...] = (
     certify,
     monitor,
     show,
+    export,
     plan,
     bound,
     audit,

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier, is_regressor
 from surefit.certificate.views import Anatomy
 from surefit.core.data import CodedTable, Feature
 from surefit.core.errors import InputError
+from surefit.export.sql import as_expression
 from surefit.jobs.requests import Reading
 from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
@@ -20,7 +21,6 @@ from surefit.tables.columns import Column, read_column
 from surefit.tables.sparse import SparseEncoder
 from surefit.tables.table import Table
 from surefit.tree import SRMTreeClassifier
-from surefit.tree.sql import as_sql
 from surefit.workflow.splitting import Blank
 
 
@@ -78,4 +78,4 @@ def exported(model: Any, form: str) -> str:
     if not isinstance(tree := anatomy.learner, SRMTreeClassifier):
         raise InputError("Only a tree can be exported. Fit one with --model tree.")
     forms = {"text": tree.export_text, "dot": tree.export_dot, "svg": tree.export_svg}
-    return as_sql(tree.predictor_, None, anatomy.encoder) if form == "sql" else forms[form]()
+    return as_expression(model) if form == "sql" else forms[form]()

@@ -51,7 +51,7 @@ def predict(
             announce(f"Predicting: {seen:,} rows done")
             X, seen = model_input(model, part), seen + len(part)
             watch.see(X)
-            results, rows = _answers(model, X, wanted), np.arange(len(part))
+            results, rows = answers(model, X, wanted), np.arange(len(part))
             if ranking:
                 rows = ranking.admit(np.array(results.get("score", results["prediction"])))
                 results = {name: [cells[row] for row in rows] for name, cells in results.items()}
@@ -72,7 +72,7 @@ def predict(
     return min(seen, wanted.top or seen), notices + watch.warnings()
 
 
-def _answers(model: Any, X: Any, wanted: Wanted) -> Columns:
+def answers(model: Any, X: Any, wanted: Wanted) -> Columns:
     if is_regressor(model):
         if wanted.proba:
             raise InputError("This model predicts a number, not a class. Leave out --proba.")

@@ -29,7 +29,7 @@ ROWS_PER_CENTRE = 700
 _FEW_CLASSES = 4
 _CELLS_PER_ROW = 2
 _TUNING_CELLS = 5
-_ABSENT_CLASS = 1e-4  # the probability shared by the classes that a cell never saw
+ABSENT_CLASS = 1e-4  # the probability shared by the classes that a cell never saw
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CellMachine:
         return self._by_class(X, lambda machine, part: machine.scores(part, first_wins_ties), -1.0)
 
     def probabilities(self, X: Floats, first_wins_ties: bool, slopes: Floats) -> Floats:
-        floor = _ABSENT_CLASS / self.n_classes
+        floor = ABSENT_CLASS / self.n_classes
         shares = self._by_class(
             X, lambda m, part: m.probabilities(part, first_wins_ties, slopes), floor
         )

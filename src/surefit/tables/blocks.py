@@ -13,7 +13,7 @@ from surefit.tables.vocabulary import Vocabulary
 
 Cells = Callable[[], pa.Array]  # the column as text, for a kind that needs more than its values
 
-_FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
+FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
 MOST_ONE_HOT = 100  # categories
 _WATCHED_WORDS = 30  # the commonest, whose rates show drift
 _WILD_SHARE = 0.05  # the most cells, at either end, that can be wild
@@ -78,7 +78,7 @@ class Block:
         cells = np.clip(cells, *self.tame) if self.tame else cells
         with np.errstate(over="ignore"):
             standard = (cells / 2 - self.centre / 2) / self.spread * 2
-        return [np.nan_to_num(np.clip(standard, -_FARTHEST, _FARTHEST))]
+        return [np.nan_to_num(np.clip(standard, -FARTHEST, FARTHEST))]
 
 
 def _tame_range(values: Floats) -> tuple[float, float] | None:
@@ -123,14 +123,14 @@ class Categories(Block):
         common = np.sort(np.argsort(-counts, kind="stable")[:MOST_ONE_HOT])
         return replace(block, common=tuple(common.tolist()))
 
-    def _codes(self) -> Sequence[int]:
+    def codes(self) -> Sequence[int]:
         return self.common or range(len(self.column.levels))
 
     def _names(self) -> list[str]:
-        return [f"{self.column.name} = {self.column.levels[code]}" for code in self._codes()]
+        return [f"{self.column.name} = {self.column.levels[code]}" for code in self.codes()]
 
     def _scaled(self, cells: Floats) -> list[Array]:
-        return [cells == code for code in self._codes()]
+        return [cells == code for code in self.codes()]
 
 
 class Prose(Block):

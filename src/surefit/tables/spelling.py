@@ -22,17 +22,17 @@ _TRUE_FALSE = (
     "1/0 true/false t/f yes/no y/n wahr/falsch ja/nein vrai/faux oui/non verdadero/falso sí/no "
     "si/no verdadeiro/falso sim/não vero/falso sì/no waar/onwaar ja/nee"
 )
-_TRUTH = {
+TRUTH = {
     word: digit
     for pair in _TRUE_FALSE.split()
     for word, digit in zip(pair.split("/"), "10", strict=True)
 }
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
+INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\ufeff"))
 
 
 def tidy(text: str) -> str:
     """The text as a reader sees it: composed, and with single spaces between its words."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    return " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split())
 
 
 def fold(text: str) -> str:
@@ -49,7 +49,7 @@ def fold_code(text: str) -> str:
 
 def truth(text: str) -> str | None:
     """Gives "1" for any way to write true or yes, and "0" for false or no."""
-    return _TRUTH.get(fold_code(text))
+    return TRUTH.get(fold_code(text))
 
 
 def fold_truth(text: str) -> str:

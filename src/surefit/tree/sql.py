@@ -5,6 +5,8 @@ questions that it answers with yes. The result is flat, so no parser's nesting l
 """
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from surefit.tables.encoder import TableEncoder
 from surefit.tree.rules import Question, Rules
@@ -14,8 +16,16 @@ from surefit.tree.structure import LEAF
 _RUN = 50  # tests joined at one level, as databases limit an expression's depth
 
 
-def as_sql(rules: Rules, table: str | None, encoder: TableEncoder | None = None) -> str:
-    """Given the `encoder` that fed the tree, it reads raw cells. A row that it cannot is NULL."""
+def as_sql(
+    rules: Rules,
+    table: str | None,
+    encoder: TableEncoder | None = None,
+    answers: Sequence[Any] = (),
+) -> str:
+    """Given the `encoder` that fed the tree, it reads raw cells. A row that it cannot is NULL.
+
+    `answers` holds one for each node, in place of its commonest class.
+    """
     features = [block.column for block in encoder.blocks_] if encoder else rules.features
     used = sorted(set(rules.tree.feature[rules.tree.splits].tolist()))
     columns = {f: Cells(features[f], encoder.missing if encoder else ()) for f in used}
@@ -24,7 +34,9 @@ def as_sql(rules: Rules, table: str | None, encoder: TableEncoder | None = None)
     while pending:
         node, tests = pending.pop()
         if rules.tree.feature[node] == LEAF:
-            branches.append((_all_of(tests), literal(rules.label(node))))
+            branches.append(
+                (_all_of(tests), literal(answers[node] if answers else rules.label(node)))
+            )
         else:
             test = _test(rules.question(node), columns[rules.tree.feature[node]])
             pending += [(int(rules.tree.no_child[node]), tests), (node + 1, (*tests, test))]

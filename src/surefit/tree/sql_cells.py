@@ -5,6 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 from surefit.core.data import Feature
@@ -15,13 +16,20 @@ from surefit.tables.columns import CATEGORY_KEYS, DURATIONS, Column
 from surefit.tree.rules import moment_text, number_text
 
 _TRUTHS = ("true", "false", "t", "f", "yes", "no", "y", "n")
+MOST_CHANGES = 22  # SQLite's parser takes only so many calls within calls
 _SPACES = "\t\xa0"
 
 
 class Cells:
     """One column. Only a `Column`, which an encoder read, may be spelled in several ways."""
 
-    def __init__(self, feature: Feature, missing: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        feature: Feature,
+        missing: Sequence[str] = (),
+        table: str = "",
+        reads_zones: bool = False,
+    ) -> None:
         self._feature, self._missing = feature, missing
         self._style, self._zoned, header = None, feature.unit == "UTC", None
         if isinstance(feature, Column):
@@ -32,8 +40,10 @@ class Cells:
                 f"The file names a column {header!r}. Databases differ on blank names, and on "
                 "spaces around a name. Correct the header, and fit again."
             )
-        self._name = quote(header or feature.name, '"')
+        self._name = table + quote(header or feature.name, '"')
         self._text = f"CAST({self._name} AS TEXT)"
+        self._double = f"CAST({self._name} AS DOUBLE PRECISION)"
+        self._zoned &= not reads_zones
         if problem := self._beyond_sql():
             raise InputError(
                 f"Column {quoted(feature.name)} holds {problem[0]}, which databases compare in "
@@ -54,16 +64,61 @@ class Cells:
         if self._feature.kind == "date":
             known = (f"{self._text} NOT LIKE '{start}%'" for start in ("____-__-__", "__:__"))
             return f"({' AND '.join([*known, f'NOT {self.is_missing()}'])})"
-        if self._feature.kind == "number" and (self._feature.unit or "," in (self._style or "")):
-            return f"{self._name} <> CAST({self._name} AS DOUBLE PRECISION)"
-        return None
+        is_written = self._style is not None or self._feature.unit
+        return self._is_no_number() if self._feature.kind == "number" and is_written else None
+
+    def _is_no_number(self) -> str:
+        # SQLite compares a long integer exactly, and so finds it unlike its double.
+        return f"({self._name} <> {self._double} AND ABS({self._double}) < 9e15)"
+
+    def is_gap(self) -> str:
+        """Like `is_missing`, and true of a word such as NA among numbers that are kept as text."""
+        if self._feature.kind != "number" or self._style is None:
+            return self.is_missing()
+        words = sorted(spelling.MISSING_NUMBER | set(map(spelling.fold, self._missing)))
+        return f"COALESCE({self._tidied(words, folded=True)}, '') IN ({_listing(words)})"
+
+    def stray(self) -> str:
+        return f"CASE WHEN {self.is_gap()} THEN FALSE ELSE {self._is_no_number()} END"
+
+    def cell(self) -> str:
+        """A number as a double, and a date or a category that an encoder read as text."""
+        if self._feature.kind == "number":
+            return self._number(map(float, numbers.missing_codes(self._missing)), self._double)
+        is_typed = self._feature.kind == "category" and self._style is None
+        return self._name if is_typed else self._text
+
+    def changes(self) -> list[tuple[str, str]]:
+        """What to replace in a category's `cell` before asking for its `code`."""
+        if self._style is None:
+            return []
+        return _changes([*self._codes(), *self._feature.levels], self._folds)
+
+    def code(self, cell: str) -> str:
+        key = cell if self._style is None else _trimmed(cell, self._folds)
+        whens = "".join(f" WHEN {literal(w)} THEN {code}" for w, code in self._codes().items())
+        return f"CASE WHEN {cell} IS NOT NULL THEN CASE {key}{whens} ELSE -1 END END"
+
+    def _codes(self) -> dict[Any, int]:
+        levels = list(enumerate(self._feature.levels))
+        if self._style is None:
+            return {level: code for code, level in levels}
+        return {word: code for code, level in levels for word in sorted(self._spellings(level))}
+
+    @cached_property
+    def _widths(self) -> set[int]:
+        return {2, *(len(level) for level in self._feature.levels if level.startswith("0"))}
+
+    @property
+    def _folds(self) -> bool:
+        return CATEGORY_KEYS[self._style or ""] is not spelling.tidy
 
     def is_missing(self) -> str:
         if self._style is None:
             return f"{self._name} IS NULL"
         kind, codes = self._feature.kind, list(map(float, numbers.missing_codes(self._missing)))
         if kind == "number":
-            return f"{self._number(codes)} IS NULL"
+            return f"{self._number(codes, self._double)} IS NULL"
         blank = spelling.MISSING_NUMBER if kind == "date" else spelling.MISSING
         blank = frozenset({""}) if self._style == "declared" else blank
         words = set(blank) - set(map(spelling.fold, self._feature.levels))
@@ -74,7 +129,8 @@ class Cells:
         moment = moment_text(limit) if self._feature.kind == "date" else None
         if not moment:
             codes = map(float, numbers.missing_codes(self._missing))
-            return f"{self._number(codes)} <= {literal(limit)}"
+            cell = self._name if self._style is None else self._double  # SQLite may hold it as text
+            return f"{self._number(codes, cell)} <= {literal(limit)}"
         moment = moment.removeprefix("1970-01-01 ") if 0 <= limit < 86400 else moment
         moment += "999" if "." in moment else ".000000999"  # however many digits the cells have
         test = f"REPLACE({self._text}, 'T', ' ') <= '{moment}'"
@@ -83,42 +139,55 @@ class Cells:
     def among(self, levels: Sequence[Any]) -> str:
         if self._style is None:
             return f"{self._name} IN ({_listing(levels)})"
-        folded = CATEGORY_KEYS[self._style] is not spelling.tidy
-        words = sorted({word for level in levels for word in self._spellings(level, folded)})
-        return f"{self._tidied([*words, *levels], folded)} IN ({_listing(words)})"
+        words = sorted({word for level in levels for word in self._spellings(level)})
+        return f"{self._tidied([*words, *levels], self._folds)} IN ({_listing(words)})"
 
-    def _number(self, missing_codes: Iterable[float]) -> str:
-        cell = self._name
+    def _number(self, missing_codes: Iterable[float], cell: str) -> str:
         for code in missing_codes:
             cell = f"NULLIF({cell}, {literal(code)})"
         return cell
 
-    def _spellings(self, level: str, folded: bool) -> set[str]:
+    def _spellings(self, level: str) -> set[str]:
         """What `_tidied` may make of a cell of this category."""
         to_key = CATEGORY_KEYS[self._style or ""]
         key = to_key(level)
-        widths = (len(other) for other in self._feature.levels if other.startswith("0"))
-        tried = {key, f"{key}.0", f"{key}.00", f"+{key}", *map(key.zfill, {2, *widths})}
-        tried |= {*_TRUTHS, spelling.fold(level) if folded else level}
+        tried = {key, f"{key}.0", f"{key}.00", f"+{key}", *map(key.zfill, self._widths)}
+        tried |= {*_TRUTHS, spelling.fold(level) if self._folds else level}
         return {word for word in tried if to_key(word) == key}
 
     def _tidied(self, words: Iterable[str], folded: bool) -> str:
-        """As `spelling.tidy` or `fold`, as far as it matters for these words."""
-        letters, changes = set("".join(w + "ß" * ("ss" in w and folded) for w in words)), {}
-        for letter in sorted(letters):
-            for case in {letter, letter.upper(), letter.lower()} if folded else {letter}:
-                for form in (unicodedata.normalize("NFD", case), case):
-                    plain = case.casefold() if folded else case
-                    if not form.isascii() and form != plain:  # SQLite's LOWER knows only ASCII
-                        changes[form] = plain
-        steps = sorted(changes.items(), key=lambda change: (-len(change[0]), change))
-        if " " in letters:  # the last three shorten a run of up to seven spaces to one
-            steps += [(run, " ") for run in (*_SPACES, "   ", "  ", "  ")]
-        cell = self._text
-        for old, new in steps:
-            cell = f"REPLACE({cell}, {literal(old)}, {literal(new)})"
-        cell = f"TRIM({cell}, ' {_SPACES}')"
-        return f"LOWER({cell})" if folded else cell
+        if len(changes := _changes(words, folded)) > MOST_CHANGES:
+            raise InputError(
+                f"Column {quoted(self._feature.name)} has more letters outside English than one "
+                "expression can match in either case. Use surefit export --to sql."
+            )
+        return _trimmed(replaced(self._text, changes), folded)
+
+
+def _changes(words: Iterable[str], folded: bool) -> list[tuple[str, str]]:
+    """With `_trimmed`, they do as `spelling.tidy` or `fold`, as far as these words need."""
+    letters, changes = set("".join(w + "ß" * ("ss" in w and folded) for w in words)), {}
+    for letter in sorted(letters):
+        for case in {letter, letter.upper(), letter.lower()} if folded else {letter}:
+            for form in (unicodedata.normalize("NFD", case), case):
+                plain = case.casefold() if folded else case
+                if not form.isascii() and form != plain:  # SQLite's LOWER knows only ASCII
+                    changes[form] = plain
+    steps = sorted(changes.items(), key=lambda change: (-len(change[0]), change))
+    if " " in letters:  # the last three shorten a run of up to seven spaces to one
+        steps += [(run, " ") for run in (*_SPACES, "   ", "  ", "  ")]
+    return steps
+
+
+def replaced(cell: str, changes: Iterable[tuple[str, str]]) -> str:
+    for old, new in changes:
+        cell = f"REPLACE({cell}, {literal(old)}, {literal(new)})"
+    return cell
+
+
+def _trimmed(cell: str, folded: bool) -> str:
+    cell = f"TRIM({cell}, ' {_SPACES}')"
+    return f"LOWER({cell})" if folded else cell
 
 
 def _listing(values: Iterable[Any]) -> str:
@@ -134,6 +203,8 @@ def quote(text: str, mark: str) -> str:
 
 
 def literal(value: Any) -> str:
+    if value is None:
+        return "NULL"
     if isinstance(value, bool):
         return str(value).upper()
     if not isinstance(value, int | float):

@@ -1,0 +1,22 @@
+"""From a saved model to a file that runs without surefit."""
+
+from pathlib import Path
+
+from surefit.core.data import Record
+from surefit.core.files import replacing
+from surefit.export.files import to_onnx
+from surefit.export.sql import as_query
+from surefit.jobs.models import load_classifier
+from surefit.jobs.notices import collecting
+
+
+def export(path: Path, form: str, out: Path) -> list[Record]:
+    """Returns the warnings."""
+    with collecting() as notices:
+        model = load_classifier(path)
+        if form == "onnx":
+            to_onnx(model, out)
+        else:
+            with replacing(out) as stream:
+                stream.write(as_query(model).encode())
+    return notices
