@@ -6,11 +6,30 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from made_up import features_and_labels, loans, saved
-from sklearn.linear_model import LogisticRegression
+from known_truth import Given, population
+from made_up import features_and_labels, loans, reviews, saved
+from scipy.stats import binom
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
-from surefit import CertifiedClassifier, TableEncoder, monitor
+import surefit
+from surefit import (
+    CertifiedClassifier,
+    CertifiedRegressor,
+    Coverage,
+    MaxError,
+    Precision,
+    Recall,
+    SpanClassifier,
+    SRMTreeClassifier,
+    TableEncoder,
+    calibrate,
+    monitor,
+)
+from surefit.certificate.scoring import Labeller
+from surefit.certificate.statements import Terms
+from surefit.workflow.calibrating import certified
 
 
 def rows(n, noise=0.1, seed=0):
@@ -32,6 +51,125 @@ def test_a_kept_promise_and_steady_rows_seldom_raise_an_alarm(model):
     assert np.mean([v.refuted for v in verdicts]) <= 0.05
     assert not any(v.drifted or v.columns for v in verdicts)
     assert np.mean([v.promise.observed > limit for v in verdicts]) > 0.3  # the naive alarm
+
+
+def promised(kind):
+    """A model whose promise is a level of 80%, and a source of rows that lose at a given rate."""
+    random, (X, y) = np.random.default_rng(0), population(3, 6000)
+    if kind == "ranges":
+        model = LinearRegression().fit(X, X[:, 0])
+        model = calibrate(model, X[:500], X[:500, 0] + random.normal(size=500), Coverage(0.8))
+        y = np.where(random.random(len(y)) < 0.5, model.predict(X), 100)
+        counted, lost = True, y == 100
+    else:
+        goal = {"recall": Recall(0.8, 1), "precision": Precision(0.8, 0), "sets": Coverage(0.8)}
+        goal = goal.get(kind, MaxError(0.2))
+        model = calibrate(Given(np.arange(3)), X, y, goal, repeats="natural")
+        answers, sets = model.predict(X), model.predict_set(X)
+        counted = {"recall": y == 1, "precision": answers == 0, "sets": True}
+        counted, lost = counted.get(kind, ~sets.all(axis=1)), ~sets[np.arange(len(y)), y]
+    assert model.certificate_.goal.met
+    counted = np.broadcast_to(counted, len(y))
+
+    def draw(rates):
+        rows = random.integers(len(y), size=len(rates))
+        losing = random.random(len(rates)) < rates
+        for side in (True, False):
+            swapped = counted[rows] & (losing == side)
+            rows[swapped] = random.choice(np.flatnonzero(counted & (lost == side)), swapped.sum())
+        return X[rows], y[rows], counted[rows], lost[rows]
+
+    return model, draw
+
+
+@pytest.mark.parametrize("kind", ["recall", "precision", "answers", "sets", "ranges"])
+def test_each_promise_is_tested_in_its_own_unit_however_often_one_looks(kind):
+    model, draw = promised(kind)
+    ours, naive = [], []
+    for _ in range(60):  # the promise is only just kept
+        X, y, counted, lost = draw(np.full(1500, 0.2))
+        ours.append(monitor(model, X, y).refuted)
+        losses = lost[counted].cumsum()
+        naive.append(binom.sf(losses - 1, np.arange(1, len(losses) + 1), 0.2).min() < 0.05)
+    assert sum(ours) <= binom.ppf(0.95, 60, 0.05) < sum(naive)
+
+    X, y, counted, lost = draw(np.repeat([0.15, 0.6], 1500))
+    promise, rate = monitor(model, X, y).promise, lost[counted].mean()
+    assert (promise.name, promise.n) == (model.certificate_.statements[0].name, counted.sum())
+    seen, limit = (rate, 0.2) if kind == "answers" else (1 - rate, 0.8)
+    assert (promise.observed, promise.limit) == (pytest.approx(seen), limit)
+    row = promise.refuted_at.row
+    assert (row > 1500, counted[row - 1], lost[row - 1]) == (True, True, True)
+
+
+def test_a_doubled_error_is_mostly_found_within_500_rows():
+    ruled = calibrate(LogisticRegression().fit(*rows(500)), *rows(2000, 0.05, 1), MaxError(0.1))
+    noise = np.repeat([0.1, 0.2], [5000, 500])
+    found = [monitor(ruled, *rows(5500, noise, seed)).promise.refuted_at for seed in range(2, 22)]
+    assert sum(at is not None and at.row > 5000 for at in found) >= 15
+
+
+def test_an_unmet_goal_leaves_nothing_to_refute():
+    unmet = calibrate(LogisticRegression().fit(*rows(500)), *rows(50, seed=1), Recall(0.99))
+    verdict = monitor(unmet, *rows(500, 1, seed=2))
+    assert (verdict.promise, verdict.refuted) == (None, False)
+
+
+def test_a_promise_of_the_auc_is_tested_on_pairs():
+    scorer = Labeller(LinearRegression().fit(*rows(500)), np.arange(2), probable=False)
+    model = certified(scorer, *rows(2000, seed=1), Terms(0.95), repeats="check")
+    X, y = rows(4000, seed=2)
+    kept = monitor(model, X, y)
+    assert (kept.promise.name, kept.refuted) == ("auc", False)
+    assert kept.promise.observed == pytest.approx(roc_auc_score(y, X[:, 0]), abs=0.03)
+    assert "pairs, the AUC is" in " ".join(repr(monitor(model, *rows(900, 0.3, 3))).split())
+    assert monitor(model, *rows(900, 0.3, 3)).refuted
+
+
+def test_scores_drift_where_no_single_column_does(tmp_path):
+    def drawn(n, seed, sign=1):
+        X = np.random.default_rng(seed).normal(size=(n, 2))
+        X[:, 1] = sign * 0.8 * X[:, 0] + 0.6 * X[:, 1]
+        return X, X.sum(axis=1)
+
+    X, y = drawn(1000, 0)
+    classifier = CertifiedClassifier(SRMTreeClassifier(), 0.5).fit(X, np.digitize(y, [-1, 1]))
+    surefit.save(classifier, tmp_path / "m")
+    for model in (surefit.load(tmp_path / "m"), CertifiedRegressor(LinearRegression()).fit(X, y)):
+        assert not any(monitor(model, drawn(500, seed)[0]).drifted for seed in range(1, 9))
+        verdict = monitor(model, drawn(500, 1, sign=-1)[0])
+        assert (verdict.drifted, verdict.columns, verdict.scores.drifted) == (True, [], True)
+
+
+def test_a_text_column_drifts_by_its_words():
+    model = CertifiedClassifier(SpanClassifier()).fit(*reviews(400))
+    X, y = reviews(400, seed=1)
+    assert not monitor(model, X, y).drifted
+    verdict = monitor(model, X.assign(review=X["review"].str.replace("wine", "beer")))
+    assert (verdict.columns, verdict.shifts[0].question) == (["review"], 'a text with "wine"')
+
+
+def test_columns_are_found_by_name_and_labels_may_be_missing():
+    class ByName(LogisticRegression):
+        def decision_function(self, X):
+            return super().decision_function(X[list("abc")])
+
+    X, y = rows(3000)
+    X = pd.DataFrame(X, columns=list("abc"))
+    model = calibrate(ByName().fit(X[:500], y[:500]), X[500:2000], y[500:2000], Recall(0.8, 1))
+    partly = np.where(np.arange(1000) < 400, np.nan, 1 - y[2000:])
+    verdict = monitor(model, X[2000:][list("cba")], partly)
+    assert (verdict.drifted, verdict.rows) == (False, 1000)
+    assert verdict.promise.n == np.sum(partly == 1)
+    assert 400 < verdict.promise.refuted_at.row < 450
+
+
+def test_rows_sorted_by_score_are_no_change():
+    model, draw = promised("recall")
+    X, y, *_ = draw(np.full(3000, 0.2))
+    order = np.argsort(-X[:, 1])  # every miss comes last
+    verdict = monitor(model, X[order], y[order])
+    assert (verdict.refuted, [w.code for w in verdict.warnings]) == (False, ["sorted_rows"])
 
 
 def test_a_late_change_is_found_where_the_overall_rate_hides_it(model):
@@ -139,6 +277,22 @@ def test_the_command_exits_1_on_either_alarm(cli, fitted):
     page = Path("r.html").read_text("utf-8")
     assert "&lt;c&gt;.csv" in page
     assert "Rows 361 to 400" in page
+
+
+def test_the_command_watches_a_goal_and_a_range(cli):
+    saved(loans(900))
+    fresh = loans(600, seed=1)
+    saved(fresh, "a.csv"), saved(fresh.assign(outcome="late", income=fresh.income + 9), "b.csv")
+    for fit, claim in [
+        ("--target outcome --recall 80% --positive late", 'catches at least 80% of new "late"'),
+        ("--target income --ignore outcome", 'at least 90% of new "income" values'),
+    ]:
+        cli(f"fit data.csv --model span {fit}")
+        assert cli("monitor data.surefit a.csv").status == 0
+        result = cli("monitor data.surefit a.csv b.csv --report r.html")
+        assert result.status == 1
+        assert all(part in " ".join(result.out.split()) for part in (claim, "of b.csv. The chance"))
+        assert "Promised at least" in Path("r.html").read_text("utf-8")
 
 
 def test_only_the_latest_file_need_drift(cli, fitted):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtri, rel_entr
 
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices, Record, notice
-from surefit.core.words import listed, percent, quoted
+from surefit.core.errors import InputError
+from surefit.core.words import counted, listed, percent, quoted
 
 _QUANTILES = np.linspace(0, 1, 11)
 _COMMON_LEVELS = 12
@@ -29,6 +30,7 @@ class Profile:
     counts: Indices
     rows: int
     rows_per_group: float
+    names: tuple[str, ...] = ()  # not saved: surefit's own models find their columns themselves
 
     @classmethod
     def of(cls, table: CodedTable, n_groups: int) -> "Profile":
@@ -54,11 +56,21 @@ class Profile:
         # New rows have unknown levels about as often as these have levels of their own (Good 1953).
         for last, singles in rare:
             counts[last] += singles
-        return cls(landmarks, starts, counts, len(table), len(table) / n_groups)
+        names = tuple(feature.name for feature in table.features)
+        return cls(landmarks, starts, counts, len(table), len(table) / n_groups, names)
 
-    @classmethod
-    def of_scores(cls, scores: Floats, n_groups: int) -> "Profile":
-        return cls.of(score_table(scores), n_groups)
+    def aligned(self, table: CodedTable) -> CodedTable:
+        """Its columns in the certified order, as another library's model may find them by name."""
+        places = {feature.name: place for place, feature in enumerate(table.features)}
+        if set(self.names) == set(places) and self.names != tuple(places):
+            order = [places[name] for name in self.names]
+            return CodedTable(table.values[:, order], tuple(table.features[k] for k in order))
+        if (width := len(table.features)) != len(self.starts) - 1:
+            raise InputError(
+                f"X has {counted(width, 'column')}, but the model was certified on "
+                f"{len(self.starts) - 1:,} columns. Give the same ones."
+            )
+        return table
 
     def answers(self, table: CodedTable) -> Indices:
         """Counts that can be summed over the parts of a long table."""
@@ -95,10 +107,6 @@ class Profile:
                 )
             )
         return found
-
-
-def score_table(scores: Floats) -> CodedTable:
-    return CodedTable(np.asarray(scores, np.float64)[:, None], (Feature("score"),))
 
 
 def worst_first(shifts: Iterable[Record]) -> list[Record]:

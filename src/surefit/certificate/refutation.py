@@ -5,9 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.bounds.betting import first_refutation
+from surefit.certificate import claims
 from surefit.certificate.cuts import complement
+from surefit.certificate.forecasting import observe_amounts
+from surefit.certificate.forecasts import Observed
 from surefit.certificate.outcomes import as_labels, number
-from surefit.certificate.scoring import predict_quietly
+from surefit.certificate.scoring import observe
+from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
 from surefit.core.coding import text_codes
 from surefit.core.data import Array, Floats, Indices, Record, notice
@@ -16,7 +20,8 @@ from surefit.core.rows import row_keys
 from surefit.core.words import listed
 
 _STRETCHES = 10
-_LEAST_TO_LOOK_SORTED = 10  # rows outside the commonest class
+_LEAST_TO_LOOK_SORTED = 10  # rows without the commonest value
+_DEPENDENCE = ("repeated_rows", "near_copies", "errors_in_runs")
 
 
 class Source(NamedTuple):
@@ -36,36 +41,42 @@ class Ledger:
                 "CertifiedClassifier."
             )
         self._certificate, self._grouped = certificate, certificate.unit == "groups"
+        self._head = certificate.statements[0]
+        self._turn = complement if self._head.relation == ">=" else float  # a loss into its figure
         self._losses, self._keys, self._places = list[Array](), list[Array](), list[Array]()
         self._sources: list[Source] = []
         self.warnings: list[Record] = []
 
-    def add(self, X: Any, y: Any, groups: Any, source: Source | None = None) -> Record:
+    def add(self, X: Any, y: Any, groups: Any, source: Source) -> Record:
         """Returns this batch's own rate."""
         y = as_labels(y, "y")
-        counts, lost = self._judge(X, y)
+        seen, scores = self._observe(X, y)
         keys = self._group_keys(X, groups, len(y))
         # An order that is not that of arrival could look like a change, so it is undone.
         scattered = np.count_nonzero(keys[1:] != keys[:-1]) >= len(np.unique(keys))
-        if by_label := _is_sorted(y):
+        if is_sorted := any(map(_is_sorted, (y, *scores))):
             message = (
-                "Rows that are sorted by their label were taken in a random order. To notice a "
-                "change sooner, give rows in their order of arrival."
+                "Rows that are sorted by their label or their score were taken in a random order. "
+                "To notice a change sooner, give rows in their order of arrival."
             )
             self._warn("sorted_rows", message)
-        rows = np.argsort(keys, kind="stable") if scattered or by_label else np.arange(len(y))
-        rows = rows[counts[rows]]
-        self._losses.append(lost[rows])
+        rows = np.argsort(keys, kind="stable") if scattered or is_sorted else np.arange(len(y))
+        if self._head.name == "auc":
+            rows, losses = _pairs(rows, y == self._head.label, scores[0])
+        else:
+            _, counts, lost = seen.at_stake()
+            rows = rows[counts[rows]]
+            losses = lost[rows]
+        self._losses.append(losses)
         self._keys.append(keys[rows])
         self._places.append(rows + sum(len(earlier.lines) for earlier in self._sources))
-        self._sources.append(source or Source("X", "row", np.arange(1, len(y) + 1)))
-        return _rate(self._units(slice(-1, None))[0])
+        self._sources.append(source)
+        return self._rate(self._units(slice(-1, None))[0])
 
     def promise(self) -> Record | None:
-        c = self._certificate
-        if c.error_bound >= 1:
+        c, head = self._certificate, self._head
+        if claims.says_nothing(head):
             return None
-        subject = "the error on new rows" if c.unit == "rows" else "the error on a new group"
         losses, places = self._units(slice(None))
         if self._grouped and len(losses) < sum(len(np.unique(keys)) for keys in self._keys):
             message = (
@@ -74,30 +85,45 @@ class Ledger:
             )
             self._warn("split_groups", message)
         delta = complement(c.confidence)
-        at = first_refutation(losses, c.error_bound, delta)
+        at = first_refutation(losses, self._turn(head.value), delta)
+        if at is not None and any(warning.code in _DEPENDENCE for warning in c.warnings):
+            message = (
+                "The certified rows came as copies or in runs. If these do too, a false alarm is "
+                "likelier than stated. Fit with --group, so that each group counts once."
+            )
+            self._warn("dependent_rows", message)
         stretches = np.array_split(losses, np.clip(len(losses) // 30, 1, _STRETCHES))
         return Record(
-            subject=subject,
-            limit=c.error_bound,
-            unit=c.unit,
-            **_rate(losses),
+            name=head.name,
+            label=head.get("label"),
+            claim=claims.claim(c),
+            relation=head.relation,
+            limit=head.value,
+            unit="pairs" if head.name == "auc" else c.unit,
+            **self._rate(losses),
             false_alarm_chance=delta,
             refuted_at=None if at is None else self._where(int(places[: at + 1].max())),
-            trend=tuple(_rate(stretch) for stretch in stretches if len(stretch)),
+            trend=tuple(self._rate(stretch) for stretch in stretches if len(stretch)),
         )
 
-    def _judge(self, X: Any, y: Array) -> tuple[Array, Array]:
-        """Which rows the promise counts, and which of them go against it."""
-        answers = predict_quietly(self._model, X)
-        if len(answers) != len(y):
-            raise InputError(f"y has {len(y):,} values, but there are {len(answers):,} rows.")
-        classes = self._model.classes_.tolist()
-        if unknown := sorted(set(y.tolist()) - set(classes), key=str):
+    def _rate(self, losses: Floats) -> Record:
+        return Record(n=len(losses), observed=self._turn(losses.mean()) if len(losses) else None)
+
+    def _observe(self, X: Any, y: Array) -> tuple[Observed, list[Any]]:
+        """How the model fares under its own rule, and what the rows could be sorted by."""
+        if rule := self._anatomy.ranges:
+            forecasts = observe_amounts(self._model, X, y, rule)
+            return forecasts, [forecasts.predicted]
+        classes, given = self._model.classes_.tolist(), set(y.tolist())
+        if unknown := sorted(given - set(classes), key=str):
             message = f"The model knows the labels {listed(classes)}, but not {listed(unknown)}."
-            if len(unknown) == len(set(y.tolist())):
+            if len(unknown) == len(given):
                 raise InputError(f"{message} Spell and type the labels as they were in training.")
             self._warn("unknown_label", f"{message} It can only get such rows wrong.")
-        return np.ones(len(y), bool), np.not_equal(*number(y, answers)[1])
+        seen = observe(self._model, X, y, Terms(self._certificate.confidence), checked=False)
+        if seen.scores is None:
+            return seen, [seen.predicted]
+        return seen, [seen.scores[:, seen.focus], seen.scores.max(axis=1), seen.predicted]
 
     def _group_keys(self, X: Any, groups: Any, n: int) -> Array:
         """Numbers that are equal within a group, and otherwise in no meaningful order."""
@@ -140,12 +166,19 @@ class Ledger:
             self.warnings.append(notice(code, message))
 
 
-def _rate(losses: Floats) -> Record:
-    return Record(n=len(losses), observed=float(losses.mean()) if len(losses) else None)
+def _pairs(rows: Indices, positive: Array, scores: Floats) -> tuple[Indices, Floats]:
+    """Of the rows two by two, each pair of unlike class: its last row, and if it is misranked."""
+    first, second = rows[:-1:2], rows[1::2]
+    unlike = positive[first] != positive[second]
+    lead = np.sign(scores[first] - scores[second]) * np.where(positive[first], 1, -1)
+    return second[unlike], (1 - lead[unlike]) / 2
 
 
-def _is_sorted(y: Array) -> bool:
-    (codes,) = number(y)[1]
-    steps = np.diff(codes)
-    varied = len(y) - np.bincount(codes).max() >= _LEAST_TO_LOOK_SORTED
-    return bool(varied and (steps.min() >= 0 or steps.max() <= 0))
+def _is_sorted(values: Array) -> bool:
+    """Also if a column of text was sorted in another order: each value is then one run."""
+    (codes,) = number(values)[1]
+    steps, sizes = np.diff(codes), np.bincount(codes)
+    if len(codes) - sizes.max() < _LEAST_TO_LOOK_SORTED:
+        return False
+    in_runs = np.count_nonzero(steps) < len(sizes) <= len(codes) / _LEAST_TO_LOOK_SORTED
+    return bool(in_runs or steps.min() >= 0 or steps.max() <= 0)

@@ -130,6 +130,10 @@ def observe(
                 scores = scores_of(model, X)
         if scores and goal:
             answers = np.asarray(model.classes_)[scores.values.argmax(axis=1)]
+        elif scores and anatomy.rule and anatomy.certificate:  # as `predict` would answer
+            answers = np.asarray(model.classes_)[
+                anatomy.rule.answers(scores.values, scores.classes)
+            ]
         else:
             answers = model.predict(X)
     answers = as_labels(answers, "The model's output", len(y))

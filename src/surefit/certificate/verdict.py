@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from surefit.certificate import claims
 from surefit.core.data import Record, jsonable
 from surefit.core.words import (
     Grid,
@@ -12,8 +13,8 @@ from surefit.core.words import (
     exact_percent,
     listed,
     percent,
-    percent_up,
     printable,
+    quoted,
 )
 
 _SHOWN_COLUMNS = 10
@@ -68,19 +69,45 @@ def findings(verdict: Verdict) -> list[Passage]:
 
 def promise_text(verdict: Verdict) -> str:
     if (p := verdict.promise) is None:
-        return "The certificate promises nothing, so there is nothing to refute."
-    promised = f"It was promised that {p.subject} is at most {percent_up(p.limit)}."
+        return "The certificate's headline promises nothing, so there is nothing to refute."
+    promised = f"It was promised that {p.claim}."
     if p.n == 0:
         return f"{promised} No labelled row bears on that, so it was not tested."
-    seen = f"{promised} Over {counted(p.n, p.unit[:-1])} it is {percent(p.observed)}"
+    seen = f"{promised} Over {counted(p.n, counted_noun(p))}, the {subject(p)} is "
+    seen += figure(p, p.observed)
     if not p.refuted_at:
-        above = ", but chance could still explain that" if p.observed > p.limit else ""
-        return f"{seen}{above}. The promise is not refuted."
+        chance = ", but chance could still explain that" * falls_short(p, p.observed)
+        return f"{seen}{chance}. The promise is not refuted."
+    lately = "" if falls_short(p, p.observed) else " But one stretch was far worse."
     return (
-        f"{seen}. The promise was refuted at {p.refuted_at.where}. The chance that a kept promise "
-        f"is ever refuted is at most {exact_percent(p.false_alarm_chance)}. Find out what changed, "
-        "then fit or certify the model again."
+        f"{seen}.{lately} The promise was refuted at {p.refuted_at.where}. The chance that a kept "
+        f"promise is ever refuted is at most {exact_percent(p.false_alarm_chance)}. Find out what "
+        "changed, then fit or certify the model again."
     )
+
+
+def subject(promise: Record) -> str:
+    return {"answered_error": "error", "auc": "AUC"}.get(promise.name, promise.name)
+
+
+def counted_noun(promise: Record) -> str:
+    """What the promise counts, in the singular."""
+    if promise.unit != "rows":
+        return promise.unit[:-1]
+    kinds = {"recall": quoted(promise.label), "precision": "flagged", "answered_error": "answered"}
+    return f"{kinds.get(promise.name, '')} row".lstrip()
+
+
+def figure(promise: Record, value: float) -> str:
+    return f"{value:.3f}" if promise.name == "auc" else percent(value)
+
+
+def limit_text(promise: Record) -> str:
+    return claims.limit_text(Record(promise, value=promise.limit))
+
+
+def falls_short(promise: Record, value: float) -> bool:
+    return bool(value < promise.limit if promise.relation == ">=" else value > promise.limit)
 
 
 def drift_text(verdict: Verdict) -> str:
@@ -91,14 +118,16 @@ def drift_text(verdict: Verdict) -> str:
     else:
         parts.append("No column has drifted." if v.shifts else "The columns cannot be watched.")
     if v.scores:
-        parts.append(f"The scores have {'' if v.scores.drifted else 'not '}drifted.")
+        parts.append(
+            f"The model's {v.scores.name}s have {'' if v.scores.drifted else 'not '}drifted."
+        )
     else:
         parts.append("The model holds no scores of held-out rows to compare with.")
     return " ".join(parts)
 
 
 def shift_grid(verdict: Verdict, only_drifted: bool = False) -> Grid:
-    scores = [Record(verdict.scores, name="(the scores)")] if verdict.scores else []
+    scores = [Record(verdict.scores, name=f"(the {verdict.scores.name})")] if verdict.scores else []
     entries = [*scores, *verdict.shifts]
     if only_drifted:
         entries = [entry for entry in entries if entry.drifted][:_SHOWN_COLUMNS]
@@ -112,13 +141,14 @@ def shift_grid(verdict: Verdict, only_drifted: bool = False) -> Grid:
 
 
 def batch_grid(verdict: Verdict) -> Grid:
-    return [
-        ["file", "rows", "counted", "rate", "drifted"],
-        *(
-            [b.name, f"{b.rows:,}", f"{b.n:,}", percent(b.observed) if b.n else "", _yes(b.drifted)]
-            for b in verdict.batches
-        ),
+    p = verdict.promise if verdict.promise and verdict.promise.n else None
+    grid = [
+        ["file", "rows", *([f"{counted_noun(p)}s counted", subject(p)] if p else []), "drifted"]
     ]
+    for b in verdict.batches:
+        seen = [f"{b.n:,}", figure(p, b.observed) if b.n else "-"] if p else []
+        grid.append([printable(b.name), f"{b.rows:,}", *seen, _yes(b.drifted)])
+    return grid
 
 
 def _yes(holds: bool) -> str:

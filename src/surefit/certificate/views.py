@@ -47,6 +47,7 @@ class Anatomy:
     comparison: list[dict[str, Any]] | None = None
     certificate: Certificate | None = None
     profile: Profile | None = None
+    score_profile: Profile | None = None
     origin: Record = field(default_factory=Record)
     repeats: str = "check"
     rule: Rule | None = None

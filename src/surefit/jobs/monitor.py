@@ -29,6 +29,7 @@ def monitor(
     with collecting() as notices:
         model = load_classifier(path, reading)
         watch, origin = Monitor(model), Anatomy.of(model).origin
+        task = "regress" if Anatomy.of(model).ranges else "classify"
         label, group = target or origin.get("target"), group or origin.get("group")
         missing, found = [*origin.get("missing", ()), *reading.missing], False
         for name in files:
@@ -37,8 +38,11 @@ def monitor(
             found |= bool(target and table.match(target))
             rate = None
             if has_labels(table, label, missing):
-                rows = labelled_rows(table, label, missing, group)
-                labels = respelled(rows.labels, model.classes_.tolist())
+                rows = labelled_rows(
+                    table, label, missing, group, (), (), task, reading.decimal_mark
+                )
+                labels = rows.labels
+                labels = labels if rows.of_amounts else respelled(labels, model.classes_.tolist())
                 source = Source(table.source, table.place, rows.table.lines)
                 rate = watch.ledger.add(model_input(model, rows.table), labels, rows.groups, source)
                 notices += rows.warnings

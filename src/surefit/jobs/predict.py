@@ -23,7 +23,7 @@ from surefit.tables.spelling import as_text
 from surefit.tables.table import Table
 from surefit.workflow.answering import Columns, decided, rule_of, scored_class
 from surefit.workflow.explaining import explain_in_batches
-from surefit.workflow.monitoring import DriftWatch
+from surefit.workflow.profiling import DriftWatch
 
 _UNNAMED = (
     "--top changes the rows' order. Pass --keep COLUMN, such as an id, to tell which is which."

@@ -157,6 +157,7 @@ class Certifying(Model):
             "estimator": encode(source.estimator_),
             "footprint": Footprint.of(source.footprint_),
             "profile": source.profile_ and Profile.of(source.profile_),
+            "score_profile": source.score_profile_ and Profile.of(source.score_profile_),
         }
 
     def build(self) -> Any:
@@ -176,6 +177,7 @@ class Certified(Certifying, tag="certified"):
 
     classes: Labels
     rule: Rule | None = None
+    score_profile: Profile | None = None
 
     @classmethod
     def of(cls, source: Any) -> Self:
@@ -187,6 +189,7 @@ class Certified(Certifying, tag="certified"):
         model.classes_ = self.classes.build()
         expect(set(model.estimator_.classes_) <= set(model.classes_), "labels")
         model.rule_ = self.rule and self.rule.build(model.classes_.tolist())
+        model.score_profile_ = self.score_profile and self.score_profile.build(2)
         return model
 
 
@@ -194,6 +197,7 @@ class CertifiedAmounts(Certifying, tag="certified_regressor"):
     holds, since = CertifiedRegressor, 2
 
     rule: RangeRule
+    score_profile: Profile | None = None
 
     @classmethod
     def of(cls, source: Any) -> Self:
@@ -204,6 +208,7 @@ class CertifiedAmounts(Certifying, tag="certified_regressor"):
         expect(isinstance(Anatomy.of(model.estimator_).learner, Scaled), "regressor")
         expect(model.certificate_.of_ranges, "certificate")
         model.rule_ = self.rule.build()
+        model.score_profile_ = self.score_profile and self.score_profile.build(2)
         return model
 
 

@@ -20,7 +20,7 @@ from surefit.core.targets import targets_for
 from surefit.workflow.certified import CertifiedClassifier
 from surefit.workflow.certified_regressor import CertifiedRegressor, read_amounts
 from surefit.workflow.certifying import CertifiedModel
-from surefit.workflow.monitoring import profiled_columns
+from surefit.workflow.profiling import profiled_columns, score_profile
 from surefit.workflow.spread import shaped
 
 
@@ -80,6 +80,7 @@ def certified(model: Any, X: Any, y: Any, terms: Terms, **given: Any) -> Any:
     result.footprint_, result.origin_ = footprint, anatomy.origin or Record(rows=certificate.n)
     columns = profiled_columns(anatomy, X)
     result.profile_ = None if columns is None else Profile.of(columns, certificate.n)
+    result.score_profile_ = score_profile(result, X, len(y))
     return result
 
 

@@ -29,7 +29,7 @@ from surefit.core.weights import sample_weights
 from surefit.core.words import counted, quoted
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
-from surefit.workflow.monitoring import DriftWatch, profiled_columns
+from surefit.workflow.profiling import DriftWatch, profiled_columns, score_profile
 from surefit.workflow.sampling import evidence_of, read_times, seeded, split_and_examine
 from surefit.workflow.schemes import Certified, Sample
 from surefit.workflow.splitting import Blank, Split, refuse_frozen, take_rows
@@ -75,6 +75,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
     certificate_: Certificate
     rule_: Any
     profile_: Profile | None
+    score_profile_: Profile | None = None
     origin_: Record  # what the command line knows of the data
 
     def _plan(self, X: Any, y: Array, truth: Array, given: Given) -> Plan:
@@ -131,6 +132,9 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
             versions={"scikit-learn": sklearn.__version__},
             **({} if split.kind == "random" else {"split": split.kind}),
         )
+        self.score_profile_ = None
+        if len(held):
+            self.score_profile_ = score_profile(self, take_rows(sample.X, held), len(held))
         return self
 
     def inner(self) -> Any:
@@ -142,6 +146,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
             certificate=self.certificate_,
             footprint=self.footprint_,
             profile=self.profile_,
+            score_profile=self.score_profile_,
             origin=self.origin_,
             repeats=self.repeats,
         )

@@ -1,22 +1,23 @@
 """After launch: have the rows drifted, and does the certificate's promise still stand?"""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
-from surefit.certificate.drift import Profile, drift_notices, worst_first
-from surefit.certificate.refutation import Ledger
+from surefit.certificate.drift import worst_first
+from surefit.certificate.refutation import Ledger, Source
 from surefit.certificate.verdict import Verdict
 from surefit.certificate.views import Anatomy
-from surefit.core.data import CodedTable, Feature, Indices, Record
+from surefit.core.data import Record, is_missing
 from surefit.core.errors import InputError
-from surefit.workflow.splitting import Blank
+from surefit.core.targets import targets_for
+from surefit.workflow.certified_regressor import read_amounts
+from surefit.workflow.profiling import DriftWatch
+from surefit.workflow.splitting import take_rows
 
 _ALL, _LATEST = slice(None), slice(-1, None)
+_LOOKS = 4  # the columns and the scores, each in all batches and in the latest
 
 
 def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
@@ -29,7 +30,8 @@ def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
     ----------
     model : a fitted model with a certificate
     X : table
-    y : one label for each row, optional
+    y : one label or true number for each row, optional
+        Rows whose label is missing count for drift alone.
     groups : one value for each row
         Needed with `y` if the certificate is about groups.
 
@@ -44,15 +46,35 @@ def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
         For each column, and for the scores: `drifted`, and the `question` whose share of rows
         moved most, from `before` to `now`, by `shift`.
     promise
-        Its `subject` and `limit`; the rate `observed` over `n` of its `unit`; the `trend` of that
-        rate in up to ten stretches; and `refuted_at`, whose `row` counts from 1. None if nothing
-        was promised.
+        The certificate's headline: its `name`, `label`, `relation` and `limit`, and its `claim` in
+        words. Then the figure `observed` over `n` of its `unit`; the `trend` of that figure in up
+        to ten stretches; and `refuted_at`, whose `row` counts from 1. None if nothing was promised.
     to_dict : method
         All of this in JSON's types.
     """
     watch = Monitor(model)
-    watch.see("X", X, None if y is None else watch.ledger.add(X, y, groups))
+    watch.see("X", X, None if y is None else _entered(watch.ledger, model, X, y, groups))
     return watch.verdict()
+
+
+def _entered(ledger: Ledger, model: Any, X: Any, y: Any, groups: Any) -> Record | None:
+    """Hands the ledger the rows that have a label."""
+    y = np.asarray(targets_for(X, y))
+    for name, values in {"y": y, "groups": groups}.items():
+        if values is not None and np.shape(values) not in [(_count(X),), (_count(X), 1)]:
+            raise InputError(f"{name} has {np.size(values):,} values for {_count(X):,} rows.")
+    rows = np.flatnonzero([not is_missing(label) for label in y.ravel().tolist()])
+    if len(rows) == 0:
+        return None
+    if len(rows) < len(y):
+        X, groups = take_rows(X, rows), None if groups is None else np.asarray(groups)[rows]
+    y = y.ravel()[rows]
+    y = read_amounts(y) if Anatomy.of(model).ranges else y
+    return ledger.add(X, y, groups, Source("X", "row", rows + 1))
+
+
+def _count(X: Any) -> int:
+    return X.shape[0] if issparse(X) else len(X)
 
 
 class Monitor:
@@ -60,15 +82,15 @@ class Monitor:
 
     def __init__(self, model: Any) -> None:
         self.ledger, self._batches = Ledger(model), list[Record]()
-        self._watches = DriftWatch.of_columns(model), DriftWatch(None, lambda _: None)
+        self._watches = DriftWatch.of_columns(model), DriftWatch.of_scores(model)
 
     def see(self, name: str, X: Any, rate: Record | None) -> None:
         """`rate` is the ledger's answer for those of these rows that have a label."""
-        if not (rows := X.shape[0] if issparse(X) else len(X)):
+        if not (rows := _count(X)):
             raise InputError(f"{name} has no rows.")
         for watch in self._watches:
             watch.see(X)
-        drifted = any(e.drifted for watch in self._watches for e in watch.shifts(_LATEST, 2))
+        drifted = any(e.drifted for watch in self._watches for e in watch.shifts(_LATEST, _LOOKS))
         rate = rate or Record(n=0, observed=None)
         self._batches.append(Record(name=name, rows=rows, **rate, drifted=drifted))
 
@@ -76,52 +98,17 @@ class Monitor:
         columns, scores = (
             [
                 worst_first(pair)[0] if any(e.drifted for e in pair) else pair[0]
-                for pair in zip(watch.shifts(looks=2), watch.shifts(_LATEST, 2), strict=True)
+                for pair in zip(
+                    watch.shifts(_ALL, _LOOKS), watch.shifts(_LATEST, _LOOKS), strict=True
+                )
             ]
             for watch in self._watches
         )
         return Verdict(
             rows=sum(batch.rows for batch in self._batches),
             shifts=tuple(worst_first(columns)),
-            scores=next(iter(scores), None),
+            scores=next(iter(worst_first(scores)), None),
             promise=self.ledger.promise(),
             batches=tuple(self._batches),
             warnings=tuple(self.ledger.warnings),
         )
-
-
-def profiled_columns(anatomy: Anatomy, X: Any) -> CodedTable | None:
-    """The user's columns, with those that were hidden from the model left blank."""
-    columns = anatomy.columns(X)
-    if columns is not None and anatomy.steps and isinstance(anatomy.steps[0], Blank):
-        return replace(columns, values=anatomy.steps[0].transform(columns.values))
-    return columns
-
-
-class DriftWatch:
-    """Compares rows with the certified ones, as they come."""
-
-    def __init__(self, profile: Profile | None, read: Callable[[Any], CodedTable | None]) -> None:
-        self._profile, self._read = profile, read
-        self._features: tuple[Feature, ...] = ()
-        self._parts: list[tuple[Indices, int]] = []  # each part's answers, and its rows
-
-    @classmethod
-    def of_columns(cls, model: Any) -> Self:
-        anatomy = Anatomy.of(model)
-        return cls(anatomy.profile, partial(profiled_columns, anatomy))
-
-    def see(self, X: Any) -> None:
-        if self._profile and (table := self._read(X)) is not None:
-            self._features = table.features
-            self._parts.append((self._profile.answers(table), len(table)))
-
-    def shifts(self, parts: slice = _ALL, looks: int = 1) -> list[Record]:
-        rows = sum(size for _, size in self._parts[parts])
-        if not (rows and self._profile):
-            return []
-        counts = np.sum([answers for answers, _ in self._parts[parts]], axis=0)
-        return self._profile.shifts(counts, rows, self._features, looks)
-
-    def warnings(self) -> list[Record]:
-        return drift_notices(self.shifts())
