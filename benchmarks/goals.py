@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import json
 import warnings
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,11 +21,10 @@ import pandas as pd
 from catboost import CatBoostClassifier
 from mapie import risk_control
 from scipy.stats import norm
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from surefit.bounds.betting import auc_lower, first_refutation
-from surefit.certificate.cuts import complement, covering_cut
-from surefit.certificate.selective import Scored, selective_cut
+from surefit import Coverage, MaxError, Precision, Recall, calibrate, certify, monitor
 
 CONFIDENCE, RECALL = 0.95, 0.8
 MEASURES = {"precision": "recall", "abstention": "rows answered", "recall": "rows flagged"}
@@ -61,16 +61,27 @@ def probabilities(X):
     return np.column_stack([1 - X[:, 0], X[:, 0]])
 
 
+class Scorer:
+    """A model whose one column is its probability."""
+
+    classes_ = np.arange(2)
+    predict_proba = staticmethod(probabilities)
+
+    def predict(self, X):
+        return 1 * (X[:, 0] > 0.5)
+
+
 def kept_by_us(goal, level, scores, y, everyone):
     """Which of the population's rows the rule flags or answers; None if the goal is not met."""
-    delta = complement(CONFIDENCE)
-    if goal == "recall":
-        cut = covering_cut(scores[y == 1], complement(level), delta)
+    if goal == "abstention":
+        asked = MaxError(1 - level)
     else:
-        wrong = y == 0 if goal == "precision" else (scores > 0.5) != y
-        rows = Scored(ranking(goal, scores), wrong)
-        cut = selective_cut([rows], complement(level), delta)
-    return ranking(goal, everyone) >= cut.threshold if cut.met else None
+        asked = (Recall if goal == "recall" else Precision)(level, positive=1)
+    # Rows that are drawn with replacement repeat, and are independent all the same.
+    model = calibrate(Scorer(), scores[:, None], y, asked, CONFIDENCE, repeats="natural")
+    sets = model.predict_set(everyone[:, None])
+    kept = ~sets.all(axis=1) if goal == "abstention" else sets[:, 1]
+    return kept if model.certificate_.goal.met else None
 
 
 def mapie_cut(goal, level, scores, y, setting):
@@ -149,40 +160,59 @@ def beside_mapie(options):
             harness.print_row(name, *figures)
 
 
-def on_made_up_rows():
-    random, shift = np.random.default_rng(0), np.sqrt(2) * norm.ppf(0.85)
-    limits = [
-        auc_lower(random.normal(shift, size=100), random.normal(size=900), 0.05, random)
-        for _ in range(1000)
-    ]
-    false = np.mean(np.greater(limits, 0.85))
-    print(f"\nAUC of 0.85, 100 and 900 rows: mean bound {np.mean(limits):.3f}, false {false:.1%}")
+def auc_bound(random, draws=1000):
+    y, found = np.repeat([1, 0], [100, 900]), []
+    for _ in range(draws):
+        y = random.permutation(y)
+        scores = norm.cdf(random.normal(np.sqrt(2) * norm.ppf(0.85) * y))
+        found.append(certify(Scorer(), scores[:, None], y).statement("auc").value)
+    false = np.mean(np.greater(found, 0.85))
+    print(f"AUC of 0.85, 100 and 900 rows: mean bound {np.mean(found):.3f}, false {false:.1%}")
 
-    rates = np.repeat([0.1, 0.2], [5000, 1500])
-    found = [first_refutation(random.random(len(rates)) < rates, 0.1, 0.05) for _ in range(1000)]
-    delays = np.array([np.inf if at is None else at + 1 - 5000 for at in found])
+
+def late_change(random, draws=1000):
+    def rows(errors):
+        X = random.random((len(errors), 1))
+        return X, Scorer().predict(X) ^ (random.random(len(errors)) < errors)
+
+    model = calibrate(Scorer(), *rows(np.full(2000, 0.05)), MaxError(0.1))
+    errors = np.repeat([0.1, 0.2], [5000, 1500])
+    found = [monitor(model, *rows(errors)).promise.refuted_at for _ in range(draws)]
+    delays = np.array([at.row - 5000 if at else np.inf for at in found])
     print(
         f"Error from 10% to 20% after 5,000 rows: refuted early in {np.mean(delays <= 0):.1%}, "
         f"within 500 more in {np.mean((delays > 0) & (delays <= 500)):.1%}, "
         f"median delay {np.median(delays):.0f}"
     )
 
-    y = (random.random(10**6) < 0.1).astype(int)
-    scores = norm.cdf(random.normal(shift * y) - 2)
-    peer = harness.cpu_seconds(lambda: roc_auc_score(y, scores), at_least=1)
-    for goal, level in {"recall": 0.8, "precision": 0.6, "abstention": 0.98}.items():
-        given = goal, level, scores, y, scores[:1]
-        ours = harness.cpu_seconds(lambda given=given: kept_by_us(*given), at_least=1)
-        print(f"A million rows, {goal}: {ours:.2f} s, {ours / peer:.1f} times roc_auc_score")
 
+def a_million_rows(random):
+    """The time includes the model's own scoring, and every check of the rows."""
+    goals = Recall(0.8), Precision(0.6), MaxError(0.02), Coverage(0.95)
+    harness.print_header("columns", "roc_auc_score, s", *(f"{g.name}, times that" for g in goals))
+    for width in (1, 10, 30):
+        X = random.normal(size=(10**6 + 5000, width))
+        y = 1 * (X.sum(axis=1) / np.sqrt(width) + random.normal(size=len(X)) > 1.8)
+        model, X, y = LogisticRegression().fit(X[:5000], y[:5000]), X[5000:], y[5000:]
+        calibrate(model, X[:5000], y[:5000], goals[0])  # loads the compiled code
+        peer = harness.cpu_seconds(partial(roc_auc_score, y, model.predict_proba(X)[:, 1]), 1)
+        ours = [harness.cpu_seconds(partial(calibrate, model, X, y, goal), 2) for goal in goals]
+        harness.print_row(width, round(peer, 2), *(round(time / peer, 1) for time in ours))
+
+
+MADE_UP = {"auc": auc_bound, "monitor": late_change, "speed": a_million_rows}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="without it, the made-up rows are run")
-    parser.add_argument("--only", nargs="*", help="names of the data sets to run")
+    parser.add_argument("--only", nargs="*", help="names of data sets; or auc, monitor or speed")
     parser.add_argument("--rows", type=int, default=1500, help="certifying rows")
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--checks", type=int, default=100, help="draws for our false promises")
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        beside_mapie(options) if options.data else on_made_up_rows()
+        if options.data:
+            beside_mapie(options)
+        else:
+            for name in options.only or MADE_UP:
+                MADE_UP[name](np.random.default_rng(0))
