@@ -11,6 +11,7 @@ nav:
   - python.md
   - files.md
   - selection.md
+  - guides/price-range.md
   - guides/watching.md
   - theory.md
   - goal-proofs.md

@@ -204,6 +204,10 @@ def test_sparse_rows_and_written_amounts():
     plain = CertifiedRegressor(Ridge()).fit(X, y)
     written = CertifiedRegressor(Ridge()).fit(X, y.map("${:,.2f}".format))
     assert np.array_equal(plain.predict_interval(X), written.predict_interval(X))
+    new, truth = rows(100, 1, numbers=True)
+    spelled = truth.map("${:,.2f}".format)
+    assert certify(written, new, spelled) == certify(written, new, truth)
+    assert calibrate(plain.estimator_, new, spelled, Coverage(0.8)).certificate_.goal.met
     thin = sparse.csr_array(X.to_numpy())
     assert covered(CertifiedRegressor(Ridge()).fit(thin, y), thin, y) > 0.85
 

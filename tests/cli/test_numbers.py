@@ -47,15 +47,24 @@ def test_fit_show_and_certify(cli):
     ids=["dollars", "euros", "measure"],
 )
 def test_a_target_as_people_spell_it(cli, spell):
-    frame = prices(200).round()
+    frame = prices(200).round().astype({"area": int, "age": int})  # no decimal mark to go by
     saved(frame)
     plain = cli(FIT, "--json").certificate
     frame["price"] = frame["price"].map(spell)
-    frame.loc[200] = [80.0, 3.0, "York", "n/a"]
+    frame.loc[200] = [80, 3, "York", "n/a"]
     saved(frame)
     spelled = cli(FIT, "--json")
     assert spelled.certificate["statements"] == plain["statements"]
     assert spelled.codes == {"missing_labels"}
+    saved(prices(50, 1).assign(price=lambda f: f["price"].map("£{}".format)))
+    cli("certify data.surefit data.csv").assert_refused("£", spelled.json["data"]["unit"])
+
+
+def test_a_mark_that_leaves_doubt_is_refused(cli):
+    saved(
+        prices(200).round().convert_dtypes().assign(price=lambda f: f["price"].map("€{:,}".format))
+    )
+    cli(FIT).assert_refused("--decimal")
 
 
 def test_few_whole_numbers_stay_classes_unless_told(cli):

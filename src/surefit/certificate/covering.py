@@ -21,6 +21,7 @@ from surefit.certificate.statements import (
     goal_record,
     row_shares,
 )
+from surefit.certificate.wild_values import wild_notices
 from surefit.core.data import Floats, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.words import amount
@@ -129,6 +130,8 @@ def _no_gain(f: Forecasts, figures: dict[str, float]) -> list[Record]:
         return []
     spread = _errors(f, float(row_shares(f.groups, len(f.truth)) @ f.truth))["rmse"]
     if figures["mean_absolute_error"] < _NO_GAIN * baseline or figures["rmse"] < _NO_GAIN * spread:
+        return []
+    if wild_notices(f.truth):  # they drown any gain
         return []
     message = (
         "The predictions are hardly better than always answering the median, which is off by "

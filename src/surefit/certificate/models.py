@@ -154,7 +154,7 @@ def assess(
     anatomy, y = Anatomy.of(model), as_labels(targets_for(X, y), "y")
     if amounts := predicts_amounts(model, X, y, terms.goal):
         require_ranges(terms, rival=rival, positive=positive)
-        y = as_amounts(y, "y")
+        y = as_amounts(anatomy.read_targets(y), "y")
     rival_model = rival if hasattr(rival, "predict") else None
     rival = rival if rival_model is None else predict_quietly(with_classes(rival, X, y), X)
     seen, columns = anatomy.seen(X), anatomy.columns(X)

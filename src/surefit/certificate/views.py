@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,6 +53,7 @@ class Anatomy:
     repeats: str = "check"
     rule: Rule | None = None
     ranges: RangeRule | None = None  # the rule of a certified regressor
+    read_targets: Callable[[Any], Any] = np.asarray  # as its `fit` does
 
     @classmethod
     def of(cls, model: Any) -> "Anatomy":

@@ -3,7 +3,6 @@
 import numpy as np
 
 from surefit.core.data import Floats, Record, notice
-from surefit.core.words import amount
 
 _GAP, _RARE = 10, 0.01
 
@@ -16,10 +15,10 @@ def wild_notices(targets: Floats) -> list[Record]:
     if len(targets) < 20 or not len(gaps):
         return []
     count, worst = gaps[-1] + 1, int(distances.argmax())
-    some = "One target" if count == 1 else f"{count:,} targets, the farthest"
+    some = "One target lies" if count == 1 else f"{count:,} targets lie"
     message = (
-        f"{some}, {amount(targets[worst])}, {'lies' if count == 1 else 'lie'} far beyond all the "
-        "others. The promise still holds, but mean errors and some models suffer. Mend any slip, "
-        "and pass a code for a missing value to --missing."
+        f"{some} far beyond all the others, out to {targets[worst]:.15g}. The promise still holds, "
+        "but mean errors and some models suffer. Mend any slip, and pass a code for a missing "
+        "value to --missing."
     )
     return [notice("wild_target", message)]

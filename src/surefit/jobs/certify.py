@@ -28,7 +28,14 @@ from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
 from surefit.tables.amounts import filled_amounts_in
-from surefit.tables.labels import Labelled, is_yes, labelled_rows, predictions_in, respelled
+from surefit.tables.labels import (
+    Labelled,
+    is_yes,
+    labelled_rows,
+    predictions_in,
+    require_unit,
+    respelled,
+)
 from surefit.tables.readers import read_table
 from surefit.tables.table import Table
 
@@ -185,6 +192,7 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
     table = read_table(data, reading.for_file(target))
     rows, other = request.rows(table, target, task, anatomy.origin), None
     if amounts:
+        require_unit(rows, anatomy.origin.get("unit", ""))
         replace(request.aiming, task="regress").refuse_for_amounts(rows.target, asked, rival=rival)
     classes = [] if amounts else model.classes_.tolist()
     labels = rows.labels if amounts else respelled(rows.labels, classes)

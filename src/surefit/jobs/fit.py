@@ -181,6 +181,7 @@ def fit(
         model.fit(table, rows.labels, groups=rows.groups, by=rows.subgroups or None, **given)
     model.certificate_ = naming(warned(model.certificate_, [*notices, *rows.warnings]), rows.target)
     origin = {"source": table.source, "target": rows.target, "group": rows.group}
+    origin |= {"unit": rows.unit} if rows.unit else {}
     model.origin_ = Record(model.origin_, **origin, missing=tuple(rows.missing))
     return model, table, time.perf_counter() - start
 

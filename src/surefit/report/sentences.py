@@ -36,7 +36,9 @@ def data_line(data: Data) -> str:
         detail = ", ".join(f"{kinds[k]:,} {name}" for k, name in _KIND_NAMES.items() if kinds[k])
         parts.append(counted(data["columns"], "column") + (f" ({detail})" if detail else ""))
     if data["classes"] is None:
-        return ", ".join([*parts, "a number to predict (regression)"])
+        unit = {"%": "shares of 1"}.get(data.get("unit", ""), data.get("unit"))
+        unit = f" in {printable(unit)}" if unit else ""
+        return ", ".join([*parts, f"a number to predict{unit} (regression)"])
     return ", ".join([*parts, counted(data["classes"], "class", "classes")])
 
 

@@ -76,6 +76,7 @@ class Origin(TypedDict, total=False):
     rows: Count
     source: str
     target: str
+    unit: str
     group: str | None
     missing: list[str]
 

@@ -3,30 +3,43 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from surefit.core.data import Floats
 from surefit.core.errors import InputError
 from surefit.core.words import quoted
+from surefit.tables import spelling
 from surefit.tables.inference import Inference
 from surefit.tables.table import Table
+
+# Where these signs lead the amount, a comma parts thousands. Beside € it may be a decimal mark.
+_GROUPED_MONEY = r"^[\s(+-]*(?:US)?[$£¥₹]\s?-?[1-9]\d{0,2}(?:,\d{3})+[\s)]*$"
 
 
 def amounts_in(
     table: Table, name: str, missing: Sequence[str] = (), decimal: str | None = None
-) -> Floats:
-    """With NaN where a cell is empty."""
+) -> tuple[Floats, str]:
+    """With NaN where a cell is empty; and their unit, if they have one."""
+    cells = table.columns[name]
+    if not decimal and spelling.is_text(cells) and table.separator != ";":
+        marked = spelling.as_text(cells).filter(pc.match_substring(spelling.as_text(cells), ","))
+        decimal = (
+            "."
+            if pc.all(pc.match_substring_regex(marked, _GROUPED_MONEY), min_count=1).as_py()
+            else None
+        )
     column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
     if column.kind == "date":
         raise InputError(
             f"Column {quoted(name)} holds dates. Give it as a number, such as days since a start."
         )
-    return values
+    return values, column.unit
 
 
 def filled_amounts_in(
     table: Table, name: str, missing: Sequence[str] = (), decimal: str | None = None
 ) -> Floats:
-    values = amounts_in(table, name, missing, decimal)
+    values, _ = amounts_in(table, name, missing, decimal)
     if (gaps := np.isnan(values)).any():
         raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
     return values

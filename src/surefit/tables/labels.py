@@ -18,7 +18,7 @@ from surefit.core.words import counted, listed, quoted
 from surefit.tables import spelling
 from surefit.tables.amounts import amounts_in
 from surefit.tables.columns import EDITION, is_declared_missing
-from surefit.tables.numbers import WrittenNumbers, any_numbers
+from surefit.tables.numbers import WrittenNumbers, any_numbers, unit_key
 from surefit.tables.table import SPARSE_GROUP, SPARSE_LABEL, Table
 
 _MANY_CLASSES = 20
@@ -69,6 +69,7 @@ class Labelled:
     subgroups: dict[str, Array]
     missing: Sequence[str]
     warnings: list[Record]
+    unit: str = ""  # of a number
 
     @property
     def of_amounts(self) -> bool:
@@ -95,11 +96,10 @@ def labelled_rows(
     if group == target:
         raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
     amounts = task == "regress" or (task == "auto" and _holds_amounts(table, target, missing))
-    labels = (
-        amounts_in(table, target, missing, decimal)
-        if amounts
-        else _labels_of(table, target, missing)
-    )
+    if amounts:
+        labels, unit = amounts_in(table, target, missing, decimal)
+    else:
+        labels, unit = _labels_of(table, target, missing), ""
     unlabelled = np.isnan(labels) if amounts else labels == ""
     if unlabelled.all():
         raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
@@ -124,7 +124,17 @@ def labelled_rows(
         {name: _subgroups(table, name) for name in map(table.find, by)},
         missing,
         notices + ([] if amounts else _doubtful_classes(sorted(set(labels)))),
+        unit,
     )
+
+
+def require_unit(rows: Labelled, unit: str) -> None:
+    """A model's ranges are in the unit that it learnt."""
+    if rows.unit and unit and unit_key(rows.unit) != unit_key(unit):
+        raise InputError(
+            f"Column {quoted(rows.target)} is in {quoted(rows.unit)}, but the model predicts it in "
+            f"{quoted(unit)}. Convert the column."
+        )
 
 
 def has_labels(table: Table, target: str | None, missing: Sequence[str]) -> bool:
@@ -150,7 +160,8 @@ def predictions_in(rows: Labelled, name: str) -> Array:
         raise InputError(
             f"{rows.table.where(int((answers == example).argmax()), name)}: {quoted(example)} "
             f"looks like a score, not like one of the labels {listed(classes)}. If the column "
-            f"holds scores, pass --score {quoted(name)} in place of --predicted."
+            f"holds scores, pass --score {quoted(name)} in place of --predicted. If it "
+            "predicts a number, pass --task regress."
         )
     message = (
         f"Column {quoted(name)} predicts {listed(strange)}, which no row has as its label "

@@ -105,7 +105,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         return self
 
     def anatomy(self) -> Anatomy:
-        return replace(super().anatomy(), ranges=self.rule_)
+        return replace(super().anatomy(), ranges=self.rule_, read_targets=read_amounts)
 
     def predict(self, X: Any) -> Floats:
         """The model's estimates. Each lies within its row's range."""
