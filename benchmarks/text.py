@@ -22,7 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 from surefit import AutoClassifier, TableEncoder
@@ -36,7 +36,7 @@ def peer(X, texts):
     """The terms are counted once, not once for each fold."""
     numbers = list(X.select_dtypes("number"))
     parts = [
-        ("numbers", make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+        ("numbers", make_pipeline(SimpleImputer(), MaxAbsScaler()), numbers),
         ("others", OneHotEncoder(handle_unknown="ignore"), list(X.drop(columns=texts + numbers))),
     ]
     for name in texts:

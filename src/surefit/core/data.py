@@ -36,8 +36,11 @@ class Texts(Protocol):
 
     def take(self, rows: Indices) -> Self: ...
 
+    def lengths(self) -> Floats:
+        """The letters in each text."""
+
     def terms(self) -> Matrix:
-        """Sparse rows of length 1 at most."""
+        """Sparse rows of length 1 at most. The last term marks a text that has no other."""
 
     def near_keys(self) -> Floats:
         """One number for texts that are near-identical."""

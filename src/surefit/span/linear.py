@@ -1,7 +1,9 @@
 """A linear SVM on sparse terms, for many outputs, folds and ridges in one pass over the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,8 +13,10 @@ from surefit.core.data import Array, Floats, Indices
 from surefit.core.threads import stop_if_cancelled
 
 _f32 = np.float32
-_PASSES, _LANES, _ROWS_AT_ONCE = 6, 48, 4096
-_TELLING = 0.5  # the part of a term's prior variance that follows its bearing on the target
+FOLDS = 5
+_RIDGES = (0.15, 0.4, 1.0, 3.0, 10.0)
+_ENOUGH_OUTPUTS = 3000  # left out, to choose the ridge by
+_PASSES, _LANES, _ROWS_AT_ONCE = 5, 32, 4096
 _PRIOR_TEXTS = 4
 
 
@@ -26,44 +30,74 @@ class Problem:
     weights: Floats
     folds: Indices
 
-    def solve(self, jobs: Sequence[tuple[int, float]]) -> list[Array]:
+    def best_ridge(self) -> float:
+        """By the left-out loss of a few folds."""
+        n_folds = min(1 + FOLDS * _ENOUGH_OUTPUTS // self.targets.size, FOLDS)
+        losses = dict.fromkeys(_RIDGES, 0.0)
+        jobs = list(product(range(n_folds), _RIDGES))
+        for (fold, ridge), weights in zip(jobs, self.solve(jobs), strict=True):
+            own = self.folds == fold
+            misses = self.targets[own] - self._by_fold[fold] @ weights
+            misses[misses * self.sides[own] < 0] = 0
+            losses[ridge] += self.weights[own] @ np.square(misses).sum(axis=1)
+        # The loss counts scores that are too small against a ridge, but classes' are rescaled.
+        return min(losses, key=losses.__getitem__) * (2 if self.sides.any() else 1)
+
+    def cross_fitted(self, ridge: float) -> tuple[Array, Floats]:
+        """The weights from all rows, and each row's scores from the other folds."""
+        fits, scores = (
+            self.solve([(k, ridge) for k in range(FOLDS + 1)]),
+            np.empty(self.targets.shape),
+        )
+        for fold, terms in enumerate(self._by_fold):
+            scores[self.folds == fold] = terms @ next(fits)
+        return next(fits).copy(), scores
+
+    def solve(self, jobs: Sequence[tuple[int, float]]) -> Iterator[Array]:
         """For each fold to leave out and ridge, the weights: terms by outputs."""
         step = max(_LANES // self.targets.shape[1], 1)
-        batches = (jobs[start : start + step] for start in range(0, len(jobs), step))
-        return [
-            part for batch in batches for part in np.hsplit(self._side_by_side(batch), len(batch))
-        ]
+        for start in range(0, len(jobs), step):
+            yield from self._side_by_side(jobs[start : start + step])
 
-    def _side_by_side(self, jobs: Sequence[tuple[int, float]]) -> Array:
-        folds, ridges = (np.repeat(each, self.targets.shape[1]) for each in zip(*jobs, strict=True))
-        targets, sides = np.tile(self.targets, len(jobs)), np.tile(self.sides, len(jobs))
-        counted = (self.folds[:, None] != folds).astype(_f32)
-        variances, lengths = self._prior(targets, counted)
+    def _side_by_side(self, jobs: Sequence[tuple[int, float]]) -> list[Array]:
+        folds, ridges = map(np.array, zip(*jobs, strict=True))
+        priors = {fold: self._prior(self.folds != fold) for fold in set(folds)}
+        variances = np.column_stack([priors[fold] for fold in folds])
+        folds, ridges = (np.repeat(each, self.targets.shape[1]) for each in (folds, ridges))
         noise = (ridges / self.weights[:, None]).astype(_f32)
-        rows = targets, sides, noise, counted / (lengths + noise)
-        duals, weights, X = np.zeros_like(targets), np.zeros_like(variances), self.terms
-        rng, work = np.random.default_rng(0), np.empty(len(folds), _f32)
+        steps = (self.folds[:, None] != folds) / (self._squares @ variances + noise)
+        targets, sides = np.tile(self.targets, len(jobs)), np.tile(self.sides, len(jobs))
+        rows = targets, sides, noise, steps, np.zeros_like(targets)
+        weights, X = np.zeros_like(variances), self.terms
+        sparse = X.indptr.astype(np.int64), X.indices.astype(np.int32, copy=False), X.data
+        rng = np.random.default_rng(0)
         for _ in range(_PASSES):
-            order = rng.permutation(len(targets))
-            for start in range(0, len(order), _ROWS_AT_ONCE):
+            order = rng.permutation(np.flatnonzero(steps.any(axis=1)))
+            for some in np.array_split(order, 1 + len(order) // _ROWS_AT_ONCE):
                 stop_if_cancelled()
-                some = order[start : start + _ROWS_AT_ONCE]
-                _descend(X.indptr, X.indices, X.data, some, *rows, variances, duals, weights, work)
-        return weights
+                _descend(*sparse, some, *rows, variances, weights)
+        return np.hsplit(weights, len(jobs))
 
-    def _prior(self, targets: Array, counted: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _by_fold(self) -> list[csr_array]:
+        return [self.terms[self.folds == fold] for fold in range(FOLDS)]
+
+    @cached_property
+    def _squares(self) -> csr_array:
+        X = self.terms
+        return csr_array((np.square(X.data), X.indices, X.indptr), X.shape)
+
+    def _prior(self, counted: Array) -> Array:
         """Terms whose texts have unusual targets may weigh more (after Wang and Manning 2012).
 
-        Also each row's squared length under those variances.
+        A class's own rows get nearly all of that room, so each of many classes is given little.
         """
-        X = self.terms
+        X, counted = self.terms, counted.astype(_f32)[:, None]
         holds = csr_array((np.ones_like(X.data), X.indices, X.indptr), X.shape).T
-        variances = np.square(holds @ (targets * counted) / (holds @ counted + _PRIOR_TEXTS))
-        squares = csr_array((np.square(X.data), X.indices, X.indptr), X.shape)
-        lengths = squares @ variances
-        scale = _TELLING / np.maximum(lengths.mean(axis=0), 1e-12)
-        plain = (1 - _TELLING) * squares.sum(axis=1)[:, None]
-        return variances * scale + (1 - _TELLING), lengths * scale + plain
+        bearing = np.square(holds @ (self.targets * counted) / (holds @ counted + _PRIOR_TEXTS))
+        telling = 1 / (1 + self.targets.shape[1])
+        scale = telling / np.maximum(self._squares.mean(axis=0) @ bearing, 1e-12)
+        return np.ascontiguousarray(bearing * scale + (1 - telling), _f32)
 
 
 @vectorised
@@ -76,25 +110,28 @@ def _descend(
     sides: Array,
     noise: Array,
     steps: Array,
-    variances: Array,
     duals: Array,
+    variances: Array,
     weights: Array,
-    work: Array,
 ) -> None:
-    """Dual coordinate descent (Hsieh et al. 2008), with one problem in each lane."""
-    lanes = len(work)
+    """Dual coordinate descent (Hsieh et al. 2008), with one output of one job in each lane."""
+    lanes = weights.shape[1]
+    outputs, moves, moved = np.empty(lanes, _f32), np.empty(lanes, _f32), np.empty(lanes, np.uint32)
     for i in order:
-        for k in range(lanes):
-            work[k] = 0
+        outputs[:] = 0
         for place in range(starts[i], starts[i + 1]):
-            weight, value = weights[terms[place]], values[place]
+            term, value = np.uint32(terms[place]), values[place]
             for k in range(lanes):
-                work[k] += value * weight[k]
+                outputs[k] += value * weights[term, k]
+        count = 0
         for k in range(lanes):
-            dual = duals[i, k] + steps[i, k] * (targets[i, k] - work[k] - noise[i, k] * duals[i, k])
+            miss = targets[i, k] - outputs[k] - noise[i, k] * duals[i, k]
+            dual = duals[i, k] + steps[i, k] * miss
             dual = dual if dual * sides[i, k] >= 0 else _f32(0)
-            work[k], duals[i, k] = dual - duals[i, k], dual
-        for place in range(starts[i], starts[i + 1]):
-            weight, variance, value = weights[terms[place]], variances[terms[place]], values[place]
-            for k in range(lanes):
-                weight[k] += value * work[k] * variance[k]
+            if dual != duals[i, k]:  # few lanes move, as a row is far from most classes
+                moved[count], moves[count], duals[i, k] = k, dual - duals[i, k], dual
+                count += 1
+        for place in range(starts[i], starts[i + 1] if count else 0):
+            term, value = np.uint32(terms[place]), values[place]
+            for m in range(count):
+                weights[term, moved[m]] += value * moves[m] * variances[term, moved[m]]

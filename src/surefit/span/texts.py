@@ -15,17 +15,17 @@ from surefit.core.errors import InputError
 from surefit.core.progress import announce
 from surefit.core.threads import single_threaded_blas
 from surefit.span import training
-from surefit.span.linear import Problem
+from surefit.span.linear import FOLDS, Problem
 from surefit.span.link import LogLoss, Loss
 from surefit.span.machine import Machine, Scorer
 from surefit.span.units import Units
 
-_FOLDS, _RIDGES = 5, (0.25, 0.7, 2.0, 8.0)
-_ENOUGH_OUTPUTS = 3000  # left out, to choose the ridge by
 _MOST_AXES = 8
 _CONSTANT = 0.3
 _LARGEST_FAMILY = 10  # a text that is repeated more often will be repeated in new rows too
 _EVIDENCE = 3.0  # the log likelihood that the texts must gain, or they are left out
+_MOST_LETTERS = 30_000_000  # that the linear SVM learns from; it bounds the memory
+_SAMPLE, _FEW_EMPTY = 2000, 3
 _ROWS_AT_ONCE = 2**14
 
 
@@ -44,11 +44,9 @@ class TextMachine(Scorer):
     shares: Floats  # of the columns
 
     def scores(self, table: CodedTable) -> Floats:
-        starts = range(0, len(table) or 1, _ROWS_AT_ONCE)
-        parts = (table.take(np.arange(k, min(k + _ROWS_AT_ONCE, len(table)))) for k in starts)
         if 1 + sum(texts.n_terms for texts in table.texts.values()) != len(self.weights):
             raise InputError("These rows were coded by another encoder than the model's own.")
-        return np.concatenate([_terms(part) @ self.weights for part in parts], dtype=np.float64)
+        return _scores(table, self.weights)
 
     def outputs(self, X: Any) -> Floats:
         scores = self.scores(X)
@@ -83,6 +81,11 @@ def _terms(table: CodedTable) -> csr_array:
     return hstack([*(texts.terms() for texts in table.texts.values()), constant], format="csr")
 
 
+def _scores(table: CodedTable, weights: Array) -> Floats:
+    parts = np.array_split(np.arange(len(table)), 1 + len(table) // _ROWS_AT_ONCE)
+    return np.concatenate([_terms(table.take(rows)) @ weights for rows in parts], dtype=np.float64)
+
+
 def train(
     table: CodedTable,
     units: Units,
@@ -100,18 +103,14 @@ def train(
     assert like is None or isinstance(like, TextMachine)
     announce("Weighing the words")
     own = table.take(units.rows)
-    pure = (targets == targets.max(axis=0)) | (targets == targets.min(axis=0))
-    sides = np.sign(targets) * (pure & isinstance(loss, LogLoss))
-    problem = Problem(_terms(own), targets, sides, units.weights, _folds(own, units))
     with single_threaded_blas:
-        ridge, weights, scores = _cross_fitted(problem, loss, like.ridge if like else None)
+        ridge, weights, scores, shares = _linear(own, units, targets, loss, like)
         mix, value = _best_mix([scores], targets, units.weights, loss)
         gain = _best_mix([0 * scores], targets, units.weights, loss)[1] - value
     only_texts = len(table.texts) == len(table.features)
     if gain < _EVIDENCE and not (like or only_texts):
         return training.train(table, units, targets, loss, odds, n_jobs)
 
-    shares = _text_shares(own, problem.terms, weights)
     directions = like.directions if like else _directions(scores)
     machine = TextMachine(table.features, weights, ridge, directions, None, mix, shares)
     if only_texts:
@@ -134,36 +133,40 @@ def train(
     return Trained(machine, mix[0] * parts[0] + mix[1] * parts[1], trained.selection)
 
 
-def _folds(table: CodedTable, units: Units) -> Indices:
+def _linear(
+    table: CodedTable, units: Units, targets: Array, loss: Loss, like: TextMachine | None
+) -> tuple[float, Array, Floats, Floats]:
+    """The ridge, the terms' weights, each unit's left-out scores, and the columns' shares."""
+    letters = np.sum([texts.lengths() for texts in table.texts.values()], axis=0).cumsum()
+    rows, others = np.split(np.arange(len(table)), [np.searchsorted(letters, _MOST_LETTERS)])
+    pure = (targets == targets.max(axis=0)) | (targets == targets.min(axis=0))
+    sides = np.sign(targets) * (pure & isinstance(loss, LogLoss))
+    taught = table.take(rows)
+    folds = _folds(taught, units.groups)
+    problem = Problem(_terms(taught), targets[rows], sides[rows], units.weights[rows], folds)
+    ridge = like.ridge if like else problem.best_ridge()
+    weights, scores = problem.cross_fitted(ridge)
+    shares, end = np.zeros(len(table.features)), 0
+    for column, texts in table.texts.items():
+        own = slice(end, end := end + texts.n_terms)
+        terms = problem.terms[:_SAMPLE][:, own]
+        moves = terms @ weights[own]
+        shares[column] = moves.std(axis=0).mean() + 1e-12
+        # Until training shows otherwise, a text that says nothing scores as the average one.
+        weights[end - 1] += moves.mean(axis=0) / (1 + terms[:, [-1]].sum() / _FEW_EMPTY)
+    scores = np.concatenate([scores, _scores(table.take(others), weights)])
+    return ridge, weights, scores, shares / shares.sum()
+
+
+def _folds(table: CodedTable, groups: Indices | None) -> Indices:
     """Groups, or else near-identical texts, stay together. The units are in random order."""
-    if units.groups is not None:
-        return units.groups % _FOLDS
+    if groups is not None:
+        return groups[: len(table)] % FOLDS
     leaders = np.arange(len(table))
     for texts in table.texts.values():
         _, firsts, codes, sizes = np.unique(texts.near_keys(), True, True, True)
         leaders = np.where(sizes[codes] <= _LARGEST_FAMILY, leaders[firsts[codes]], leaders)
-    return leaders % _FOLDS
-
-
-def _cross_fitted(problem: Problem, loss: Loss, ridge: float | None) -> tuple[float, Array, Floats]:
-    """The best ridge, the mean of the folds' weights, and the left-out scores."""
-    targets, folds = problem.targets, problem.folds
-    n_tried = min(1 + _FOLDS * _ENOUGH_OUTPUTS // targets.size, _FOLDS)
-    ridges = _RIDGES if ridge is None else (ridge,)
-    totals: dict[float, Array] = dict.fromkeys(ridges, np.zeros(1, np.float32))
-    scores = {ridge: np.zeros(targets.shape) for ridge in ridges}
-
-    def fit(jobs: list[tuple[int, float]]) -> None:
-        for (fold, ridge), weights in zip(jobs, problem.solve(jobs), strict=True):
-            totals[ridge] = totals[ridge] + weights / _FOLDS
-            scores[ridge][folds == fold] = problem.terms[folds == fold] @ weights
-
-    fit([(fold, ridge) for fold in range(n_tried) for ridge in ridges])
-    tried = folds < n_tried
-    rest = targets[tried], problem.weights[tried], loss
-    best = min(ridges, key=lambda ridge: _best_mix([scores[ridge][tried]], *rest)[1])
-    fit([(fold, best) for fold in range(n_tried, _FOLDS)])
-    return best, totals[best], scores[best]
+    return leaders % FOLDS
 
 
 def _best_mix(
@@ -190,12 +193,3 @@ def _directions(scores: Floats) -> Floats:
     if scores.shape[1] <= _MOST_AXES:
         return np.eye(scores.shape[1])
     return np.linalg.eigh(np.cov(scores.T))[1][:, -_MOST_AXES:]
-
-
-def _text_shares(table: CodedTable, terms: csr_array, weights: Array) -> Floats:
-    """How far each text column moves the scores."""
-    shares, start, some = np.zeros(len(table.features)), 0, terms[:1000]
-    for column, texts in table.texts.items():
-        own = slice(start, start := start + texts.n_terms)
-        shares[column] = (some[:, own] @ weights[own]).std(axis=0).mean() + 1e-12
-    return shares / shares.sum()

@@ -1,17 +1,15 @@
 """One class for each kind of column: how its cells are read, and what a learner gets from them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
 
 from surefit.core.data import Array, Feature, Floats
 from surefit.tables.columns import CATEGORY_KEYS, DURATIONS, Column, present
 from surefit.tables.vocabulary import Vocabulary
-
-Cells = Callable[[], pa.Array]  # the column as text, for a kind that needs more than its values
+from surefit.tables.words import Words
 
 FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
 MOST_ONE_HOT = 100  # categories
@@ -45,7 +43,7 @@ class Block:
             raise ValueError("a common category is not among the levels")
 
     @classmethod
-    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
+    def of(cls, column: Column, values: Floats, words: Words | None) -> Self:
         known = present(values)
         missing = len(values) - len(known)
         size = float(np.abs(known).max()) or 1.0
@@ -115,8 +113,8 @@ class Categories(Block):
     }
 
     @classmethod
-    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
-        block = super().of(column, values, cells)
+    def of(cls, column: Column, values: Floats, words: Words | None) -> Self:
+        block = super().of(column, values, words)
         if len(column.levels) <= MOST_ONE_HOT:
             return block
         counts = np.bincount(values[values >= 0].astype(np.intp))
@@ -137,9 +135,9 @@ class Prose(Block):
     styles: ClassVar = {"": set()}  # no tree gets it, so none pays for it
 
     @classmethod
-    def of(cls, column: Column, values: Floats, cells: Cells) -> Self:
-        missing = int(np.isnan(values).sum())
-        return cls(column, 0.0, 1.0, missing, vocabulary=Vocabulary.of(cells()))
+    def of(cls, column: Column, values: Floats, words: Words | None) -> Self:
+        vocabulary = Vocabulary.of(words) if words else None
+        return cls(column, 0.0, 1.0, int(np.isnan(values).sum()), vocabulary=vocabulary)
 
 
 KINDS: dict[str, type[Block]] = {

@@ -73,8 +73,6 @@ def read_column(
     """
     if column.kind == "category":
         return _read_categories(column, table.columns[name], missing)
-    if column.kind == "text":
-        return Words.of(text_cells(table, name, missing)).keys()
     if column.kind == "date":
         values = _read_dates(column, table, name, missing, style)
     elif column.style in DURATIONS:
@@ -102,9 +100,11 @@ def filled_text(cells: pa.Array, missing: Sequence[str], edition: int | None) ->
     return text
 
 
-def text_cells(table: Table, name: str, missing: Sequence[str]) -> pa.Array:
+def read_words(table: Table, name: str, missing: Sequence[str]) -> Words:
     """What people wrote, with every spelling of a missing cell left empty."""
-    return spelling.blank_out(table.columns[name], missing, spelling.MISSING).fill_null("")
+    return Words.of(
+        spelling.blank_out(table.columns[name], missing, spelling.MISSING).fill_null("")
+    )
 
 
 def is_declared_missing(spellings: list[str], missing: Sequence[str], edition: int | None) -> Array:

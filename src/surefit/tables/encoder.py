@@ -3,11 +3,9 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,13 +17,14 @@ from surefit.core.protocols import Reader
 from surefit.core.raw import RawColumn, plain_columns
 from surefit.core.words import listed
 from surefit.tables.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
-from surefit.tables.columns import DURATIONS, Column, read_column, text_cells
+from surefit.tables.columns import DURATIONS, Column, read_column, read_words
 from surefit.tables.dates import ORDERS
 from surefit.tables.inference import Inference
 from surefit.tables.raw import raw_columns
 from surefit.tables.sparse import as_columns
 from surefit.tables.table import Table, as_table
 from surefit.tables.vocabulary import Passages
+from surefit.tables.words import Words
 
 
 class TableEncoder(Reader, TransformerMixin, BaseEstimator):
@@ -105,8 +104,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        table = as_table(X)
-        return self.encode(self._coded(self._learn(table), table))
+        return self.encode(self._learn(as_table(X)))
 
     def transform(self, X: Any) -> Any:
         return self.encode(self.read(X))
@@ -127,10 +125,15 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
                 + table.list_columns()
             )
         values = np.empty((len(table), len(names)), order="F")
+        words = {}
         for index, (column, name) in enumerate(zip(columns, names, strict=True)):
+            if column.kind == "text":
+                words[column.name] = read_words(table, str(name), self.missing)
+                values[:, index] = words[column.name].keys
+                continue
             style = self.dates if column.kind == "date" else self.decimal
             values[:, index] = read_column(column, table, str(name), self.missing, style)
-        return self._coded(values, table)
+        return self._coded(values, words)
 
     @property
     def warnings_(self) -> tuple[Record, ...]:
@@ -192,8 +195,10 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
             given = getattr(self, name)
             valid = not isinstance(given, str) and all(isinstance(text, str) for text in given)
             parameters.require(valid, name, given, "a list of text")
+        if both := set(self.text) & {*self.categorical, *self.numeric}:
+            raise InputError(f"Two types are given for {listed(sorted(both))}. Keep one of them.")
 
-    def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Floats:
+    def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> CodedTable:
         self.check_parameters()
         inference = self._inference(table, table.find)
         if settled is not None:
@@ -221,18 +226,15 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         self.columns_ = tuple(column for column, _ in read)
         self.notices_ = tuple(inference.notices)
         self.blocks_ = tuple(
-            KINDS[column.kind].of(column, values, partial(self._text, table, column))
+            KINDS[column.kind].of(column, values, inference.words.get(column.name))
             for column, values in used
         )
-        return np.array([values for _, values in used]).T
+        return self._coded(np.array([values for _, values in used]).T, inference.words)
 
-    def _text(self, table: Table, column: Column) -> pa.Array:
-        return text_cells(table, str(table.match(column.name)), self.missing)
-
-    def _coded(self, values: Floats, table: Table) -> CodedTable:
+    def _coded(self, values: Floats, words: dict[str, Words]) -> CodedTable:
         features = tuple(block.feature() for block in self.blocks_)
         texts = {
-            index: Passages(self._text(table, block.column), block.vocabulary)
+            index: Passages(words[block.column.name], block.vocabulary)
             for index, block in enumerate(self.blocks_)
             if block.vocabulary
         }

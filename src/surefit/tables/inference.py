@@ -26,6 +26,7 @@ from surefit.tables.columns import (
     is_declared_missing,
     present,
     read_column,
+    read_words,
     stray_text_error,
 )
 from surefit.tables.dates import WrittenDates
@@ -33,6 +34,7 @@ from surefit.tables.durations import has_one_colon, read_durations
 from surefit.tables.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
 from surefit.tables.prose import is_prose
 from surefit.tables.table import Table
+from surefit.tables.words import Words
 
 _FEW_CODES = 20
 _SAMPLE = 2000
@@ -55,6 +57,7 @@ class Inference:
     text: Collection[str] = ()
     reads_texts: bool = False
     notices: list[Record] = field(default_factory=list)
+    words: dict[str, Words] = field(default_factory=dict)  # of the text columns
     _parsed: dict[str, Floats] = field(default_factory=dict)  # so that no cell is parsed twice
 
     def column(self, name: str) -> tuple[Column, Floats]:
@@ -62,6 +65,9 @@ class Inference:
         column = replace(self._typed(name), edition=EDITION)
         style = self.dates if column.kind == "date" else self.decimal
         values = self._parsed.pop(name, None)
+        if column.kind == "text":
+            self.words[name] = read_words(self.table, name, self.missing)
+            values = self.words[name].keys
         if values is None or np.isinf(values).any():
             values = read_column(column, self.table, name, self.missing, style)
         known = present(values)
@@ -71,8 +77,8 @@ class Inference:
             if reason == "free text":
                 self._warn(
                     "free_text",
-                    f"Column {quoted(name)} was left out: it holds free text, which only the span "
-                    "machine learns from, and only if its words bear on the target.",
+                    f"Column {quoted(name)} was left out: it holds free text, and either the model "
+                    "is a tree or an SVM, which read none, or its words do not bear on the target.",
                 )
             elif reason != "nested":
                 is_wordy = column.kind == "category" and " " in str(self.table.columns[name][0])

@@ -13,20 +13,23 @@ _UNSPACED = {  # and the signs in a typical word
     re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"): 5.0,  # Thai to Tibetan, Burmese, Khmer
 }
 _PERSONAL = re.compile(
-    r"(?i)(?:^|[\W_]|full|first|last|sur|user|nach|vor)(?:name|naam|nom|nombre|nome|имя|фио)$"
-    r"|(?:address|adresse|direcci[oó]n|street|author|姓名|氏名|名前|地址|住所|이름|ชื่อ)$"
-    r"|^(?:customer|client|patient|person|contact|owner|employee|passenger|user)$"
+    r"(?:\b|full|first|last|sur|user|nach|vor)(?:name|naam|nom|nombre|nome|имя|фио)$"
+    r"|(?:address|adresse|direcci[oó]n|street|author|\bby|姓名|氏名|名前|地址|住所|이름|ชื่อ)$"
+    r"|\b(?:customer|client|patient|person|contact|owner|employee|passenger|user|reviewer)$"
 )
 _WRITTEN = re.compile(
-    r"(?i)text|comment|review|title|headline|subject|descri|note|remark|feedback|message|query|"
-    r"summary|reason|answer|(?:product|item|job)[\W_]?name"
+    r"text|comm?ent(?!er)|komment|review|title|headline|subject|descri|note|remark|feedback|"
+    r"message|query|summary|reason|answer"
 )
+_NAMES_A_THING = re.compile(r"(?:product|item|job) ?name")
 
 
 def is_prose(name: str, sizes: Mapping[str, int]) -> bool:
     """`sizes` counts the rows of each distinct cell. A few stock answers may fill most of them."""
     singles = [text for text, size in sizes.items() if size == 1]
-    says_so = bool(_WRITTEN.search(name))
+    name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
+    is_personal = _PERSONAL.search(name)
+    says_so = _NAMES_A_THING.search(name) or (_WRITTEN.search(name) and not is_personal)
     if len(singles) < max(_LEAST_SINGLES, sum(sizes.values()) / 20):
         singles = list(sizes)  # copied rows leave no text single, but labels are not this long
         if len(singles) < 5 * _LEAST_SINGLES or _typical(singles)[0] < (4 if says_so else 8):
@@ -34,7 +37,7 @@ def is_prose(name: str, sizes: Mapping[str, int]) -> bool:
     length, plain = _typical(singles)
     if says_so:
         return length >= 2
-    if _PERSONAL.search(name):
+    if is_personal:
         return length >= 12
     return length >= 7 or (length >= 2.5 and plain >= 0.4)
 

@@ -3,6 +3,7 @@
 import warnings
 import zlib
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from surefit.core.data import Floats
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.raw import RawColumn
 from surefit.tables import spelling
-from surefit.tables.columns import text_cells
+from surefit.tables.columns import read_words
 from surefit.tables.inference import Inference
-from surefit.tables.words import Words
+from surefit.tables.table import as_table
 
 
 def raw_columns(inference: Inference) -> list[RawColumn]:
@@ -22,13 +23,26 @@ def raw_columns(inference: Inference) -> list[RawColumn]:
     return [column for column in columns if len(column.sizes) > 1]
 
 
+def with_near_texts(columns: list[RawColumn], X: Any) -> list[RawColumn]:
+    """The `plain_columns` of X, with one code for texts that are near-identical."""
+    if all(column.kind != "text" for column in columns):
+        return columns
+    table = as_table({"x0": X} if np.ndim(X) == 1 else X)
+    return [
+        RawColumn.of(c.name, "text", read_words(table, c.name, ()).near_keys(), c.used)
+        if c.kind == "text"
+        else c
+        for c in columns
+    ]
+
+
 def _raw_column(inference: Inference, name: str) -> RawColumn:
     try:
         column, values = inference.column(name)
     except InputError:  # a model that uses the column will say so
         return RawColumn.of(name, "category", _text_codes(inference, name))
     if column.kind == "text" or column.note == "free text":
-        words = Words.of(text_cells(inference.table, name, inference.missing))
+        words = inference.words.get(name) or read_words(inference.table, name, inference.missing)
         return RawColumn.of(name, "text", words.near_keys(), used=column.kind == "text")
     if column.kind != "unused":
         if column.has_rare_levels:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 from scipy.sparse import csr_array, hstack, vstack
 from sklearn.feature_extraction.text import CountVectorizer
 
@@ -15,13 +14,13 @@ from surefit.tables.words import Words, tally
 
 MOST_TERMS = 30_000  # of each of the three sorts
 _LEAST_TEXTS = 2  # different ones; a term of one text alone teaches nothing, and could identify it
-_MOST_CHARACTERS = 5_000_000  # that the terms are chosen from, and that are encoded at a time
+_MOST_WORDS = 1_000_000  # that the terms are chosen from, and that are encoded at a time
 _GROUPS = {"analyzer": "char_wb", "ngram_range": (2, 4), "lowercase": False, "dtype": np.float32}
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """Its terms are the words, the pairs, the groups, and one for an empty text."""
+    """Its terms are the words, the pairs, the groups, and one for a text with none of those."""
 
     words: tuple[str, ...]  # the commonest first
     pairs: Indices  # first * len(words) + second, in rising order
@@ -35,10 +34,10 @@ class Vocabulary:
             raise ValueError("bad vocabulary")
 
     @classmethod
-    def of(cls, text: pa.Array) -> Self:
-        step = 1 + text.nbytes // _MOST_CHARACTERS
-        found = Words.of(text.take(np.arange(0, len(text), step)))
-        distinct = np.unique(found.keys(), return_index=True)[1]
+    def of(cls, found: Words) -> Self:
+        if (step := 1 + len(found.codes) // _MOST_WORDS) > 1:
+            found = found.take(np.arange(0, found.size, step))
+        distinct = np.unique(found.keys, return_index=True)[1]
         counts = found.counts()[distinct]
         kept, word_rarity = _commonest(counts)
         words = tuple(found.spellings[place] for place in kept)
@@ -66,7 +65,7 @@ class Vocabulary:
         )
         letters = found.counts() @ self.groups_in(found.spellings)
         halves = _weighted(whole, self.rarity[:size]), _weighted(letters, self.rarity[size:])
-        empty = csr_array((found.lengths == 0)[:, None].astype(np.float32))
+        empty = csr_array((np.diff(whole.indptr + letters.indptr) == 0)[:, None].astype(np.float32))
         return hstack([*halves, empty], format="csr")
 
     def groups_in(self, spellings: Sequence[str]) -> csr_array:
@@ -109,28 +108,32 @@ def _weighted(counts: csr_array, rarity: Floats) -> csr_array:
 
 @dataclass(frozen=True, eq=False)
 class Passages:
-    """A text column's cells, to be encoded only if a learner asks."""
+    """A text column's words, to be encoded only if a learner asks."""
 
-    cells: pa.Array
+    found: Words
     vocabulary: Vocabulary
 
     @property
     def n_terms(self) -> int:
         return len(self.vocabulary.rarity) + 1
 
+    def lengths(self) -> Array:
+        found = self.found
+        letters = np.array(list(map(len, found.spellings)), np.int32)[found.codes]
+        return np.bincount(found.rows, letters, found.size)
+
     def take(self, rows: Indices) -> Self:
-        return replace(self, cells=self.cells.take(rows))
+        return replace(self, found=self.found.take(rows))
 
     def terms(self) -> csr_array:
-        step = 1 + len(self.cells) * _MOST_CHARACTERS // max(self.cells.nbytes, 1)
-        parts = (self.cells.slice(start, step) for start in range(0, len(self.cells) or 1, step))
-        return vstack([self.vocabulary.encode(Words.of(part)) for part in parts], format="csr")
+        parts = np.array_split(np.arange(self.found.size), 1 + len(self.found.codes) // _MOST_WORDS)
+        return vstack([self.vocabulary.encode(self.found.take(p)) for p in parts], format="csr")
 
     def near_keys(self) -> Floats:
-        return Words.of(self.cells).near_keys()
+        return self.found.near_keys()
 
     def holding(self, words: Floats) -> list[int]:
-        found = Words.of(self.cells)
+        found = self.found
         codes = _places(found.spellings, self.vocabulary.words)[found.codes]
         strange = 2 * np.bincount(found.rows, codes < 0, found.size) > found.lengths
         return [
@@ -140,7 +143,7 @@ class Passages:
 
     def word_effects(self, weights: Array) -> list[dict[str, float]]:
         """A pair's effect is shared by its words, and a group's by the words that hold it."""
-        found, known = Words.of(self.cells), self.vocabulary
+        found, known = self.found, self.vocabulary
         effects = known.encode(found).multiply(weights).tocsr()
         size, first_group = len(known.words), len(known.words) + len(known.pairs)
         holds = known.groups_in(found.spellings)

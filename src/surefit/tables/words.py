@@ -1,7 +1,9 @@
 """Texts as sequences of words, in any script, and which of them are near-identical."""
 
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy.sparse import csr_array
 
 from surefit.core.coding import text_code
 from surefit.core.data import Array, Floats, Indices
+from surefit.tables.spelling import text_array
 
 MOST_CHARACTERS = 10_000  # of a cell; the rest is not read
 # Chinese and Japanese have no spaces, and each sign counts as a word. Thai and its like come in
@@ -19,8 +22,8 @@ _SIGN = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[^\pC\pP\pS\pZ{_SIGN}]"
 _WORD = rf"({_LETTER}+(?:'{_LETTER}+)?|[{_SIGN}\p{{So}}\p{{Sc}}!?%+@#]|[:;]-?[()])|."
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_BANDS, _BAND = 8, 3  # of MinHash values
-_ALIKE = 0.7  # the share of their words and word pairs that near-identical texts have in common
+_BANDS, _BAND = 12, 3  # of MinHash values
+_ALIKE = 0.6  # the share of their words and word pairs that near-identical texts have in common
 _LEAST_WORDS = 6  # shorter texts are alike by chance
 
 
@@ -29,8 +32,8 @@ class Words:
     """All cells' words end to end, in lower case. A missing cell has none."""
 
     spellings: list[str]
-    codes: Indices  # places in `spellings`
-    rows: Indices  # of each word, in rising order
+    codes: Array  # places in `spellings`
+    rows: Array  # of each word, in rising order
     size: int  # the number of cells
 
     @classmethod
@@ -38,15 +41,23 @@ class Words:
         """Only the distinct runs between spaces are taken apart, and they are far fewer."""
         runs = pc.utf8_split_whitespace(pc.utf8_slice_codeunits(text, 0, MOST_CHARACTERS))
         distinct = runs.flatten().dictionary_encode()
-        plain = pc.utf8_lower(pc.utf8_normalize(distinct.dictionary, "NFKC"))
-        plain = pc.replace_substring(plain, "\u2019", "'")
+        plain = text_array(map(_plain, distinct.dictionary.to_pylist()))
         parts = pc.utf8_split_whitespace(pc.replace_substring_regex(plain, _WORD, r" \1 "))
         words = parts.flatten().dictionary_encode()
         coded = pa.LargeListArray.from_arrays(parts.offsets, words.indices).take(distinct.indices)
         rows = pc.list_parent_indices(runs).to_numpy()[pc.list_parent_indices(coded).to_numpy()]
         codes, spellings = coded.flatten().to_numpy(), words.dictionary.to_pylist()
         kept = codes != (spellings.index("") if "" in spellings else -1)
-        return cls(spellings, codes[kept].astype(np.intp), rows[kept], len(text))
+        return cls(spellings, codes[kept], rows[kept].astype(np.int32), len(text))
+
+    def take(self, rows: Indices) -> "Words":
+        """These cells, and only their spellings."""
+        lengths, starts = self.lengths[rows], (np.cumsum(self.lengths) - self.lengths)[rows]
+        owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths)
+        codes = self.codes[np.arange(len(owners)) + (starts + lengths - lengths.cumsum())[owners]]
+        used = np.bincount(codes, minlength=len(self.spellings)) > 0
+        renumbered = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        return Words(list(compress(self.spellings, used)), renumbered, owners, len(rows))
 
     @cached_property
     def lengths(self) -> Indices:
@@ -56,16 +67,17 @@ class Words:
         """Cells by spellings."""
         return tally(self.rows, self.codes, (self.size, len(self.spellings)))
 
+    @cached_property
     def keys(self) -> Floats:
         """One number for texts that differ only in case, spacing or punctuation. NaN if empty."""
-        rows, _, pairs = self._hashes
+        rows, _, pairs = self._hashes()
         totals = np.zeros(self.size, np.uint64)
         np.add.at(totals, rows, pairs)
         return np.where(self.lengths > 0, totals >> np.uint64(24), np.nan)
 
     def near_keys(self) -> Floats:
         """Like `keys`, but a text that is nearly an earlier one has that one's key."""
-        keys, (rows, words, pairs) = self.keys(), self._hashes
+        keys, (rows, words, pairs) = self.keys.copy(), self._hashes()
         long = np.flatnonzero(np.bincount(rows, minlength=self.size) >= _LEAST_WORDS)
         if not len(long):
             return keys
@@ -75,7 +87,6 @@ class Words:
         keys[long] = keys[long[originals]]
         return keys
 
-    @cached_property
     def _hashes(self) -> tuple[Indices, Array, Array]:
         """Each word's row, its hash, and that of it with the word before. Marks are passed over."""
         is_word = np.array([word[:1].isalnum() for word in self.spellings], bool)[self.codes]
@@ -83,6 +94,11 @@ class Words:
         own = _mixed(np.array(list(map(text_code, self.spellings)), np.uint64))[self.codes[kept]]
         before = np.roll(own, 1) * (np.diff(self.rows[kept], prepend=-1) == 0)
         return self.rows[kept], own, _mixed(_mixed(before) + own)
+
+
+def _plain(run: str) -> str:
+    """Arrow's own normalisation differs between its versions."""
+    return unicodedata.normalize("NFKC", run).casefold().replace("\u2019", "'")
 
 
 def tally(rows: Indices, columns: Indices, shape: tuple[int, int]) -> csr_array:

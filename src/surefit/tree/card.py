@@ -1,6 +1,7 @@
 """A tree as the terminal, the JSON and the report tell of it."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from surefit.core.data import Floats
@@ -15,6 +16,7 @@ _DEEPEST_SHOWN, _MOST_DRAWN_NODES, _MOST_POINTS = 100, 130, 300
 def describe(rules: Rules, selection: list[dict[str, Any]], importances: Floats) -> Card:
     depths = sorted(depth for _, depth, _ in rules.tree.walk())
     cut = depths[_MOST_DRAWN_NODES] - 1 if len(depths) > _MOST_DRAWN_NODES else None
+    rules = replace(rules, brief=True)
     leaves, text = len(rules.tree.splits) + 1, export.as_text(rules, _DEEPEST_SHOWN)
     facts = {
         "leaves": leaves,

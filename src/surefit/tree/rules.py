@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from surefit.core.data import Array, Feature, Floats
-from surefit.core.words import printable
+from surefit.core.words import listed, printable
 from surefit.tree.structure import LEAF, Tree
 
+_LONGEST_LIST = 300  # characters
 GAPS_NOTE = "A value missing from any other column follows the heavier branch; on a tie, no."
 
 
@@ -43,6 +44,7 @@ class Rules:
     classes: Array
     class_factors: Floats
     has_gaps: Array  # for each feature, whether training had missing values
+    brief: bool = False  # whether a long list of categories is cut short, as in a summary
 
     def probabilities(self, X: Floats) -> Floats:
         leaves = self.tree.leaves_of(X)
@@ -84,6 +86,8 @@ class Rules:
             test = f"<= {threshold_text(question.feature, question.threshold)}"
         elif question.levels:
             test = "is " + " or ".join(map(_level_text, question.levels))
+            if self.brief and len(test) > _LONGEST_LIST:
+                test = f"is one of {listed(question.levels, most=3)}"
         else:
             return f"{name} is missing?"
         gaps = question.missing_yes and self.has_gaps[self.tree.feature[node]]

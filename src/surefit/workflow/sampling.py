@@ -16,6 +16,7 @@ from surefit.core.errors import InputError
 from surefit.core.raw import RawColumn, plain_columns
 from surefit.core.words import quoted
 from surefit.tables.encoder import TableEncoder
+from surefit.tables.raw import with_near_texts
 from surefit.tables.table import Table, as_table
 from surefit.workflow.schemes import Sample
 from surefit.workflow.splitting import Split, set_aside
@@ -29,7 +30,7 @@ def evidence_of(
     if encoder is not None or isinstance(X, Table):
         columns = reader.raw_columns(X)
     else:
-        columns = plain_columns(X, hide_identifiers)
+        columns = with_near_texts(plain_columns(X, hide_identifiers), X)
     if ignored is not None:
         if len(ignored) != len(target):
             raise InputError(f"ignored has {len(ignored):,} rows, but X has {len(target):,}.")
