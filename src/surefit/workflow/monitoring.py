@@ -12,7 +12,6 @@ from surefit.certificate.views import Anatomy
 from surefit.core.data import Record, is_missing
 from surefit.core.errors import InputError
 from surefit.core.targets import targets_for
-from surefit.workflow.certified_regressor import read_amounts
 from surefit.workflow.profiling import DriftWatch
 from surefit.workflow.splitting import take_rows
 
@@ -69,7 +68,7 @@ def _entered(ledger: Ledger, model: Any, X: Any, y: Any, groups: Any) -> Record 
     if len(rows) < len(y):
         X, groups = take_rows(X, rows), None if groups is None else np.asarray(groups)[rows]
     y = y.ravel()[rows]
-    y = read_amounts(y) if Anatomy.of(model).ranges else y
+    y = Anatomy.of(model).read_targets(y)
     return ledger.add(X, y, groups, Source("X", "row", rows + 1))
 
 
