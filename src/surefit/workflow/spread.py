@@ -18,7 +18,7 @@ from surefit.certificate.views import Anatomy
 from surefit.core.coding import as_coded, identifiers
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices
 from surefit.span import SpanRegressor
-from surefit.workflow.monitoring import profiled_columns
+from surefit.workflow.profiling import profiled_columns
 from surefit.workflow.splitting import take_rows
 
 _FOLDS = 3
