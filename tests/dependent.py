@@ -3,37 +3,40 @@
 `benchmarks/dependence.py` runs them over many sizes and strengths.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import solve
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, clone
 
-from surefit import CertifiedClassifier
+from surefit import CertifiedClassifier, CertifiedRegressor
 
 CAUSES = {"likely_groups", "near_copies", "oversampled", "repeated_rows", "ordered_rows"}
 FRESH = 1500
 WIDTH = 8
 
 
-class Memoriser(ClassifierMixin, BaseEstimator):
+class Memoriser(BaseEstimator):
     """Kernel ridge regression: quick, and as glad of a leak as the default model is."""
 
     def fit(self, X, y):
-        self.classes_, self.rows_ = np.unique(y), X
-        answers = 1.0 * (y[:, None] == self.classes_)
-        self.shares_, distances = answers.mean(axis=0), self._distances(X)
+        answers = y
+        if y.dtype.kind != "f":
+            self.classes_ = np.unique(y)
+            answers = 1.0 * (y[:, None] == self.classes_)
+        self.rows_, self.means_ = X, answers.mean(axis=0)
+        distances = self._distances(X)
         self.width_ = distances.mean() / 2
         kernel = np.exp(-distances / self.width_) + 0.3 * np.eye(len(X))
-        self.weights_ = solve(kernel, answers - self.shares_, assume_a="pos")
+        self.weights_ = solve(kernel, answers - self.means_, assume_a="pos")
         return self
 
     def predict(self, X):
-        scores = np.exp(-self._distances(X) / self.width_) @ self.weights_ + self.shares_
-        return self.classes_[scores.argmax(axis=1)]
+        scores = np.exp(-self._distances(X) / self.width_) @ self.weights_ + self.means_
+        return scores if scores.ndim == 1 else self.classes_[scores.argmax(axis=1)]
 
     def _distances(self, X):
         numbers = self.rows_.select_dtypes("number").columns
@@ -54,14 +57,26 @@ class Drawn:
     ignored: pd.DataFrame | None = None
     remedy: dict = field(default_factory=dict)  # what the right flag passes to `fit`
     watched: int | None = None  # the class whose bound is at stake, if the headline is not
+    scores: np.ndarray | None = None  # of all rows, if the classes were cut from such
+
+    def of_amounts(self):
+        """The same rows, with the score to predict."""
+        return replace(self, y=self.scores[: len(self.y)], truth=self.scores[len(self.y) :])
+
+    def frame(self):
+        return pd.concat([self.X, self.ignored], axis=1).assign(outcome=self.y)
 
     def certified(self, learner=None, cured=False):
         extra = dict(self.remedy) if cured else {}
         learner = Memoriser() if learner is None else clone(learner)
-        model = CertifiedClassifier(learner, repeats=extra.pop("repeats", "check"))
+        kind = CertifiedRegressor if self.y.dtype.kind == "f" else CertifiedClassifier
+        model = kind(learner, repeats=extra.pop("repeats", "check"))
         return model.fit(self.X, self.y, ignored=self.ignored, **extra)
 
     def is_false(self, model):
+        if self.y.dtype.kind == "f":
+            (low, high), goal = model.predict_interval(self.fresh).T, model.certificate_.goal
+            return goal.met and bool(np.mean((low <= self.truth) & (self.truth <= high)) < 0.9)
         wrong, promise = model.predict(self.fresh) != self.truth, model.certificate_
         if self.watched is not None:
             wrong, promise = wrong[self.truth == self.watched], promise.per_class[self.watched]
@@ -83,7 +98,9 @@ def _cases(random, n, width=WIDTH):
 
 
 def _parted(X, y, n, **more):
-    return Drawn(X[:n], 1 * y[:n], X[n:], 1 * y[n:], **more)
+    """`y` holds classes, or scores whose sign is the class."""
+    scores, y = (y, y > 0) if y.dtype.kind == "f" else (None, y)
+    return Drawn(X[:n], 1 * y[:n], X[n:], 1 * y[n:], scores=scores, **more)
 
 
 def _owners(random, cases, size):
@@ -104,7 +121,7 @@ def visits(random, cases, size, noise=0.3, shared=1.0, column="text"):
     owners, n = _owners(random, cases, size)
     X, scores = (part[owners] for part in _cases(random, cases + FRESH))
     X = _frame(X + noise * random.normal(size=X.shape))
-    y = shared**0.5 * scores + (1.5 * (1 - shared)) ** 0.5 * random.normal(size=len(X)) > 0
+    y = shared**0.5 * scores + (1.5 * (1 - shared)) ** 0.5 * random.normal(size=len(X))
     names = random.permutation(cases + FRESH)[owners]
     who = pd.DataFrame({"who": names if column == "number" else [f"P{k}" for k in names]})
     remedy = {"groups": names[:n]} if column else {"repeats": "copies"}
@@ -123,7 +140,7 @@ def joined(random, cases, size, own=0, levels=None, width=7):
     if levels:
         X = np.digitize(X, np.quantile(X, np.arange(1, levels) / levels))
     X = np.hstack([X, random.normal(size=(len(X), own))])
-    return _parted(_frame(X), scores > 0, n, remedy={"repeats": "copies"})
+    return _parted(_frame(X), scores, n, remedy={"repeats": "copies"})
 
 
 def oversampled(random, n, rare, made, digits=4, between=True):
@@ -145,7 +162,7 @@ def series(random, n, correlation, dated=False):
     walks = lfilter([1], [1, -correlation], shocks, axis=0)[500:]
     order = random.permutation(n) if dated else np.arange(n)
     X = np.vstack([walks[order], random.normal(size=(FRESH, WIDTH + 1))])
-    y = 0.5 * (X[:, 0] + X[:, 1]) + X[:, -1] > 0
+    y = 0.5 * (X[:, 0] + X[:, 1]) + X[:, -1]
     days = pd.DataFrame({"day": np.datetime64("2020-01-01") + order}) if dated else None
     return _parted(_frame(X[:, :-1]), y, n, ignored=days, remedy={"order": order})
 
@@ -155,7 +172,7 @@ def turning(random, n, degrees):
     X = random.normal(size=(n + FRESH, 4))
     angles = np.radians(degrees) * np.append(np.arange(n) / n, random.uniform(0.8, 1, FRESH))
     scores = X[:, 0] * np.cos(angles) + X[:, 1] * np.sin(angles)
-    y = scores + 0.3 * random.normal(size=len(X)) > 0
+    y = scores + 0.3 * random.normal(size=len(X))
     return _parted(_frame(X), y, n, remedy={"order": np.arange(n)})
 
 

@@ -39,8 +39,8 @@ def with_periods(draft: Draft, outcomes: Observed, times: RawColumn) -> Draft:
         return draft
     message = (
         f"The last period erred {percent(last.errors / last.n)}, clearly more than is promised. "
-        "The source is changing, and later rows may fare as badly. Hold out less (--holdout), and "
-        "watch new rows with `surefit monitor`."
+        "The source is changing, and later rows may fare as badly. Watch new rows with `surefit "
+        "monitor`, or lower --holdout and count both runs with --models-tried 2."
     )
     return draft.warned(notice("rising_error", message))
 

@@ -20,8 +20,9 @@ def repeat_notice(fresh: int, rows: int, near: bool = False) -> Record:
     return notice(
         "near_copies" if near else "repeated_rows",
         f"{rows - fresh:,} of {counted(rows, 'certifying row')} {verb} another row, {cause}, so "
-        f"the bound must also hold on the other {fresh:,} alone. Pass --repeats copies if they are "
-        "copies, or --repeats natural if new rows will repeat them.",
+        f"the bound must also hold on the other {fresh:,} alone. If they are copies, pass "
+        "--repeats copies, and count both runs with --models-tried 2. If new rows will repeat "
+        "them, pass --repeats natural.",
     )
 
 
@@ -29,7 +30,8 @@ def matter(plain: Draft, raised: Draft, fresh: Array) -> bool:
     """Whether repeats are worth a word: most rows are, or they cost a point, or a class five."""
     rises = [b.limit - a.limit for a, b in zip(plain.statements, raised.statements, strict=True)]
     classes = [rise for rise, s in zip(rises, plain.statements, strict=True) if s.name == "recall"]
-    by_class = max(classes, default=0.0) >= 0.05 and fresh.mean() < 0.97
+    most = 0.97 if len(classes) <= 10 else 0.9  # of many small classes, one always loses a row
+    by_class = max(classes, default=0.0) >= 0.05 and fresh.mean() < most
     return bool(fresh.mean() < 0.5 or (rises[0] >= 0.01 and fresh.mean() < 0.99) or by_class)
 
 

@@ -109,3 +109,18 @@ def identifiers(table: CodedTable) -> list[int]:
         if feature.kind == "number" and identifier_reason(feature.name, table.values[:, index])
     ]
     return found if len(found) < len(table.features) else []
+
+
+def identifiers_in(X: Any) -> dict[int, str]:
+    """Their places and names, in a table of any make. A sparse one's have one zero at most."""
+    if not hasattr(X, "tocsr"):
+        table = as_coded(X)
+        return {} if table is None else {j: table.features[j].name for j in identifiers(table)}
+    cells = X.tocoo()
+    columns, places, counts = np.unique(cells.col, return_inverse=True, return_counts=True)
+    full = counts >= X.shape[0] - 1
+    values, kept = np.zeros((X.shape[0], full.sum())), full[places]
+    values[cells.row[kept], (np.cumsum(full) - 1)[places[kept]]] = cells.data[kept]
+    named = zip(columns[full].tolist(), values.T, strict=True)
+    found = {j: f"x{j}" for j, column in named if identifier_reason("", column)}
+    return found if len(found) < len(columns) else {}

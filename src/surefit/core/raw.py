@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 
-from surefit.core.coding import as_coded, identifiers
+from surefit.core.coding import as_coded, identifiers, identifiers_in, text_codes
 from surefit.core.data import Array, Floats, Indices
 from surefit.core.rows import row_keys
 
@@ -80,35 +81,54 @@ def plain_columns(X: Any, hide_identifiers: bool = True) -> list[RawColumn]:
     """The raw columns of an array, a sparse matrix or a frame, with no cell parsed."""
     if hasattr(X, "tocsr"):
         if X.shape[1] > _WIDEST_DENSE:
-            return _projected(X.tocsr())
+            return _wide_columns(X.tocsr(), hide_identifiers)
         X = X.toarray()
-    if (table := as_coded(X)) is None:
-        return []
-    hidden = identifiers(table) if hide_identifiers else []
+    if (table := as_coded(X)) is None:  # lists of tokens, say
+        cells = np.array(list(map(str, X)) if isinstance(X, Sequence) else [], object)
+        return [RawColumn.of("", "text", text_codes(cells))] if len(cells) else []
+    hidden, clocks = identifiers(table) if hide_identifiers else [], _dates_in(X)
     columns = []
     for index, (feature, values) in enumerate(zip(table.features, table.values.T, strict=True)):
-        values = np.where(np.isfinite(values), values, np.nan)
-        column = RawColumn.of(feature.name, feature.kind, values, index not in hidden)
+        kind, values = feature.kind, np.where(np.isfinite(values), values, np.nan)
+        if feature.name in clocks:
+            kind, values = "date", clocks[feature.name]
+        column = RawColumn.of(feature.name, kind, values, index not in hidden)
         is_text = column.kind == "category" and len(column.sizes) > 0.6 * len(values)
         columns.append(replace(column, kind="text") if is_text else column)
     return columns
 
 
-def _projected(X: Any) -> list[RawColumn]:
-    """A few random sums of the columns. A column's weights come from its cells, not its place."""
+def _dates_in(X: Any) -> dict[str, Floats]:
+    """A frame's dates in seconds, whatever the unit that it keeps them in."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return {}
+    names = [name for name, kind in frame.schema.items() if kind in (nw.Datetime, nw.Date)]
+    moments = {str(name): frame.get_column(name).to_numpy() for name in names}
+    start, second = np.datetime64(0, "s"), np.timedelta64(1, "s")
+    return {k: (v - start) / second for k, v in moments.items() if v.dtype.kind == "M"}
+
+
+def _wide_columns(X: Any, hide_identifiers: bool) -> list[RawColumn]:
+    """Nameless columns: those that vary or, if they are many, a few random sums of them."""
     X = X.astype(np.float64)
     X.sum_duplicates()
+    X.data[np.isin(X.indices, list(identifiers_in(X)) if hide_identifiers else [])] = 0
     X.eliminate_zeros()
-    rows, places = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), numbered(X.indices)
-    largest = np.zeros(places.max(initial=0) + 1)
-    np.maximum.at(largest, places, np.abs(X.data))
-    keys = np.zeros(len(largest), np.uint64)
+    n, places = X.shape[0], numbered(X.indices)
+    rows, width = np.repeat(np.arange(n), np.diff(X.indptr)), places.max(initial=0) + 1
+    largest = np.full(width, np.finfo(np.float64).tiny)
+    np.maximum.at(largest, places, np.abs(np.where(np.isfinite(X.data), X.data, 0)))
+    cells = np.where(np.isfinite(X.data), X.data / largest[places], -np.pi)
+    varies = np.abs(np.bincount(places, cells, width)) != n
+    if varies.sum() <= _WIDEST_DENSE:
+        dense, kept = np.zeros((n, max(varies.sum(), 1))), varies[places]
+        dense[rows[kept], (np.cumsum(varies) - 1)[places[kept]]] = X.data[kept]
+        return [replace(column, name="") for column in plain_columns(dense, False)]
+    keys = np.zeros(width, np.uint64)  # a column's weights come from its cells, not its place
     np.add.at(keys, places, row_keys(np.column_stack([rows, X.data.astype(np.float32)])))
-    cells = X.data / largest[places]
-    varies = np.abs(np.bincount(places, cells, len(largest))) < X.shape[0]
     columns = []
     for shift in range(_PROJECTIONS):
         weights = (((keys >> np.uint64(4 * shift)) & np.uint64(15)) - 7.5) * varies
-        sums = np.bincount(rows, cells * weights[places], X.shape[0])
-        columns.append(RawColumn.of("", "number", sums))
+        columns.append(RawColumn.of("", "number", np.bincount(rows, cells * weights[places], n)))
     return columns

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit.certificate.certificate import Certificate, naming, warned
+from surefit.certificate.certificate import naming, warned
 from surefit.certificate.deciding import proved
+from surefit.certificate.dependence.findings import groups_that_err_together
 from surefit.certificate.forecasting import own_rule
 from surefit.certificate.forecasts import Forecasts, as_amounts
 from surefit.certificate.goals import DEFAULT_COVERAGE
@@ -16,7 +17,7 @@ from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.ranges import RangeRule
 from surefit.certificate.scoring import Scores
-from surefit.certificate.statements import Terms
+from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.views import Anatomy
 from surefit.certificate.wild_values import wild_notices
 from surefit.core.data import Array, Floats
@@ -28,6 +29,7 @@ from surefit.jobs.requests import Aiming, Certifying, Reading
 from surefit.report import page
 from surefit.report.summary import Summary
 from surefit.tables.amounts import filled_amounts_in
+from surefit.tables.encoder import TableEncoder
 from surefit.tables.labels import (
     Labelled,
     is_yes,
@@ -84,12 +86,16 @@ def of_predictions(path: str, given: Answers, request: Request) -> Summary:
         raise InputError("--target and the predictions name the same column. Name different ones.")
     rows = _rows_of_predictions(table, given, request)
     if rows.of_amounts:
-        certificate, classes = _of_amounts(rows, given, request), None
+        draft, classes = _of_amounts(rows, given, request), None
     else:
-        certificate, classes = _of_classes(rows, given.predicted, given.score, request)
+        draft, classes = _of_classes(rows, given.predicted, given.score, request)
+    if rows.groups is None:
+        others = rows.table.without(map(table.find, filter(None, [*names, request.rival])))
+        columns = TableEncoder(**request.reading.for_encoder()).raw_columns(others)
+        draft = draft.warned(*groups_that_err_together(columns, draft.samples[0].lost))
     data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
     data |= {"source": table.source, "target": rows.target}  # type: ignore[dict-item]
-    return Summary(data, naming(warned(certificate, rows.warnings), rows.target))
+    return Summary(data, naming(warned(issue(draft), rows.warnings), rows.target))
 
 
 def _rows_of_predictions(table: Table, given: Answers, request: Request) -> Labelled:
@@ -110,7 +116,7 @@ def _rows_of_predictions(table: Table, given: Answers, request: Request) -> Labe
     return rows
 
 
-def _of_amounts(rows: Labelled, given: Answers, request: Request) -> Certificate:
+def _of_amounts(rows: Labelled, given: Answers, request: Request) -> Draft:
     request.aiming.refuse_for_amounts(
         rows.target, request.asked, rival=request.rival, score=given.score
     )
@@ -129,12 +135,12 @@ def _of_amounts(rows: Labelled, given: Answers, request: Request) -> Certificate
         raise InputError(f"{where} lies above the high end. Are --low and --high swapped?")
     else:
         forecasts = replace(forecasts, given=np.column_stack([low, high]))
-    return issue(proved(forecasts, terms).warned(*wild_notices(y)))
+    return proved(forecasts, terms).warned(*wild_notices(y))
 
 
 def _of_classes(
     rows: Labelled, predicted: str | None, score: str | None, request: Request
-) -> tuple[Certificate, int]:
+) -> tuple[Draft, int]:
     labels, positive = rows.labels, request.aiming.positive_among(rows.labels)
     answers = predictions_in(rows, predicted) if predicted else None
     rival = predictions_in(rows, request.rival) if request.rival else None
@@ -150,7 +156,7 @@ def _of_classes(
     known = scores.classes if scores else ()
     outcomes = Outcomes.of(labels, answers, known, rows.groups, rows.subgroups, rival)
     outcomes = (scores.into(outcomes) if scores else outcomes).focused(positive, terms.goal)
-    return issue(proved(outcomes, terms)), len(outcomes.labels)
+    return proved(outcomes, terms), len(outcomes.labels)
 
 
 def _scored_class(labels: Array) -> str:

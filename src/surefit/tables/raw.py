@@ -13,6 +13,7 @@ from surefit.core.raw import RawColumn
 from surefit.tables import spelling
 from surefit.tables.columns import read_words
 from surefit.tables.inference import Inference
+from surefit.tables.retellings import retold_keys
 from surefit.tables.table import as_table
 
 
@@ -43,13 +44,16 @@ def _raw_column(inference: Inference, name: str) -> RawColumn:
         return RawColumn.of(name, "category", _text_codes(inference, name))
     if column.kind == "text" or column.note == "free text":
         words = inference.words.get(name) or read_words(inference.table, name, inference.missing)
-        return RawColumn.of(name, "text", words.near_keys(), used=column.kind == "text")
+        used = column.kind == "text"
+        return RawColumn.of(name, "text", retold_keys(words) if used else words.keys(), used)
     if column.kind != "unused":
         if column.has_rare_levels:
             values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
         return RawColumn.of(name, column.kind, values)
     if column.note in ("constant", "empty"):
         return RawColumn.of(name, "number", values)
+    if column.note == "an identifier" and not values.any():  # texts, which were not read
+        return RawColumn.of(name, "category", _text_codes(inference, name), used=False)
     return replace(_raw_column(replace(inference, include=[name]), name), used=False)
 
 

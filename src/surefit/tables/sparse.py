@@ -10,12 +10,14 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from surefit.core.coding import identifiers_in
 from surefit.core.data import Floats, Indices
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.words import listed
 from surefit.tables.table import Table
 
 _NARROW = 200
+_LEFT_OUT = np.finfo(np.float64).max  # as a scale, so that the index is still known
 
 
 def _index_range(table: Table) -> range:
@@ -109,6 +111,13 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
         places = np.searchsorted(self.indices_, X.sparse.indices)
         np.maximum.at(self.scales_, places, np.nan_to_num(np.abs(X.sparse.data)))
         self.scales_[self.scales_ == 0] = 1.0
+        for index in identifiers_in(X.sparse):
+            self.scales_[np.searchsorted(self.indices_, index)] = _LEFT_OUT
+            name = X.sparse_names[index] if X.sparse_names else f"index {index}"
+            message = (
+                f"Left out {name}: it looks like an identifier, which says nothing about new rows."
+            )
+            warnings.warn(message, DataWarning, 2)
         return self
 
     def transform(self, X: Table) -> Any:
@@ -119,7 +128,7 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
             known = range(min(int(self.indices_[0]), 1), int(self.indices_[-1]) + 1)
             matrix = _select(_matrix_within(X, known), self.indices_)
         scaled = np.nan_to_num(matrix.data) / self.scales_[matrix.indices]  # missing counts as 0
-        matrix.data = np.clip(scaled, -1e12, 1e12)
+        matrix.data = np.clip(scaled, -1e12, 1e12) * (self.scales_ < _LEFT_OUT)[matrix.indices]
         return matrix
 
     @property

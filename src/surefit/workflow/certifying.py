@@ -22,7 +22,7 @@ from surefit.certificate.statements import digest
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy
 from surefit.core import parameters
-from surefit.core.coding import as_coded, identifiers, text_codes
+from surefit.core.coding import identifiers_in, text_codes
 from surefit.core.data import Array, Footprint, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.weights import sample_weights
@@ -172,18 +172,16 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
 
     def _without_identifiers(self, X: Any) -> tuple[Any, list[Record]]:
         hide = self.identifiers == "hide" and _leading_encoder(self.estimator) is None
-        hide &= not hasattr(X, "tocsr")
-        table = as_coded(X) if hide else None
-        if table is None or not (hidden := identifiers(table)):
+        if not hide or not (hidden := identifiers_in(X)):
             return self.estimator, []
         found = [
             notice(
                 "identifier_column",
-                f"Column {quoted(table.features[index].name)} was hidden from the model: it looks "
+                f"Column {quoted(name)} was hidden from the model: it looks "
                 "like an identifier, which says nothing about new rows. Pass identifiers='keep' to "
                 "use it.",
             )
-            for index in hidden
+            for name in hidden.values()
         ]
         return Pipeline([("blank", Blank(tuple(hidden))), ("model", self.estimator)]), found
 

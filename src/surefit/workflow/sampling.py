@@ -75,7 +75,7 @@ def read_times(order: Any, n: int, encoder: TableEncoder | None = None) -> RawCo
 def split_and_examine(
     sample: Sample, evidence: Evidence, share: float, random: Any
 ) -> tuple[Sample, Split, Findings]:
-    """The checks read the training rows only, so acting on one spends no held-out row."""
+    """The checks read the training rows only, so a warning tells nothing of the held-out errors."""
     if sample.times is None:
         split = set_aside(sample.units, share, random)
     else:

@@ -151,6 +151,10 @@ class Blank(Step, TransformerMixin, BaseEstimator):
         if isinstance(frame, nw.DataFrame):
             zeros = [frame.get_column(frame.columns[index]) * 0 for index in self.columns]
             return frame.with_columns(zeros).to_native()
+        if hasattr(X, "tocsr"):
+            X = X.tocsr(copy=True)
+            X.data[np.isin(X.indices, self.columns)] = 0
+            return X
         X = np.array(X)
         X[:, list(self.columns)] = 0
         return X

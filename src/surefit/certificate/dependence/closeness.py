@@ -4,7 +4,6 @@ Among independent rows of a smooth density, the volumes that reach a row's first
 neighbour grow by exponential steps. A step far too long for that ends a clump.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +25,7 @@ _PROBES = 400
 _LARGEST_CLUMP = 48
 _LEAST_COARSE_COLUMNS = 10
 _LONG_STEP = 4.0  # in mean steps
-_LEAST_GAIN = 0.025
+_CROWDED = 0.93
 _LEAST_CLASS = 100
 _CELL_ROWS = 4096
 
@@ -51,7 +50,7 @@ class Space:
             return None
         if shuffled:
             random = np.random.default_rng(0)
-            fine = [column.take(random.permutation(len(evidence))) for column in fine]
+            fine = [column.take(_shuffled_within(evidence.bands, random)) for column in fine]
         grain = float(np.median([3 / len(column.sizes) for column in fine])) ** 2
         measured = narrowed(points(fine), 64).astype(np.float32)
         places = (
@@ -80,6 +79,13 @@ class Space:
         return Clumps(rows, near, distances, np.where(gap, sizes, 0))
 
 
+def _shuffled_within(strata: Indices, random: np.random.Generator) -> Indices:
+    """Each column keeps its own bearing on the target, and loses its ties to the others."""
+    rows = np.empty_like(strata)
+    rows[np.argsort(strata, kind="stable")] = np.argsort(strata + random.random(len(strata)))
+    return rows
+
+
 @dataclass(frozen=True)
 class Clumps:
     rows: Indices
@@ -87,15 +93,17 @@ class Clumps:
     distances: Floats
     sizes: Indices  # how many of each row's neighbours lie before a gap
 
-    def gain_at_gaps(self, apart: Floats) -> Floats:
+    def gain_at_gaps(self, answers: Floats) -> Floats:
         """For each row, the sudden rise in disagreement at its gap, less the slow rise after it."""
+        apart = squared_distances(answers, self.rows, self.near)
         k, reach = np.maximum(self.sizes, 1), self.near.shape[1]
         inside, beyond = _mean(apart, 0, k), _mean(apart, k, k + 4)
         far = _mean(apart, (k + reach) // 2, reach)
         return (self.sizes > 0) * (beyond - inside - (far - beyond))
 
-    def gain_nearby(self, apart: Floats) -> Floats:
+    def gain_nearby(self, answers: Floats) -> Floats:
         """The same for clumps that touch, as if each row's gap lay after its first few."""
+        apart = squared_distances(answers, self.rows, self.near)
         return (
             2 * apart[:, 6:14].mean(axis=1) - apart[:, :2].mean(axis=1) - apart[:, 30:].mean(axis=1)
         )
@@ -123,28 +131,41 @@ def find_clumps(evidence: Evidence, declared: bool = False) -> bool:
     """
     if (space := Space.of(evidence)) is None:
         return False
-    rows = some_of(len(evidence), _PROBES)
-    clumps, ease = space.clumps(rows), 1 + declared
+    clumps, ease = space.clumps(some_of(len(evidence), _PROBES)), 1 + declared
+    return _at_gaps(evidence, space, clumps, ease) or _touching(evidence, space, clumps, ease)
+
+
+def _at_gaps(evidence: Evidence, space: Space, clumps: Clumps, ease: int) -> bool:
     by_chance = np.exp(-_LONG_STEP) * (1 / np.arange(1, space.largest + 1)).sum()
-    share = max(clumps.share, by_chance)
-    tests = [
-        (Clumps.gain_at_gaps, 1 - by_chance / share, _LEAST_GAIN / ease, 4 - ease - 1.5 * share)
-    ]
-    # Where each class has few rows, the classes themselves are such clumps.
-    if len(evidence) >= _LEAST_CLASS * evidence.kinds and clumps.crowding > 0.95:
-        tests.append((Clumps.gain_nearby, 1.0, 0.08 / ease, 5.2 - ease))
+    share, gains = max(clumps.share, by_chance), clumps.gain_at_gaps(evidence.answers)
+    if not _is_clear(
+        (1 - by_chance / share) * gains.mean(), gains, 0.025 / ease, 4 - ease - 1.5 * share
+    ):
+        return False
+    # Categories and rounding make clumps too, and still do among shuffled measurements.
+    shuffled = (Space.of(evidence, shuffled=True) or space).clumps(clumps.rows)
+    explained = shuffled.gain_at_gaps(evidence.answers).mean() >= gains.mean() / 3
+    return not explained or shuffled.share < share - 0.4
 
-    def gains(test: Callable[[Clumps, Floats], Floats], clumps: Clumps) -> Floats:
-        return test(clumps, squared_distances(evidence.answers, rows, clumps.near))
 
-    for test, real, least, deviations in tests:
-        found = gains(test, clumps)
-        if real * found.mean() >= max(least, deviations * found.std() / np.sqrt(len(rows))):
-            # Categories and rounding make clumps too, and still do among shuffled measurements.
-            shuffled = (Space.of(evidence, shuffled=True) or space).clumps(rows)
-            if gains(test, shuffled).mean() < found.mean() / 3 or shuffled.share < share - 0.4:
-                return True
-    return False
+def _touching(evidence: Evidence, space: Space, clumps: Clumps, ease: int) -> bool:
+    n, kinds = len(evidence), evidence.kinds
+    # Where many classes have few rows each, the classes themselves are such clumps.
+    if n < min(25 * kinds, _LEAST_CLASS) * kinds or clumps.crowding < _CROWDED:
+        return False
+    gains = clumps.gain_nearby(evidence.answers)
+    if n > _PROBES and _is_clear(gains.mean(), gains, 0.03, 1.5):  # worth a closer look
+        clumps = space.clumps(some_of(n, 4 * _PROBES))
+        gains = clumps.gain_nearby(evidence.answers)
+    if not _is_clear(gains.mean(), gains, 0.06 / ease, 4.6 - ease + 300 / n):
+        return False
+    shuffled = (Space.of(evidence, shuffled=True) or space).clumps(clumps.rows)
+    explained = shuffled.gain_nearby(evidence.answers).mean() >= gains.mean() / 3
+    return not explained and clumps.crowding > max(_CROWDED, shuffled.crowding + 0.04)
+
+
+def _is_clear(gain: float, by_row: Floats, least: float, deviations: float) -> bool:
+    return bool(gain >= max(least, deviations * by_row.std() / np.sqrt(len(by_row))))
 
 
 def clump_numbers(evidence: Evidence) -> Indices:

@@ -12,6 +12,7 @@ from surefit.core.raw import RawColumn, first_rows, row_numbers
 
 LEAST_ROWS = 30
 _MOST_AXES = 48
+_BANDS = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class Evidence:
         """The number of classes. A quantity is like two: high and low."""
         return int(self.target.max()) + 1 if self.has_classes else 2
 
+    @cached_property
+    def bands(self) -> Indices:
+        """The classes, or a quantity cut into a few bands of one size."""
+        if self.has_classes:
+            return self.target
+        column = self.target_column
+        return ((np.cumsum(column.sizes) - column.sizes) * _BANDS // len(self))[column.levels]
+
     @property
     def target_column(self) -> RawColumn:
         return RawColumn.of("", "category" if self.has_classes else "number", self.target)
@@ -51,7 +60,7 @@ class Evidence:
         return row_numbers([c for c in self.columns if c.used], len(self))
 
     def distinct(self) -> "Evidence":
-        return self.take(first_rows(self.cells))
+        return self.take(one_of_each(self.cells))
 
     @cached_property
     def answers(self) -> Floats:
@@ -77,6 +86,12 @@ class Evidence:
         X, answers = self.features, self.answers - self.answers.mean(axis=0)
         gram = X.T @ X + X.shape[1] * np.eye(X.shape[1])
         return answers - X @ np.linalg.solve(gram, X.T @ answers)
+
+
+def one_of_each(levels: Indices) -> Indices:
+    """A row for each level, in the file's order. In a sorted file, the first is biased."""
+    rows = np.random.default_rng(0).permutation(len(levels))
+    return np.sort(rows[first_rows(levels[rows])])
 
 
 def narrowed(places: Floats, most: int = _MOST_AXES) -> Floats:

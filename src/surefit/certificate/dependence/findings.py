@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.dependence.closeness import clump_numbers, find_clumps
-from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence
-from surefit.certificate.dependence.groups import Grouping, find_grouping
+from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence, one_of_each
+from surefit.certificate.dependence.groups import LEAST_GROUPS, Grouping, find_grouping
 from surefit.certificate.dependence.interpolation import find_interpolated
 from surefit.certificate.dependence.order import Series, find_series
 from surefit.certificate.dependence.twins import joined_cases, retold_cases
 from surefit.certificate.statements import Draft
-from surefit.core.data import Indices, Record, notice
-from surefit.core.raw import first_rows, row_numbers
+from surefit.core.data import Array, Indices, Record, notice
+from surefit.core.raw import RawColumn, first_rows, numbered, row_numbers
 from surefit.core.words import listed, quoted
 
 _CODES = ("repeated_rows", "near_copies", "likely_groups", "oversampled", "ordered_rows")
@@ -45,9 +45,11 @@ def examine(evidence: Evidence, groups: Indices | None, repeats: str) -> Finding
         return Findings()
     sample = _stretches(len(evidence))
     if groups is not None:
-        firsts = np.unique(groups, return_index=True)[1]
-        leaders = evidence.take(np.sort(firsts)[_stretches(len(firsts))])
-        return Findings(interpolated=_interpolated(evidence), series=find_series(leaders))
+        # The groups may themselves belong together, or follow each other.
+        members = one_of_each(numbered(groups))
+        leaders = evidence.take(members[_stretches(len(members))])
+        wider = suspect_grouping(leaders) if len(leaders) >= LEAST_ROWS else None
+        return Findings(wider, _interpolated(evidence), series=find_series(leaders))
     part = evidence.take(sample)
     grouping, interpolated = suspect_grouping(part), _interpolated(evidence)
     near = retold = False
@@ -72,7 +74,15 @@ def suspect_grouping(evidence: Evidence) -> Grouping | None:
     """Copies of a row count once, or every column would seem to mark groups."""
     n = len(evidence)
     telling = [c for c in evidence.columns if c.used or len(c.sizes) <= 0.7 * n]
-    return find_grouping(evidence.take(first_rows(row_numbers(telling, n))))
+    if len(telling) == 1 and telling[0].kind != "text":  # then its values are all that can repeat
+        return find_grouping(evidence)
+    return find_grouping(evidence.take(one_of_each(row_numbers(telling, n))))
+
+
+def groups_that_err_together(columns: Sequence[RawColumn], lost: Array) -> list[Record]:
+    """For a file of predictions, where only the mistakes can show that rows belong together."""
+    evidence = Evidence([replace(column, used=False) for column in columns], numbered(lost))
+    return Findings(find_grouping(evidence.take(_stretches(len(evidence))))).warnings()
 
 
 def cases(evidence: Evidence, near: bool | None = None) -> Indices:
@@ -102,11 +112,17 @@ def _stretches(n: int) -> Indices:
 
 def _grouping_notice(grouping: Grouping) -> Record:
     name = quoted(grouping.name)
+    advice = f"pass --group {name} (groups= in Python)"
+    if grouping.is_alone:
+        advice = "pass --repeats copies"
+    elif grouping.is_few:
+        advice = f"collect at least {LEAST_GROUPS} of them, and {advice}"
+    elif grouping.has_gaps:
+        advice = f"fill its empty cells, and {advice}"
     return notice(
         "likely_groups",
         f"Rows with the same {name} belong together, so the bound is only about the values of "
-        f"{name} that are here. If new rows will bring new ones, pass --group {name} (groups= in "
-        "Python).",
+        f"{name} that are here. If new rows will bring new ones, {advice}.",
     )
 
 
@@ -121,8 +137,9 @@ def _oversampling_notice(labels: list[Any]) -> Record:
 
 def _series_notice(series: Series) -> Record:
     where, flag = "in the file", f"{FILE_ORDER} if the file is in time order, or --time COLUMN"
-    if series.clock:
-        where, flag = f"by {quoted(series.clock)}", quoted(series.clock)
+    if clock := series.clock:
+        where, flag = f"by {quoted(clock.name)}", quoted(clock.name)
+        flag += " once its empty cells are filled" * bool(np.isnan(clock.values).any())
     return notice(
         "ordered_rows",
         f"Rows that are neighbours {where} are more alike than chance allows, so the bound may be "

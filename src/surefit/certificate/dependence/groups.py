@@ -12,10 +12,12 @@ from surefit.core.raw import RawColumn
 
 _FALSE_ALARMS = 0.004  # for a whole table
 _HINT = 0.05  # a chance that is small enough once the rows also look alike
-_LEAST_GROUPS = 10
+LEAST_GROUPS = 10
 _MANY_GROUPS = 30
+_MOST_MEASUREMENTS = 12
 _CASES = "patient|subject|participant|volunteer|person|user|customer|client|speaker|household"
 _NAME = re.compile(rf"(?:^|[\W_])(?i:q?id|key|uuid|(?:{_CASES})(?:[\W_]?n\w*)?)$|[a-z](?:Id|ID)$")
+_CASE_NAME = re.compile(rf"(?i)(?:^|[\W_])(?:{_CASES})(?:[\W_]?(?:id|no|nr|number))?$")
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,17 @@ class Grouping:
     share: float  # of the target's variance that a level's rows have in common
     certain: bool  # else it may be a category, such as a product, whose levels will recur
     is_code: bool  # else it may be one of several measurements that a join repeated
+    is_few: bool  # too few to hold some out
+    has_gaps: bool
+    is_alone: bool  # without it, the model would have no column
 
 
 def find_grouping(evidence: Evidence) -> Grouping | None:
-    candidates = [column for column in evidence.columns if _could_group(column)]
+    possible = [column for column in evidence.columns if _could_group(column)]
+    numbers = [c for c in possible if c.has_order and not _NAME.search(c.name)]
+    # Of many such, a list of cases is among those whose values are about equally frequent.
+    numbers.sort(key=lambda c: (-_effective_count(c.sizes) / len(c.sizes), c.name))
+    candidates = [column for column in possible if column not in numbers[_MOST_MEASUREMENTS:]]
     found = {
         (bool(_NAME.search(column.name)), not column.has_order, grouping.share): grouping
         for column in candidates
@@ -43,12 +52,13 @@ def blocks_of(column: RawColumn) -> Indices:
 
 
 def _could_group(column: RawColumn) -> bool:
-    if column.kind == "date" or np.count_nonzero(column.sizes > 1) < _LEAST_GROUPS:
+    least = 3 if _CASE_NAME.search(column.name) else LEAST_GROUPS
+    if not column.name or column.kind == "date" or np.count_nonzero(column.sizes > 1) < least:
         return False
     sizes, n = np.bincount(blocks_of(column)), len(column.values)
     if _NAME.search(column.name):
         return bool(sizes.max() <= n / 2)
-    return bool(len(sizes) <= 0.7 * n and _effective_count(sizes) >= 0.8 * _LEAST_GROUPS)
+    return bool(len(sizes) <= 0.7 * n and _effective_count(sizes) >= 0.8 * LEAST_GROUPS)
 
 
 def _effective_count(sizes: Indices) -> float:
@@ -66,8 +76,9 @@ def _judge(column: RawColumn, evidence: Evidence, level: float) -> Grouping | No
     if best.chance > _HINT and not named:
         return None
     looks = sharing(evidence.whitened, blocks, strata)
-    # One direction of likeness is only a category that goes with a measurement.
-    least = max(0.25, 1.5 / evidence.whitened.shape[1])
+    # A direction or two of likeness is only a category that goes with some measurements.
+    width = evidence.whitened.shape[1]
+    least = max(0.25, min(2, width - 0.4) / width) if width > 1 else 1.0
     alike = looks.share > least and looks.chance < level
     share = max((test.share for test in tests if test.chance < level), default=0.0)
     sizes = np.bincount(column.levels[~np.isnan(column.values)])
@@ -77,6 +88,15 @@ def _judge(column: RawColumn, evidence: Evidence, level: float) -> Grouping | No
     elif count >= max(_MANY_GROUPS, len(sizes) / 3):
         enough = share > (0.15 if column.has_order else 0.05)
     else:  # a few cases bring about as many rows each, and a category's levels seldom do
-        enough = share > 0.35 and count > 0.75 * len(sizes)
-    found = Grouping(column.name, best.share, named and alike, named or column.kind == "category")
-    return found if enough else None
+        enough = share > 0.35 and count > 0.82 * len(sizes)
+    if not enough:
+        return None
+    return Grouping(
+        column.name,
+        best.share,
+        certain=named and alike,
+        is_code=named or column.kind == "category",
+        is_few=len(sizes) < LEAST_GROUPS,
+        has_gaps=bool(sizes.sum() < len(blocks)),
+        is_alone=[c for c in evidence.columns if c.used] == [column],
+    )

@@ -17,11 +17,12 @@ _TIME_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:t|ts|time\w*|date\w*|year|yr|month|week|day|period|batch|step|seq\w*)"
     r"(?:$|[\W_])"
 )
+_AGE_NAME = re.compile(r"(?i)birth|born|(?:^|[\W_])(?:dob|hired?|built|founded)(?:$|[\W_])")
 
 
 @dataclass(frozen=True)
 class Series:
-    clock: str | None  # the column that gives the order, if one does
+    clock: RawColumn | None  # the column that gives the order, if one does
 
 
 def find_series(evidence: Evidence) -> Series | None:
@@ -29,14 +30,15 @@ def find_series(evidence: Evidence) -> Series | None:
     clocks = [column for column in evidence.columns if _may_be_clock(column)]
     clocks.sort(key=lambda column: (column.kind != "date", -len(column.sizes)))
     rows = np.arange(len(evidence))
-    rising = [c.name for c in clocks if _is_sorted(c.levels, np.zeros_like(rows), True)]
+    rising = [c for c in clocks if _is_sorted(c.levels, np.zeros_like(rows), True)]
     if _follow_each_other(evidence, rows, _FALSE_ALARMS, in_file_order=True):
         return Series(next(iter(rising), None))
-    others = [c for c in clocks if c.name not in rising and (c.kind == "date" or not c.used)]
+    others = [c for c in clocks if c not in rising and (c.kind == "date" or not c.used)]
+    others = [c for c in others if not _AGE_NAME.search(c.name)]  # new rows will not be later in it
     for column in others[:_MOST_CLOCKS]:
         rows = np.argsort(column.values, kind="stable")[: np.isfinite(column.values).sum()]
         if _follow_each_other(evidence, rows, _FALSE_ALARMS / _MOST_CLOCKS, in_file_order=False):
-            return Series(column.name)
+            return Series(column)
     return None
 
 
