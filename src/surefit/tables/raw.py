@@ -26,11 +26,11 @@ def raw_columns(inference: Inference) -> list[RawColumn]:
 
 def with_near_texts(columns: list[RawColumn], X: Any) -> list[RawColumn]:
     """The `plain_columns` of X, with one code for texts that are near-identical."""
-    if all(column.kind != "text" for column in columns):
+    if not any(column.kind == "text" and column.name for column in columns):
         return columns
     table = as_table({"x0": X} if np.ndim(X) == 1 else X)
     return [
-        RawColumn.of(c.name, "text", read_words(table, c.name, ()).near_keys(), c.used)
+        RawColumn.of(c.name, "text", retold_keys(read_words(table, c.name, ())), c.used)
         if c.kind == "text"
         else c
         for c in columns
