@@ -13,6 +13,7 @@ from surefit.cli import console, process
 from surefit.cli.audit import audit
 from surefit.cli.bound import bound
 from surefit.cli.certify import certify
+from surefit.cli.examples import examples
 from surefit.cli.export import export
 from surefit.cli.fit import fit
 from surefit.cli.lab import lab
@@ -39,6 +40,7 @@ _COMMANDS: tuple[Callable[..., object], ...] = (
     plan,
     bound,
     audit,
+    examples,
 )
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
