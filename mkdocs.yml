@@ -5,14 +5,18 @@ theme:
   highlightjs: false
 nav:
   - index.md
+  - Guides:
+      - guides/call-list.md
+      - guides/automating.md
+      - guides/price-range.md
+      - guides/signing-off.md
+      - guides/watching.md
   - certificate.md
   - goals.md
   - command-line.md
   - python.md
   - files.md
   - selection.md
-  - guides/price-range.md
-  - guides/watching.md
   - theory.md
   - goal-proofs.md
   - bounds.md
