@@ -22,6 +22,9 @@ from sklearn.svm import SVC
 from surefit import SRMSVC
 from surefit.core.threads import workers
 from surefit.svm import kernel_rows, low_rank, newton, smo, solver
+from surefit.svm.gram import Gram, KernelMatrix, Memory
+from surefit.svm.kernels import Kernel
+from surefit.svm.training_set import TrainingSet
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.3},
@@ -239,3 +242,17 @@ def test_more_support_vectors_than_can_be_factored(iterations, monkeypatch):
     monkeypatch.delattr(newton, "KernelRegression")
     assert model.fit(X, y).decision_function(X) == pytest.approx(expected, abs=5e-3)
     assert (model.n_iter_[0] < 20_000) == (iterations == 40)
+
+
+@pytest.mark.parametrize("n_numbers", [0, 4])
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.2), Kernel("poly", 0.1, 2, 1.0)])
+def test_columns_kept_sparse_give_the_same_kernel(kernel, n_numbers):
+    random, ones = np.random.default_rng(0), np.ones(300)
+    X = [np.eye(30)[random.integers(30, size=300)] * random.normal(size=30) for _ in range(2)]
+    X = np.hstack([*X, random.normal(size=(300, n_numbers))])
+    data = TrainingSet.merge(X, np.arange(300) % 3, ones, ones)
+    pair = data.pairs[1]
+    matrix = KernelMatrix(Gram(data, kernel.name, Memory(64)), kernel, pair)
+    assert len(matrix.rows.source) < n_numbers + 3
+    places, rows = np.arange(len(pair.rows)), data.X[pair.rows]
+    assert matrix.block(places, places) == pytest.approx(kernel.matrix(rows, rows), 1e-5, 1e-6)

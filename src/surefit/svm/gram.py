@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from surefit.core.data import Array, Floats, Indices, Matrix
 from surefit.core.errors import InputError
@@ -20,6 +20,7 @@ MAX_FACTORED_ROWS = 4000  # a Cholesky factor of this size takes 128 MB and unde
 # From this many columns on, one BLAS product beats computing only the rows that are needed.
 _WIDE_FOR_ONE_FIT = 160
 _WIDE_FOR_A_SEARCH = 24
+_SPARSE_COST, _LEAST_SAVING = 15, 16  # of a sparse product, and of having any, in dense products
 _STRIP = 128
 _LARGEST_KERNEL_VALUE = 1e30
 _BATCH_WORK = 10**9  # multiplications for each of AT_ONCE rows, between looks at Ctrl-C
@@ -64,7 +65,7 @@ class Gram:
 
     def _prepare(self) -> Array:
         self._room = int(self._memory.megabytes * 2**20 / 4)
-        self._has_products, self._sparse = self._family == "precomputed", None
+        self._has_products, self._sparse = self._family == "precomputed", _NO_SPARSE_ROWS
         if self._has_products:
             values = self.X.take(self.data.origin, axis=1)
             self._unit = float(np.abs(values).max()) or 1.0
@@ -75,18 +76,25 @@ class Gram:
         self._unit = float(norms.mean()) or 1.0
         self._norms, self._zeros = norms / self._unit, np.zeros(n)
         if issparse(self.X):
-            by_row = self.X / np.sqrt(self._unit)
-            both = *_entries(by_row), *_entries(by_row.tocsc())
-            self._sparse = kernel_rows.SparseRows(*both, self._norms, self._zeros)
+            self._sparse = _sparse_rows(self.X, self._unit)
             return np.empty((0, 0), np.float32)
-        padding = -n_features % kernel_rows.FEATURES_AT_ONCE
-        features = np.zeros((n_features + padding, n), np.float32)
-        np.multiply(self.X.T, self._unit**-0.5, out=features[:n_features])
-        wide = n_features >= (_WIDE_FOR_A_SEARCH if self.searching else _WIDE_FOR_ONE_FIT)
-        if not wide or 2 * n * n > self._room:
-            return features
-        self._room, self._has_products = self._room - n * n, True
-        return _all_products(np.ascontiguousarray(features.T), self._family == "rbf")
+        X, n_classes = self.X, len(self.data.class_starts) - 1
+        savings = _sparse_savings(X, n_classes)
+        wide = _WIDE_FOR_A_SEARCH if self.searching else _WIDE_FOR_ONE_FIT + savings.sum()
+        if n_features >= wide and 2 * n * n <= self._room:
+            self._room, self._has_products = self._room - n * n, True
+            scaled = np.multiply(X, self._unit**-0.5, out=np.empty(X.shape, np.float32))
+            return _all_products(scaled, self._family == "rbf")
+        if savings.sum() > _LEAST_SAVING * n_classes / 2:
+            thin = savings > 0
+            rows, columns = np.divmod(np.flatnonzero((X != 0) & thin), n_features)
+            cells = X[rows, columns], columns, np.searchsorted(rows, np.arange(n + 1))
+            X, self._sparse = X[:, ~thin], _sparse_rows(csr_array(cells, X.shape), self._unit)
+        features = np.zeros(
+            (X.shape[1] + -X.shape[1] % kernel_rows.FEATURES_AT_ONCE, n), np.float32
+        )
+        np.multiply(X.T, self._unit**-0.5, out=features[: X.shape[1]])
+        return features
 
     def buffer(self, name: str, size: int, dtype: type) -> Array:
         """This thread's working memory. Fresh pages would cost more than filling them does."""
@@ -124,7 +132,7 @@ class Gram:
         return kernel_rows.KernelRows(
             self._source,
             self._has_products,
-            self._sparse and self._sparse._replace(dots=np.zeros(size)),
+            self._sparse._replace(dots=np.zeros(len(self._sparse.squared_norms))),
             gamma,
             float(kernel.coef0),
             degree,
@@ -145,8 +153,25 @@ class Gram:
         )
 
 
-def _entries(X: Any) -> tuple[Indices, Indices, Floats]:
-    return X.indptr.astype(np.intp), X.indices.astype(np.intp), X.data
+def _sparse_savings(X: Floats, n_classes: int) -> Floats:
+    """The share of each column's work that goes if it is kept sparse, as a category's may be.
+
+    Sparse columns are multiplied for all rows, and dense ones only for a pair of classes.
+    """
+    shares = (X[:: 1 + len(X) // 128] != 0).mean(axis=0)
+    return np.maximum(1 - _SPARSE_COST * shares**2 * n_classes / 2, 0)
+
+
+def _sparse_rows(X: Any, unit: float) -> kernel_rows.SparseRows:
+    def entries(X: Any) -> tuple[Indices, Indices, Floats]:
+        return X.indptr.astype(np.intp), X.indices.astype(np.intp), X.data * unit**-0.5
+
+    by_row, by_column = entries(X), entries(X.tocsc())
+    norms = np.bincount(by_column[1], by_column[2] ** 2, X.shape[0]).astype(np.float64)
+    return kernel_rows.SparseRows(*by_row, *by_column, norms, np.empty(0))
+
+
+_NO_SPARSE_ROWS = _sparse_rows(csr_array((0, 1)), 1.0)
 
 
 def _all_products(X: Array, distances: bool) -> Array:

@@ -21,7 +21,7 @@ _LN2 = float(np.log(2.0))
 
 
 class SparseRows(NamedTuple):
-    """Sparse data, by row and by column."""
+    """The columns that are mostly zero, by row and by column. With none, every array is empty."""
 
     row_starts: Indices
     columns: Indices
@@ -38,7 +38,7 @@ class KernelRows(NamedTuple):
 
     source: Array  # float32 features, one row each; or all squared distances (RBF) or dot products
     has_products: bool  # which of the two that is
-    sparse: SparseRows | None  # in the place of `source`
+    sparse: SparseRows  # the features that `source` leaves out
     gamma: float
     coef0: float
     degree: int  # 0 for RBF
@@ -82,12 +82,10 @@ def place(index: Indices, i: int) -> int:
 def _products(
     features: Array, rows: tuple[int, ...], start: int, stop: int, distances: bool, out: Array
 ) -> None:
-    """Each of four rows against rows start to stop, into the same columns of `out`."""
+    """Each of four rows against rows start to stop, added to the same columns of `out`."""
     a, b, c, d = rows
     for tile in range(start, stop, _TILE):
         columns = range(np.uintp(tile), np.uintp(min(tile + _TILE, stop)))  # unsigned vectorises
-        for k in columns:
-            out[0, k] = out[1, k] = out[2, k] = out[3, k] = 0.0
         for f in range(0, len(features), FEATURES_AT_ONCE):
             x, y, z = features[f], features[f + 1], features[f + 2]
             p, q = (x[a], y[a], z[a]), (x[b], y[b], z[b])
@@ -109,16 +107,16 @@ def _add_product(total: float, p: tuple[float, ...], q: tuple[float, ...], dista
 
 
 @inner
-def _sparse_products(data: SparseRows | None, row: int, distances: bool, out: Array) -> None:
-    if data is not None:  # numba drops this branch for dense data
-        dots, norms = data.dots, data.squared_norms
-        for entry in range(data.row_starts[row], data.row_starts[row + 1]):
-            column, value = data.columns[entry], data.row_values[entry]
-            for other in range(data.column_starts[column], data.column_starts[column + 1]):
-                dots[np.uintp(data.rows[other])] += value * data.column_values[other]
-        for k in range(len(dots)):
-            out[k] = max(norms[row] + norms[k] - 2 * dots[k], 0.0) if distances else dots[k]
-            dots[k] = 0.0
+def _sparse_products(data: SparseRows, row: int, distances: bool, out: Array) -> None:
+    row_starts, columns, row_values, column_starts, rows, column_values, norms, dots = data
+    for entry in range(row_starts[row], row_starts[row + 1]):
+        column, value = columns[entry], row_values[entry]
+        for other in range(np.uintp(column_starts[column]), np.uintp(column_starts[column + 1])):
+            dots[np.uintp(rows[other])] += value * column_values[other]
+    own = norms[row]
+    for k in range(len(dots)):
+        out[k] = max(own + norms[k] - 2 * dots[k], 0.0) if distances else dots[k]
+        dots[k] = 0.0
 
 
 @inner_fused
@@ -151,7 +149,7 @@ def compute_wanted(rows: KernelRows, count: int) -> None:
     """Bring in the first `count` rows that the index lists as wanted. The oldest rows make way."""
     index, spare, is_rbf = rows.book, rows.spare, rows.degree == 0
     n, split, slots = index[COUNTS, _SIZE], index[COUNTS, _SPLIT], index[COUNTS, _SLOTS]
-    wanted = index[WANTED]
+    wanted, has_sparse = index[WANTED], len(rows.sparse.dots) > 0
     for t in range(AT_ONCE):
         wanted[AT_ONCE + t] = data_row(index, wanted[t if t < count else 0])
     for t in range(count):
@@ -160,11 +158,15 @@ def compute_wanted(rows: KernelRows, count: int) -> None:
             index[SLOT_OF_ROW, index[ROW_IN_SLOT, slot]] = -1
         index[ROW_IN_SLOT, slot], index[SLOT_OF_ROW, wanted[t]] = wanted[t], slot
         index[COUNTS, _COMPUTED] += 1
-        _sparse_products(rows.sparse, wanted[AT_ONCE + t], is_rbf, spare[t])
+        if has_sparse:
+            _sparse_products(rows.sparse, wanted[AT_ONCE + t], is_rbf, spare[t])
     for run in range(2):
         start = index[COUNTS, _FIRST + run]
         stop = start + (n - split if run else split)
         if len(rows.source) and not rows.has_products:
+            for t in range(count if has_sparse else 0, AT_ONCE):
+                for k in range(np.uintp(start), np.uintp(stop)):
+                    spare[t, k] = 0.0
             four = wanted[4], wanted[5], wanted[6], wanted[7]
             _products(rows.source, four, start, stop, is_rbf, spare)
         for t in range(count):
