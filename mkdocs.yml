@@ -16,6 +16,7 @@ nav:
   - command-line.md
   - python.md
   - files.md
+  - reasons-and-exports.md
   - selection.md
   - theory.md
   - goal-proofs.md

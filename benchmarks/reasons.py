@@ -1,4 +1,7 @@
-"""The cost of explaining rows against that of predicting them, on raw tables."""
+"""The cost of explaining rows against that of predicting them, on raw tables.
+
+A folder named "numbers" is for regression.
+"""
 
 import warnings
 
@@ -6,7 +9,7 @@ import numpy as np
 from harness import arguments, cpu_seconds, data_sets, geometric_mean, print_header, print_row
 from sklearn.pipeline import make_pipeline
 
-from surefit import SRMSVC, SpanClassifier, SRMTreeClassifier, TableEncoder, explain
+from surefit import SRMSVC, SpanClassifier, SpanRegressor, SRMTreeClassifier, TableEncoder, explain
 
 MODELS = {
     "span": SpanClassifier,
@@ -19,13 +22,14 @@ MODELS = {
 def main():
     options = arguments(__doc__, max_rows=1500, splits=1)
     warnings.simplefilter("ignore")
-    print_header("table", "columns", *MODELS)
-    ratios = {kind: [] for kind in MODELS}
+    models = {"span": SpanRegressor} if options.data.name == "numbers" else MODELS
+    print_header("table", "columns", *models)
+    ratios = {kind: [] for kind in models}
     for name, frame in data_sets(options):
         frame = frame.iloc[np.random.default_rng(0).permutation(len(frame))]
         X, y = frame.drop(columns="target"), frame["target"]
         size = min(options.max_rows, int(0.7 * len(X)))
-        for kind, make in MODELS.items():
+        for kind, make in models.items():
             ratios[kind].append(cost(make().fit(X[:size], y[:size]), X[size : size + 2000]))
         print_row(name, X.shape[1], *(f"{each[-1]:.1f}" for each in ratios.values()))
     print_row("geometric mean", "", *(f"{geometric_mean(each):.1f}" for each in ratios.values()))

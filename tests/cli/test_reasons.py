@@ -77,6 +77,20 @@ def test_reasons_are_about_the_score_that_a_goal_cuts(cli, frame, goal, columns)
     assert np.all(abs(rows.score - totals - 0.5) < 0.15)  # either class has about half the rows
 
 
+def test_a_number_comes_with_its_range_and_reasons_in_its_unit(cli):
+    X = loans(300).drop(columns="outcome")
+    cli("fit", saved(X.assign(price=(9000 * X.income + X.months).round())), "--target", "price")
+    model, plain = surefit.load("data.surefit"), table(cli("predict data.surefit data.csv"))
+    assert list(plain) == ["prediction", "low", "high"]
+    assert plain[["low", "high"]].to_numpy() == pytest.approx(model.predict_interval(X))
+    dearest = table(cli("predict data.surefit data.csv --top 4 --reasons 1"))
+    assert dearest.prediction.tolist() == plain.prediction.nlargest(4).tolist()
+    name, cell, value = REASON.fullmatch(dearest.reason_1[0]).groups()
+    expected = 9000 * (float(cell) - X.income.mean())
+    assert (name, float(value.replace(",", ""))) == ("income", pytest.approx(expected, rel=0.05))
+    cli("predict data.surefit data.csv --proba").assert_refused("--proba")
+
+
 def test_a_text_is_shown_by_its_words(cli):
     X, y = reviews()
     cli("fit", saved(X.assign(outcome=y)), "--target", "outcome", "--model", "span")

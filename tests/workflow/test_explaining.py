@@ -204,6 +204,13 @@ def test_a_hidden_identifier_leaves_the_learners_own_values():
     assert (found.values[0] != 0).tolist() == [False, True, True, True]
 
 
+def test_no_rows_and_no_model():
+    X, y = features_and_labels(loans())
+    assert explain(SpanClassifier().fit(X, y), X[:0]).values.shape == (0, 3)
+    with pytest.raises(ValueError, match="load"):
+        explain("loans.surefit", X)
+
+
 def test_another_librarys_linear_model_gets_its_own_terms():
     X = np.random.default_rng(0).normal(size=(16, 3))
     model = LinearRegression().fit(X, X @ [2, -1, 0])

@@ -74,10 +74,12 @@ class Graph:
     def __init__(self, taken: list[str]) -> None:
         self._names: Iterator[str] = (name for k in count() if (name := f"_{k}") not in taken)
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self._arrays: dict[str, Any] = {}
+        self._used: set[str] = set()
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> Value:
         output, names = next(self._names), [self.value(each).name for each in inputs]
+        self._used.update(names)
         domain = "ai.onnx.ml" if operator == "LabelEncoder" else ""
         self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
         return Value(self, output)
@@ -87,8 +89,11 @@ class Graph:
             return data
         array = np.asarray(data)
         array = array.astype(np.int64) if array.dtype.kind in "iu" else array
-        self.constants.append(numpy_helper.from_array(array, name := next(self._names)))
+        self._arrays[name := next(self._names)] = array
         return Value(self, name)
+
+    def constants(self) -> list[Any]:
+        return [numpy_helper.from_array(a, k) for k, a in self._arrays.items() if k in self._used]
 
     def at(self, rows: Value, places: Value) -> Value:
         """From each row, the cell in its own place."""

@@ -50,10 +50,11 @@ def as_onnx(model: Any) -> bytes:
         shape: list[Any] = ["rows", len(model.classes_)] if name == "set" else ["rows"]
         outputs.append(helper.make_tensor_value_info(unlike(name, given), kind, shape))
         graph.nodes.append(helper.make_node("Identity", [value.name], [outputs[-1].name]))
-    if sum(len(constant.raw_data) for constant in graph.constants) > _LARGEST:
+    constants = graph.constants()
+    if sum(len(constant.raw_data) for constant in constants) > _LARGEST:
         raise InputError("This model is over ONNX's limit of 2 GB. Use surefit predict.")
     file = helper.make_model(
-        helper.make_graph(graph.nodes, "surefit", inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, "surefit", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid(*entry) for entry in DOMAINS.items()],
         ir_version=_IR_VERSION,
         producer_name="surefit",

@@ -10,9 +10,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate import Certificate
-from surefit.certificate.views import Anatomy
+from surefit.certificate.views import Anatomy, Wrapper
 from surefit.core.data import Feature
 from surefit.core.errors import DataWarning, InputError
+from surefit.core.protocols import Described
 from surefit.core.words import listed, quoted
 from surefit.span import SpanClassifier, SpanRegressor
 from surefit.span.texts import TextMachine
@@ -36,9 +37,8 @@ class Parts:
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        if isinstance(model, TableEncoder) or not hasattr(model, "fit"):
-            raise InputError("Only a fitted model can be exported.")
-        check_is_fitted(model)
+        if isinstance(model, Wrapper | Described):
+            check_is_fitted(model)
         anatomy = Anatomy.of(model)
         steps, learner, encoder = list(anatomy.steps), anatomy.learner, None
         while len(steps) > 1 and isinstance(steps[0], Blank) and isinstance(steps[1], TableEncoder):
@@ -46,6 +46,7 @@ class Parts:
         if steps and isinstance(steps[0], TableEncoder):
             encoder = steps.pop(0)
         _require_ours(steps, learner)
+        check_is_fitted(learner)
         predictor = None if isinstance(learner, DummyClassifier) else learner.predictor_
         features = _features(encoder, steps, learner)
         if isinstance(learner, SpanClassifier | SpanRegressor) and isinstance(

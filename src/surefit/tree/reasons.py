@@ -13,17 +13,21 @@ from surefit.core.data import Array, Floats, Indices, Matrix
 from surefit.tree.rules import Rules
 from surefit.tree.structure import Tree
 
-_ANSWERS_AT_ONCE = 2**22
+_LANES = 64  # rows that go through the tree together
+_ANSWERS_AT_ONCE = 2**24
 
 
 def contributions(rules: Rules, X: Matrix, classes: Indices) -> Contributions:
     tree, X = rules.tree, dense(X)
     sizes, chances = (tree.weights / rules.class_factors).sum(axis=1), tree.weights.T / tree.sizes
-    parents, earlier = np.zeros((2, len(sizes)), np.intp)  # earlier: the last branch on its column
+    depths, earlier = np.zeros((2, len(sizes)), np.intp)  # earlier: the last branch on its column
     means, last_on = np.ones(len(sizes)), {0: dict[int, int]()}
     for node in tree.splits.tolist():
         for child in (node + 1, tree.no_child[node]):
-            parents[child], earlier[child] = node, last_on[node].get(tree.feature[node], 0)
+            depths[child], earlier[child] = (
+                depths[node] + 1,
+                last_on[node].get(tree.feature[node], 0),
+            )
             means[child] = means[earlier[child]] * max(sizes[child] / sizes[node], 1e-12)
             last_on[child] = last_on[node] | {tree.feature[node]: child}
 
@@ -32,13 +36,17 @@ def contributions(rules: Rules, X: Matrix, classes: Indices) -> Contributions:
     now, before = (_line(m, k, t) for m, k in ((means, [0, 0, 1]), (means[earlier], [0, 1, 1])))
     ratios, gains = now[0] / before[0], weights * (now[1] - before[1])
     chances[:, tree.splits] = 0
+    shape = np.append(depths, 1), depths[earlier], tree.feature[tree.parents], ratios, gains
 
-    values, step = np.zeros(X.shape), 1 + _ANSWERS_AT_ONCE // len(sizes)
-    shape = parents, earlier, tree.feature[parents], ratios, gains, chances.copy()
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
-        _down_and_up(_taken(tree, X[rows]), classes[rows].copy(), *shape, values[rows])
-    return Contributions(values, (chances @ sizes / sizes[0])[classes])
+    padded = np.resize(np.arange(len(X)), len(X) + -len(X) % _LANES)
+    values = np.zeros((len(padded) // _LANES, X.shape[1], _LANES))
+    step = 1 + _ANSWERS_AT_ONCE // (len(sizes) * _LANES)
+    for start in range(0, len(values), step):
+        rows = padded[start * _LANES : (start + step) * _LANES]
+        given = _taken(tree, X[rows]), classes[rows], chances.T.copy()
+        _down_and_up(*given, *shape, values[start : start + step])
+    by_row = values.transpose(0, 2, 1).reshape(-1, X.shape[1])[: len(X)]
+    return Contributions(by_row, (chances @ sizes / sizes[0])[classes])
 
 
 def _line(means: Floats, factors: list[int], t: Floats) -> tuple[Floats, Floats]:
@@ -49,39 +57,52 @@ def _line(means: Floats, factors: list[int], t: Floats) -> tuple[Floats, Floats]
 
 
 def _taken(tree: Tree, X: Floats) -> Array:
-    """Rows by nodes: whether the row would go there from the node's parent."""
+    """Nodes by rows: whether the row would go there from the node's parent."""
     taken, columns = np.ones((len(tree.feature), len(X)), bool), X.T.copy()
     for node in tree.splits.tolist():
         cells, listed = columns[tree.feature[node]], tree.listed_at(node)
         yes = np.isin(cells, listed) if len(listed) else cells <= tree.threshold[node]
         taken[node + 1] = yes | np.isnan(cells) if tree.missing_yes[node] else yes
         taken[tree.no_child[node]] = ~taken[node + 1]
-    return taken.T.copy()
+    return taken
 
 
 @vectorised
 def _down_and_up(
     taken: Array,
     classes: Indices,
-    parents: Indices,
-    earlier: Indices,
+    chances: Floats,
+    depths: Indices,
+    earlier_depths: Indices,
     columns: Indices,
     ratios: Floats,
     gains: Floats,
-    chances: Floats,
     values: Floats,
 ) -> None:
-    size, points = len(parents), ratios.shape[2]
-    states, products, sums = np.full(size, 2), np.ones((size, points)), np.zeros((size, points))
-    for row in range(len(taken)):
-        for node in range(1, size):
-            state = states[node] = (states[earlier[node]] >> 1) * (1 + taken[row, node])
-            for q in range(points):
-                products[node, q] = products[parents[node], q] * ratios[node, state, q]
-                sums[node, q] = products[node, q] * chances[classes[row], node]
-        for node in range(size - 1, 0, -1):
-            value = 0.0
-            for q in range(points):
-                value += sums[node, q] * gains[node, states[node], q]
-                sums[parents[node], q] += sums[node, q]
-            values[row, columns[node]] += value
+    """Only the path to the node at hand is held, by depth. `depths` ends in an extra 1."""
+    shape = depths.max() + 1, ratios.shape[2], _LANES
+    products, sums, own = np.ones(shape), np.zeros(shape), np.empty(_LANES)
+    states, path = np.full((shape[0], _LANES), 2.0), np.zeros(shape[0], np.intp)
+    for block in range(len(values)):
+        start = block * _LANES
+        for node in range(1, len(taken)):
+            depth, before = depths[node], earlier_depths[node]
+            path[depth], answers = node, taken[node, start : start + _LANES]
+            for i in range(_LANES):
+                states[depth, i] = (states[before, i] == 2) * (1.0 + answers[i])
+                own[i] = chances[node, classes[start + i]]
+            for q in range(shape[1]):
+                a, b, c = ratios[node, 0, q], ratios[node, 1, q], ratios[node, 2, q]
+                for i in range(_LANES):
+                    ratio = c if states[depth, i] == 2 else b if states[depth, i] == 1 else a
+                    product = products[depth, q, i] = products[depth - 1, q, i] * ratio
+                    sums[depth, q, i] = product * own[i]
+            for up in range(depth, depths[node + 1] - 1, -1):  # the nodes that this leaf ends
+                out = values[block, columns[path[up]]]
+                for q in range(shape[1]):
+                    b, c = gains[path[up], 1, q], gains[path[up], 2, q]
+                    for i in range(_LANES):
+                        gain = c if states[up, i] == 2 else b if states[up, i] == 1 else 0.0
+                        out[i] += sums[up, q, i] * gain
+                    for i in range(_LANES):
+                        sums[up - 1, q, i] += sums[up, q, i]

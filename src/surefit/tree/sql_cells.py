@@ -73,7 +73,7 @@ class Cells:
 
     def is_gap(self) -> str:
         """Like `is_missing`, and true of a word such as NA among numbers that are kept as text."""
-        if self._feature.kind != "number" or self._style is None:
+        if self._feature.kind != "number":
             return self.is_missing()
         words = sorted(spelling.MISSING_NUMBER | set(map(spelling.fold, self._missing)))
         return f"COALESCE({self._tidied(words, folded=True)}, '') IN ({_listing(words)})"

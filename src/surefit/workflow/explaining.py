@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.scoring import scores_of
-from surefit.certificate.views import Anatomy
+from surefit.certificate.views import Anatomy, Wrapper
 from surefit.core.contributions import DRAWS, Contributions, dense, own, sampled, spaced
 from surefit.core.data import Array, CodedTable, Floats, Indices
 from surefit.core.errors import DataWarning, InputError
@@ -69,7 +69,13 @@ def explain(model: Any, X: Any) -> Explanation:
 
 def explain_classes(model: Any, X: Any, classes: Indices | None) -> Explanation:
     """`classes` gives each row's place in the model's `classes_`, if the default will not do."""
-    check_is_fitted(model)
+    if isinstance(model, Wrapper | Described):
+        check_is_fitted(model)
+    elif not hasattr(model, "__sklearn_tags__"):
+        raise InputError(
+            f"explain needs a fitted scikit-learn estimator, not a {type(model).__name__}. "
+            "Open a file with load, and give any other model a goal with calibrate."
+        )
     scores = _outputs(model, X)
     if classes is None and not is_regressor(model):
         classes = places(model, scores, positive_class(model))
@@ -128,6 +134,8 @@ class _Explainer:
         return Explanation(self.columns, values, baseline, output, labels, parts.caveat, words)
 
     def _from_learner(self, rows: Indices) -> Contributions | None:
+        if not len(rows):
+            return Contributions(np.zeros((0, len(self.columns))), np.zeros(0))
         if self._inputs is None:
             return None
         learner, classes, known = self._anatomy.learner, 0 * rows, np.ones(len(rows), bool)
