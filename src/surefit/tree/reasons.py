@@ -43,8 +43,8 @@ def contributions(rules: Rules, X: Matrix, classes: Indices) -> Contributions:
     step = 1 + _ANSWERS_AT_ONCE // (len(sizes) * _LANES)
     for start in range(0, len(values), step):
         rows = padded[start * _LANES : (start + step) * _LANES]
-        given = _taken(tree, X[rows]), classes[rows], chances.T.copy()
-        _down_and_up(*given, *shape, values[start : start + step])
+        out = values[start : start + step]
+        _down_and_up(_taken(tree, X[rows]), classes[rows], chances.T.copy(), *shape, out)
     by_row = values.transpose(0, 2, 1).reshape(-1, X.shape[1])[: len(X)]
     return Contributions(by_row, (chances @ sizes / sizes[0])[classes])
 
