@@ -1,6 +1,6 @@
 """How often a bound is false and unwarned on dependent rows, and how often the checks cry wolf.
 
-uv run python benchmarks/dependence.py [--draws 100] [--only KIND ...] [--default-model]
+uv run python benchmarks/dependence.py [--draws 100] [--only KIND ...] [--amounts] [--default-model]
 
 The tables are those of tests/dependent.py. A bound is false if fresh rows err more than it allows.
 "With the flag" is the same for the fit that the warning advises.
@@ -15,7 +15,7 @@ from pathlib import Path
 import harness
 import numpy as np
 
-from surefit import AutoClassifier
+from surefit import AutoClassifier, SpanRegressor
 from surefit.core.errors import InputError
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -67,34 +67,42 @@ SETTINGS = {
 }
 
 
+def outcomes(drawn, learner):
+    """The warnings, whether the bound is false, and whether it is once their advice is taken."""
+    model = drawn.certified(learner)
+    found, is_false = dependent.causes(model), drawn.is_false(model)
+    if not (found and drawn.remedy):
+        return found, is_false, False
+    try:
+        return found, is_false, drawn.is_false(drawn.certified(learner, cured=True))
+    except InputError:  # advice that is refused has failed too
+        return found, is_false, True
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--only", nargs="*", default=list(SETTINGS), choices=list(SETTINGS))
+    parser.add_argument("--amounts", action="store_true", help="predict a number, not a class")
     parser.add_argument("--default-model", action="store_true", help="slower than the stand-in")
     options = parser.parse_args()
-    learner = AutoClassifier() if options.default_model else None
+    default = SpanRegressor() if options.amounts else AutoClassifier()
     harness.print_header(
         "kind", "setting", "draws", "false", "false, unwarned", "false with the flag", "warnings"
     )
-    for kind in options.only:
-        for setting in SETTINGS[kind]:
-            false = unwarned = uncured = 0
-            warned = Counter()
-            for seed in range(options.draws):
-                drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
-                model = drawn.certified(learner)
-                found, is_false = dependent.causes(model), drawn.is_false(model)
-                warned.update(found)
-                false += is_false
-                unwarned += is_false and not found
-                if found and drawn.remedy:
-                    try:
-                        uncured += drawn.is_false(drawn.certified(learner, cured=True))
-                    except InputError:  # advice that is refused has failed too
-                        uncured += 1
+    for kind, setting in [(k, setting) for k in options.only for setting in SETTINGS[k]]:
+        results = []
+        for seed in range(options.draws):
+            drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
+            if not options.amounts or drawn.scores is not None:
+                drawn = drawn.of_amounts() if options.amounts else drawn
+                results.append(outcomes(drawn, default if options.default_model else None))
+        if results:
+            found, false, uncured = zip(*results, strict=True)
+            unwarned = sum(wrong and not codes for codes, wrong, _ in results)
+            warned = Counter(code for codes in found for code in codes)
             said = ", ".join(f"{code} {count}" for code, count in warned.most_common())
-            harness.print_row(kind, setting, options.draws, false, unwarned, uncured, said)
+            harness.print_row(kind, setting, len(found), sum(false), unwarned, sum(uncured), said)
 
 
 if __name__ == "__main__":

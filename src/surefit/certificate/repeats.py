@@ -32,7 +32,8 @@ def matter(plain: Draft, raised: Draft, fresh: Array) -> bool:
     classes = [rise for rise, s in zip(rises, plain.statements, strict=True) if s.name == "recall"]
     most = 0.97 if len(classes) <= 10 else 0.9  # of many small classes, one always loses a row
     by_class = max(classes, default=0.0) >= 0.05 and fresh.mean() < most
-    return bool(fresh.mean() < 0.5 or (rises[0] >= 0.01 and fresh.mean() < 0.99) or by_class)
+    several = np.count_nonzero(~fresh) > max(0.01 * len(fresh), 2)
+    return bool(fresh.mean() < 0.5 or (several and (rises[0] >= 0.01 or by_class)))
 
 
 def allow_for_repeats(

@@ -11,6 +11,8 @@ from surefit.tables.words import Words, tally
 _RARE = 16  # the most texts that a rare pair of words occurs in
 _LEAST_SHARED = 5
 _LEAST_SHARE = 0.25
+_SURELY_SHARED = 12
+_MANY = 0.35
 _BLOCK = 2000
 
 
@@ -46,6 +48,10 @@ def _links(pairs: csr_array) -> tuple[Indices, Indices]:
         shared = (pairs[start : start + _BLOCK] @ others).tocoo()
         ends = np.array([shared.row + start, shared.col])
         least = np.maximum(_LEAST_SHARE * sizes[ends].max(axis=0), _LEAST_SHARED)
-        found.append(ends[:, shared.data >= least])
-    starts, ends = np.hstack(found)
-    return starts, ends
+        found.append(
+            np.vstack([ends, shared.data])[:, (shared.data >= least) & (ends[0] != ends[1])]
+        )
+    starts, ends, counts = np.hstack(found).astype(np.intp)
+    # Short texts are often alike by chance, but then only a few of them are.
+    sure = counts >= (0 if len(np.unique(starts)) > _MANY * len(sizes) else _SURELY_SHARED)
+    return starts[sure], ends[sure]

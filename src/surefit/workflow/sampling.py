@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from surefit.certificate.dependence.evidence import Evidence
+from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence
 from surefit.certificate.dependence.findings import Findings, cases, examine
 from surefit.certificate.periods import run_length
 from surefit.core.data import Array, Indices
@@ -86,9 +86,13 @@ def split_and_examine(
     )
     if findings.clumped:
         sample = replace(sample, clumps=cases(evidence, findings.near), near=findings.near)
-    if sample.times is not None:
+    if sample.times is not None and len(training) >= LEAST_ROWS:
         in_time = np.argsort(sample.times.values[split.train], kind="stable")
-        length = run_length(training.residuals[in_time], len(split.held) // 2)
+        length = max(
+            run_length(training.residuals[in_time], len(split.held) // 2),
+            # Over longer stretches, these would show drift as well as runs.
+            run_length(training.residuals_across(in_time), 32),
+        )
         sample, findings = replace(sample, run_length=length), replace(findings, series=None)
     return sample, split, findings
 

@@ -182,8 +182,9 @@ def clump_numbers(evidence: Evidence) -> Indices:
     rows = np.flatnonzero(probed.sizes)
     inside, beyond = (probed.distances[rows, probed.sizes[rows] - step] for step in (1, 0))
     cut = np.median(inside**0.25 * beyond**0.75)
-    if len(rows) < 0.7 * len(probed.rows) and cut > np.median(probed.distances[:, 0]):  # they touch
-        cut = max(cut, np.median(probed.distances[:, 8]))
+    if probed.share < 0.85 and cut > np.median(probed.distances[:, 0]):  # they touch
+        reach = np.clip(2.5 * np.median(probed.sizes[rows] + 1), 12, probed.near.shape[1] - 1)
+        cut = max(cut, np.median(probed.distances[:, int(min(reach, n / 20))]))
     links = sparse.csr_array((n, n))
     for cell in _cells(space.places):
         clumps = fcluster(linkage(space.places[cell], "average"), np.sqrt(cut), "distance")

@@ -83,9 +83,18 @@ class Evidence:
     @cached_property
     def residuals(self) -> Floats:
         """The fit knows nothing of blocks or of row order, so any test of these stays fair."""
-        X, answers = self.features, self.answers - self.answers.mean(axis=0)
-        gram = X.T @ X + X.shape[1] * np.eye(X.shape[1])
-        return answers - X @ np.linalg.solve(gram, X.T @ answers)
+        return self._left_by_fit(slice(None), slice(None))
+
+    def residuals_across(self, order: Indices) -> Floats:
+        """In this order, each half's under the other's fit. Its own would soak up slow noise."""
+        early, late = np.array_split(order, 2)
+        return np.vstack([self._left_by_fit(late, early), self._left_by_fit(early, late)])
+
+    def _left_by_fit(self, fitted: Indices | slice, rows: Indices | slice) -> Floats:
+        X = self.features - self.features[fitted].mean(axis=0)
+        answers = self.answers - self.answers[fitted].mean(axis=0)
+        gram = X[fitted].T @ X[fitted] + X.shape[1] * np.eye(X.shape[1])
+        return answers[rows] - X[rows] @ np.linalg.solve(gram, X[fitted].T @ answers[fitted])
 
 
 def one_of_each(levels: Indices) -> Indices:

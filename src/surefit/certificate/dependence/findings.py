@@ -52,18 +52,19 @@ def examine(evidence: Evidence, groups: Indices | None, repeats: str) -> Finding
         return Findings(wider, _interpolated(evidence), series=find_series(leaders))
     part = evidence.take(sample)
     grouping, interpolated = suspect_grouping(part), _interpolated(evidence)
-    near = retold = False
+    noisy = retold = joined = False
     if repeats == "check" and not interpolated:
         distinct = evidence.distinct()
-        near, retold = find_clumps(distinct), retold_cases(evidence) is not None
+        noisy, retold = find_clumps(distinct), retold_cases(evidence) is not None
         if not (grouping and grouping.is_code):
             joined = joined_cases(distinct) is not None
-            grouping, near = None if joined or retold else grouping, near or joined
-    found = Findings(grouping, interpolated, near or retold, near)
-    if interpolated or (grouping and grouping.certain):
-        return found
-    runs = cases(part, near) if found.clumped else part.cells
-    return replace(found, series=find_series(part.take(np.flatnonzero(np.diff(runs, prepend=-1)))))
+            grouping = None if joined or retold else grouping
+    series, near = None, noisy or joined
+    if not interpolated and not (grouping and grouping.certain):
+        runs = cases(part, near) if near or retold else part.cells
+        series = find_series(part.take(np.flatnonzero(np.diff(runs, prepend=-1))))
+        near = noisy if series else near  # columns that change slowly look like a join's
+    return Findings(grouping, interpolated, near or retold, near, series)
 
 
 def doubts_independence(draft: Draft) -> bool:

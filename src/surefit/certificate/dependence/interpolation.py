@@ -8,9 +8,8 @@ from surefit.core.data import Floats
 
 _PROBES = 240  # over all classes
 _NEIGHBOURS = 20
-_SINES = np.array(
-    [0.0003, 0.003, 0.02, 0.06, 0.15, 0.3]
-)  # the coarser the rounding, the less straight
+# The coarser the rounding, the less straight the line.
+_SINES = np.array([0.0003, 0.003, 0.02, 0.06, 0.15, 0.3])
 
 
 def find_interpolated(evidence: Evidence) -> list[int]:
@@ -25,7 +24,8 @@ def find_interpolated(evidence: Evidence) -> list[int]:
     shares = np.array([_shares_in_line(places[evidence.target == k], probes) for k in classes])
     by_chance = np.maximum(shares[:, 0].min(axis=0), shares[:, 1])
     enough = 4 * by_chance + np.maximum(0.1, 10 / np.minimum(sizes[classes], probes))[:, None]
-    return classes[np.any(shares[:, 0] > enough, axis=1)].tolist()
+    # Sparse counts are often roughly in line, so a loose fit needs more rows.
+    return classes[np.any(shares[:, 0] > enough + _SINES / 2, axis=1)].tolist()
 
 
 def _standardised(values: Floats) -> Floats:
