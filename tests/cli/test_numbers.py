@@ -7,6 +7,8 @@ import pytest
 from made_up import prices, saved
 from scipy.stats import beta
 
+from surefit import CertifiedRegressor, SpanRegressor, save
+
 FIT = "fit data.csv --target price"
 RANGES = "certify data.csv --target price --low low --high high"
 
@@ -58,6 +60,16 @@ def test_a_target_as_people_spell_it(cli, spell):
     assert spelled.codes == {"missing_labels"}
     saved(prices(50, 1).assign(price=lambda f: f["price"].map("£{}".format)))
     cli("certify data.surefit data.csv").assert_refused("£", spelled.json["data"]["unit"])
+
+
+def test_a_model_from_python_reads_a_file_with_identifiers(cli):
+    frame = prices(200).assign(id=range(200))
+    model = CertifiedRegressor(SpanRegressor()).fit(frame.drop(columns="price"), frame["price"])
+    save(model, "model")
+    columns = cli("predict model --json", saved(frame)).json["columns"]
+    assert np.transpose([columns["low"], columns["high"]]) == pytest.approx(
+        model.predict_interval(frame)
+    )
 
 
 def test_a_mark_that_leaves_doubt_is_refused(cli):
@@ -140,7 +152,7 @@ def test_audit_takes_a_goal_and_a_number(cli):
         (f"{FIT} --precision 50%", "--task classify"),
         (f"{FIT} --cost a,b,2", "--cost"),
         (f"{FIT} --unlabelled data.csv", "--unlabelled"),
-        ("fit data.csv --target town --task regress", "not a number"),
+        ("fit data.csv --target town --task regress", "or --task classify if"),
         ("fit data.csv --target same --task regress", "7 in every row"),
         ("certify data.csv --target price --low age", "--high"),
         ("certify data.csv --target price --low age --high area --task classify", "--task"),

@@ -26,7 +26,8 @@ def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
         )
     if n_rows is not None and len(labels) != n_rows:
         raise InputError(f"{name} has {len(labels):,} values, but there are {n_rows:,} rows.")
-    if labels.dtype.kind in "fO" and any(map(is_missing, set(labels.tolist()))):
+    gaps = labels.dtype.kind == "f" and np.isnan(labels).any()
+    if gaps or (labels.dtype.kind == "O" and any(map(is_missing, set(labels.tolist())))):
         raise InputError(f"{name} has missing values. Fill them in, or drop those rows.")
     return labels
 

@@ -22,10 +22,10 @@ def show(
         json: Print one JSON object and nothing else.
     """
     from surefit.cli import results
-    from surefit.jobs.models import exported, load_classifier
+    from surefit.jobs.models import exported, load_model
     from surefit.report.summary import Summary
 
-    fitted = load_classifier(model)
+    fitted = load_model(model)
     if export is None:
         results.present(Summary.of(fitted), as_json=json, details=True)
     elif json:

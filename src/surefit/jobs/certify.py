@@ -181,12 +181,12 @@ def numbers_in(rows: Labelled, name: str, reading: Reading) -> Floats:
 
 def of_model(path: str, data: str, out: Path | None, request: Request) -> Summary:
     """With `out`, the model is saved there with this certificate, and any new rule."""
-    from surefit.jobs.models import described, load_classifier, model_input  # slow to import
+    from surefit.jobs.models import described, load_model, model_input  # slow to import
     from surefit.store import as_bytes
     from surefit.workflow.calibrating import certified
 
     asked, reading, rival = request.asked, request.reading, request.rival
-    model = load_classifier(Path(path), reading)
+    model = load_model(Path(path), reading)
     anatomy, amounts = Anatomy.of(model), own_rule(model) is not None
     task, target = (
         "regress" if amounts else "classify",
@@ -203,7 +203,7 @@ def of_model(path: str, data: str, out: Path | None, request: Request) -> Summar
     classes = [] if amounts else model.classes_.tolist()
     labels = rows.labels if amounts else respelled(rows.labels, classes)
     if rival and table.match(rival) is None and Path(rival).is_file():
-        other = load_classifier(Path(rival), reading)
+        other = load_model(Path(rival), reading)
     elif rival:
         other = respelled(predictions_in(rows, rival), classes)
     positive = request.aiming.positive_among(classes)

@@ -6,14 +6,14 @@ from surefit.core.data import Record
 from surefit.core.files import replacing
 from surefit.export.files import to_onnx
 from surefit.export.sql import as_query
-from surefit.jobs.models import load_classifier
+from surefit.jobs.models import load_model
 from surefit.jobs.notices import collecting
 
 
 def export(path: Path, form: str, out: Path) -> list[Record]:
     """Returns the warnings."""
     with collecting() as notices:
-        model = load_classifier(path)
+        model = load_model(path)
         if form == "onnx":
             to_onnx(model, out)
         else:

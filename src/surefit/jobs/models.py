@@ -24,7 +24,7 @@ from surefit.tree import SRMTreeClassifier
 from surefit.workflow.splitting import Blank
 
 
-def load_classifier(path: Path, reading: Reading | None = None) -> Any:
+def load_model(path: Path, reading: Reading | None = None) -> Any:
     model = load(path)
     if not (is_classifier(model) or is_regressor(model)):
         raise InputError(f"{path} holds an encoder, not a model. Save a fitted model instead.")

@@ -12,7 +12,7 @@ from surefit.core.errors import InputError
 from surefit.core.files import replacing
 from surefit.core.progress import announce
 from surefit.core.words import printable, quoted
-from surefit.jobs.models import load_classifier, model_input, needed_columns
+from surefit.jobs.models import load_model, model_input, needed_columns
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Reading
 from surefit.report import watching
@@ -27,7 +27,7 @@ def monitor(
     if len({Path(name).resolve() for name in files}) < len(files):
         raise InputError("A file is named twice, so its rows would count twice. Name each once.")
     with collecting() as notices:
-        model = load_classifier(path, reading)
+        model = load_model(path, reading)
         watch, origin = Monitor(model), Anatomy.of(model).origin
         task = "regress" if Anatomy.of(model).ranges else "classify"
         label, group = target or origin.get("target"), group or origin.get("group")

@@ -14,7 +14,7 @@ from surefit.core.data import Floats, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.progress import announce
 from surefit.core.words import listed
-from surefit.jobs.models import load_classifier, model_input, needed_columns
+from surefit.jobs.models import load_model, model_input, needed_columns
 from surefit.jobs.notices import collecting
 from surefit.jobs.reasons import worded
 from surefit.jobs.requests import Reading
@@ -43,7 +43,7 @@ def predict(
 ) -> tuple[int, list[Record]]:
     """Hands the output to `write`, in parts. Returns its number of rows, and the warnings."""
     with collecting() as notices:
-        model = load_classifier(path, reading)
+        model = load_model(path, reading)
         watch, seen = DriftWatch.of_columns(model), 0
         ranking = _Ranking(wanted.top) if wanted.top else None
         caveats: list[str] = []

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Meta
 
 from surefit import certificate
-from surefit.certificate import drift, goals, ranges
+from surefit.certificate import claims, drift, goals, ranges
 from surefit.store.schema import Count, Label, Schema, Share, Size, array, expect
 
 Notice = TypedDict("Notice", {"code": str, "message": str})
@@ -114,7 +114,8 @@ class Certificate(Schema):
     def build(self) -> certificate.Certificate:
         built = certificate.Certificate(**self.fields())
         expect(isinstance(self.provenance["seed"], int | None), "certificate")
-        expect(repr(built), "certificate")  # the rest is sound if it can be put in words
+        # The rest is sound if it can be put in words.
+        expect(repr(built) and claims.statement_grid(built), "certificate")
         return built
 
 

@@ -28,7 +28,11 @@ def amounts_in(
             if pc.all(pc.match_substring_regex(marked, _GROUPED_MONEY), min_count=1).as_py()
             else None
         )
-    column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
+    try:
+        column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
+    except InputError as error:  # its advice is for a column to learn from
+        advice = f"--categorical {quoted(name)}", "--task classify"
+        raise InputError(str(error).replace(*advice)) from None
     if column.kind == "date":
         raise InputError(
             f"Column {quoted(name)} holds dates. Give it as a number, such as days since a start."

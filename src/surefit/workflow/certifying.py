@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import sklearn
 from sklearn.base import MetaEstimatorMixin
@@ -27,6 +28,7 @@ from surefit.core.data import Array, Footprint, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.weights import sample_weights
 from surefit.core.words import counted, quoted
+from surefit.span.base import SpanEstimator
 from surefit.tables.encoder import TableEncoder
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.profiling import DriftWatch, profiled_columns, score_profile
@@ -82,7 +84,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
         parameters.require_choice("repeats", self.repeats, REPEATS)
         parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
         refuse_frozen(self.estimator)
-        n, encoder = len(y), _leading_encoder(self.estimator)
+        n, encoder = len(y), _leading_encoder(self.estimator, X)
         groups = None if given.groups is None else as_labels(given.groups, "groups", n)
         evidence = evidence_of(X, truth, encoder, self.identifiers == "hide", given.ignored)
         sample = Sample(
@@ -171,7 +173,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
         return cases(evidence)
 
     def _without_identifiers(self, X: Any) -> tuple[Any, list[Record]]:
-        hide = self.identifiers == "hide" and _leading_encoder(self.estimator) is None
+        hide = self.identifiers == "hide" and _leading_encoder(self.estimator, X) is None
         if not hide or not (hidden := identifiers_in(X)):
             return self.estimator, []
         found = [
@@ -186,12 +188,14 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
         return Pipeline([("blank", Blank(tuple(hidden))), ("model", self.estimator)]), found
 
 
-def _leading_encoder(estimator: Any) -> TableEncoder | None:
+def _leading_encoder(estimator: Any, X: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
-        return _leading_encoder(estimator.steps[0][1])
+        return _leading_encoder(estimator.steps[0][1], X)
     if isinstance(estimator, AutoClassifier):
-        encoder = _leading_encoder(estimator.encoder or TableEncoder())
+        encoder = _leading_encoder(estimator.encoder or TableEncoder(), X)
         return encoder and encoder.with_output("worded")
+    if isinstance(estimator, SpanEstimator) and nw.dependencies.is_into_dataframe(X):
+        return TableEncoder(output="worded")  # as it will make for itself
     return estimator if isinstance(estimator, TableEncoder) else None
 
 
