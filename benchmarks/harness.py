@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 CACHE = Path(__file__).parent / ".cache"
 RESULTS = Path(__file__).resolve().parent / "results"
+MOST_LEVELS = 100  # of a category, that get a column of their own
 _tables = []  # the CSV files of this run, the current one last
 
 
@@ -57,6 +58,9 @@ def split(frame, seed, max_rows, scale=True):
     y = np.unique(frame["target"].astype(str), return_inverse=True)[1]
     features = frame.drop(columns="target")
     numeric = features.select_dtypes("number").columns
+    for name in features.columns.difference(numeric):
+        common = features[name].value_counts().index[:MOST_LEVELS]
+        features[name] = features[name].where(features[name].isin(common))
     encoded = pd.get_dummies(features, dtype=float)
     X = encoded.to_numpy(dtype=float, copy=True)
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)

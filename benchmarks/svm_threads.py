@@ -27,12 +27,12 @@ def main():
         part = harness.split(frame, 0, options.max_rows)
         SRMSVC().fit(part.X[:200], part.y[:200])  # loads the compiled code
         one, two = wall_seconds(part, 1), wall_seconds(part, 2)
-        speedups[len(frame), name] = one / two, harness.is_small(frame)
+        speedups[one] = one / two, harness.is_small(frame)
         harness.print_row(name, len(part.y), f"{1000 * one:.0f}", f"{one / two:.2f}")
     print()
-    for least in (0, 1000):
-        if ratios := [ratio for (rows, _), ratio in speedups.items() if rows >= least]:
-            harness.print_speedups(f"Speed-up, from {least} rows", ratios)
+    for least in (0, 1):
+        if ratios := [ratio for seconds, ratio in speedups.items() if seconds >= least]:
+            harness.print_speedups(f"Speed-up, on fits of over {least} s", ratios)
 
 
 if __name__ == "__main__":
