@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from sklearn.svm import SVC
 
 from surefit import SRMSVC
 from surefit.core import lapack
+from surefit.core.threads import for_both, workers
 from surefit.local import neighbours
 from surefit.svm import coordinates, estimator
 
@@ -75,6 +77,36 @@ def test_the_inverse_factor(n, dtype):
     lapack.factor(lower)
     lapack.invert(lower)
     assert np.tril(lower) == pytest.approx(np.linalg.inv(np.linalg.cholesky(matrix)), abs=1e-6)
+
+
+def test_threads_share_a_factor_and_do_not_change_it(monkeypatch):
+    monkeypatch.setattr(lapack, "_MOST_UNSHARED", 40)
+    root = np.random.default_rng(0).normal(size=(301, 301))
+    matrix = root @ root.T + np.eye(301)
+
+    def inverse_factor(_, lower):
+        lapack.factor(lower)
+        lapack.invert(lower)
+        return lower
+
+    with workers(3) as run:
+        alone = inverse_factor(None, np.tril(matrix))
+        assert np.array_equal(run(inverse_factor, None, [np.tril(matrix)])[0], alone)
+        matrix[-1, -1], expected = -1, np.linalg.inv(np.linalg.cholesky(matrix))
+        with pytest.raises(np.linalg.LinAlgError):
+            run(inverse_factor, None, [matrix])
+    assert np.allclose(alone, expected, 0, 1e-10)
+
+
+def test_an_idle_thread_takes_the_second_half_and_reports_its_error():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def work(divisor):
+        meeting.wait()
+        return 1 / divisor
+
+    with pytest.raises(ZeroDivisionError), workers(2) as run:
+        run(lambda *_: for_both(work, 1, 0), None, [None])
 
 
 @pytest.mark.parametrize("n_classes", [2, 6])

@@ -16,8 +16,10 @@ from numba.extending import get_cython_function_address
 
 from surefit.core.compilation import inner, lean
 from surefit.core.data import Array, Floats
+from surefit.core.threads import for_both
 
 _SMALL_BLOCK = 32
+_MOST_UNSHARED = 1600  # rows; more are worked on in halves, however many threads there are
 _LETTERS = np.frombuffer(b"UNLR", np.uint8).copy()
 _SINGLE_SIGNS, _DOUBLE_SIGNS = np.array([1, -1], np.float32), np.array([1.0, -1.0])
 
@@ -62,14 +64,47 @@ def call(name: str, letters: bytes, *arguments: Any) -> None:
 
 def factor(matrix: Array) -> None:
     """M becomes its Cholesky factor L."""
-    status = ctypes.c_int()
-    call("potrf", b"U", len(matrix), matrix, status)
-    if status.value:
-        raise np.linalg.LinAlgError
+    if len(matrix) <= _MOST_UNSHARED:
+        call("potrf", b"U", len(matrix), matrix, status := ctypes.c_int())
+        if status.value:
+            raise np.linalg.LinAlgError
+        return
+    top, corner, bottom = _blocks(matrix)
+    (first, middle, last), k = _blocks(bottom), len(top)
+    a, b = _halves(corner)
+
+    def subtract_products(on_diagonal: bool) -> None:
+        if on_diagonal:
+            call("syrk", b"UT", len(a), k, -1.0, a, 1.0, first)
+            call("syrk", b"UT", len(b), k, -1.0, b, 1.0, last)
+        else:
+            call("gemm", b"TN", len(a), len(b), k, -1.0, a, b, 1.0, middle)
+
+    factor(top)
+    for_both(lambda rows: call("trsm", b"LUTN", k, len(rows), 1.0, top, rows), a, b)
+    for_both(subtract_products, True, False)
+    factor(bottom)
+
+
+def _halves(rows: Array) -> tuple[Array, Array]:
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]
+
+
+def _blocks(lower: Array) -> tuple[Array, Array, Array]:
+    """Its two triangles, and between them the square."""
+    k = len(lower) // 2
+    return lower[:k, :k], lower[k:, :k], lower[k:, k:]
 
 
 def invert(lower: Array) -> None:
     """L becomes its inverse."""
+    if len(lower) > _MOST_UNSHARED:
+        top, corner, bottom = _blocks(lower)
+        k, m = len(top), len(bottom)
+        for_both(invert, top, bottom)
+        for_both(lambda a: call("trmm", b"LUNN", k, len(a), 1.0, top, a), *_halves(corner))
+        for_both(lambda a: call("trmm", b"RUNN", len(a), m, -1.0, bottom, a.T), *_halves(corner.T))
+        return
     assert lower.strides[1] == lower.itemsize or len(lower) == 1
     step, numbers = max(lower.strides[0] // lower.itemsize, 1), np.empty(4, np.int32)
     _invert(np.uintp(lower.ctypes.data), len(lower), step, lower.itemsize, numbers)

@@ -17,7 +17,15 @@ from surefit.core.parameters import is_whole, require
 Task = Callable[[Any, Any], Any]
 Mapper = Callable[[Task, Any, Iterable[Any]], list[Any]]
 
-_worker = threading.local()
+
+class _Worker(threading.local):
+    """What a pool's thread knows of its pool."""
+
+    pool: ThreadPoolExecutor | None = None
+    cancelled = threading.Event()
+
+
+_worker = _Worker()
 
 
 class _Cancelled(BaseException):
@@ -26,8 +34,22 @@ class _Cancelled(BaseException):
 
 def stop_if_cancelled() -> None:
     """Call between batches of compiled work: only the main thread receives Ctrl-C."""
-    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+    if _worker.cancelled.is_set():
         raise _Cancelled
+
+
+def for_both(work: Callable[[Any], None], first: Any, second: Any) -> None:
+    """Work on two halves of a task. A thread that has run out of tasks takes the second."""
+    stop_if_cancelled()
+    waiting = [lambda: work(second)]  # emptied, since the pool's queue keeps a cancelled offer
+    offer = _worker.pool.submit(lambda: waiting.pop()()) if _worker.pool else None
+    try:
+        work(first)
+    finally:
+        if offer and not offer.cancel():
+            offer.result()
+    if waiting:
+        waiting.pop()()
 
 
 @cache
@@ -114,9 +136,11 @@ def workers(n_jobs: int | None, most_threads: int = 2**31) -> Iterator[Mapper]:
             yield lambda task, shared, items: [task(shared, item) for item in items]
             return
         cancelled = threading.Event()
-        pool = ThreadPoolExecutor(
-            count, initializer=lambda: setattr(_worker, "cancelled", cancelled)
-        )
+
+        def enrol() -> None:
+            _worker.pool, _worker.cancelled = pool, cancelled
+
+        pool = ThreadPoolExecutor(count, initializer=enrol)
         begun: list[Future[Any]] = []
 
         def run(task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
