@@ -45,7 +45,7 @@ def _raw_column(inference: Inference, name: str) -> RawColumn:
     if column.kind == "text" or column.note == "free text":
         words = inference.words.get(name) or read_words(inference.table, name, inference.missing)
         used = column.kind == "text"
-        return RawColumn.of(name, "text", retold_keys(words) if used else words.keys(), used)
+        return RawColumn.of(name, "text", retold_keys(words) if used else words.keys, used)
     if column.kind != "unused":
         if column.has_rare_levels:
             values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
