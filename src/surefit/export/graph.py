@@ -101,13 +101,8 @@ class Graph:
 
     def each_row(self, function: Callable[..., Value], *inputs: Value) -> Value:
         """One row at a time, so that memory does not grow with the rows times the model's size."""
-        body = self._body(lambda *row: [function(*row)], [None] * len(inputs))
-        size = self("Shape", inputs[0], end=1)
-        extra = size.equals(0).where([0, 1], 0)  # Scan cannot take no rows
-        inputs = tuple(self("Pad", each, extra, Value(self, ""), [0]) for each in inputs)
-        return self(
-            "Slice", self("Scan", *inputs, body=body, num_scan_inputs=len(inputs)), [0], size
-        )
+        body = self._body(lambda *row: [function(*row).shaped(-1)], [None] * len(inputs))
+        return self("Scan", *inputs, body=body, num_scan_inputs=len(inputs))
 
     def descend(self, rows: Value, step: Callable[[Value], Value]) -> Value:
         """Each row's leaf. It steps on from node 0 until it comes to a negative one, ~leaf."""

@@ -41,6 +41,8 @@ def as_onnx(model: Any) -> bytes:
         raise InputError("ONNX needs a name of its own for each column. Name them, and fit again.")
     graph = Graph(given)
     rows = learner_rows(graph, parts, [Value(graph, name) if name else None for name in names])
+    size = graph("Shape", rows, end=1)
+    rows = graph("Pad", rows, size.equals(0).where([0, 0, 1, 0], 0))  # Scan cannot take no rows
     numeric = isinstance(parts.predictor, Amounts)
     results = (_amounts if numeric else _classes)(graph, model, parts, rows)
 
@@ -49,7 +51,8 @@ def as_onnx(model: Any) -> bytes:
     for name, (value, kind) in results.items():
         shape: list[Any] = ["rows", len(model.classes_)] if name == "set" else ["rows"]
         outputs.append(helper.make_tensor_value_info(unlike(name, given), kind, shape))
-        graph.nodes.append(helper.make_node("Identity", [value.name], [outputs[-1].name]))
+        kept = graph("Slice", value, [0], size)
+        graph.nodes.append(helper.make_node("Identity", [kept.name], [outputs[-1].name]))
     constants = graph.constants()
     if sum(len(constant.raw_data) for constant in constants) > _LARGEST:
         raise InputError("This model is over ONNX's limit of 2 GB. Use surefit predict.")

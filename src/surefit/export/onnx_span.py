@@ -91,7 +91,7 @@ def _layer(graph: Graph, layer: Layer, vectors: Value, points: Value) -> Value:
         apart = graph("Min", graph("Abs", own - point.to(DOUBLE).lifted()), caps)
         distance = (linear @ apart + quadratic @ (apart * apart)).clip(0.0, 20.0)
         sharp = (distance * -float(SHARPNESS)).exp()
-        return (((0.0 - distance).exp() + detail * sharp) @ coefficients).shaped(-1)
+        return ((0.0 - distance).exp() + detail * sharp) @ coefficients
 
     members, coefficients = graph.value(layer.members), graph.value(layer.coefficients).to(DOUBLE)
     if not len(walls.axes):

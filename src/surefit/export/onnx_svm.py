@@ -46,7 +46,7 @@ def chances(graph: Graph, duels: Duels, rows: Value) -> Value:
             values = (gamma * (2.0 * values - norms - (x * x).sum())).clip(-np.inf, 0.0).exp()
         elif kernel.name == "poly":
             values = graph("Pow", gamma * values + float(kernel.coef0), float(kernel.degree))
-        sums = graph("Transpose", owners) @ (weights * values.lifted())
+        sums = graph("Einsum", owners, weights * values.lifted(), equation="vi,vj->ij")
         # [i, j] is the value of the duel, positive if i beats j.
         won = (sums + graph("Transpose", sums) + cell.look_up(np.array(biases))) * (above - above.T)
         known = cell.look_up(present)
