@@ -69,6 +69,14 @@ def learnt(cells, **options):
         ("%Y:%m:%d %H:%M:%S", 0),
         ("%Y%m%d %H:%M:%S", 0),
         ("%Y年%m月%d日 %H時%M分%S秒", 0),
+        ("%d-%b-%y %I.%M.%S.000000 %p", 0),
+        ("%b %d %Y %I:%M:%S:000%p", 0),
+        ("%Y%m%d_%H%M%S", 0),
+        ("%Y_%m_%d %H:%M:%S", 0),
+        ("#%Y-%m-%d %H:%M:%S#", 0),
+        ("%I:%M:%S %p - %d %b %Y", 0),
+        ("%Y-%m-%d %H:%M:%S Pacific Daylight Time", -7),
+        ("%Y-%m-%d %H:%M:%S MYT", 8),
     ],
 )
 def test_exported_moments(pattern, hours_east):
@@ -87,6 +95,12 @@ def test_a_named_place_has_its_summer_time():
         ("2023Q4", "2023-10-01"),
         ("Q2 2023", "2023-04-01"),
         ("2023-W02", "2023-01-09"),
+        ("2023W02", "2023-01-09"),
+        ("2023M02", "2023-02-01"),
+        ("Feb-23", "2023-02-01"),
+        ("2023-01-09+01:00", "2023-01-08 23:00"),
+        ("2023-01-09 7:16 PM ET", "2023-01-10 00:16"),
+        ("2023-07-09 7:16 PM ET", "2023-07-09 23:16"),
         ("2023/1/9 下午 7:16", "2023-01-09 19:16"),
         ("2023. 1. 9. 오전 12:16", "2023-01-09 00:16"),
     ],
@@ -126,6 +140,8 @@ def test_months(pattern):
         ["10.0.0.1", "10.0.0.2", "10.1.1.12"],
         ["6 months", "1 year", "2 years"],
         ["P1", "P2", "P3"],
+        ["R1", "R2", "R30"],
+        ["INV 1", "INV 2", "INV 30"],
         ["3M", "6M", "12M"],
         [f"{row}{seat}" for row in range(1, 5) for seat in "ABCDEF"],
     ],
@@ -154,6 +170,14 @@ def test_codes_that_resemble_values_stay_categories(cells):
         '{}"',
         "{}/100",
         "{} miles per hour",
+        "{} dB(A)",
+        "{} (kg)",
+        "{} W/m²K",
+        "{} 10^9/L",
+        "{} x10^3/uL",
+        "QAR {}",
+        "R {}",
+        "S/ {}",
     ],
 )
 def test_a_unit_word(pattern):
@@ -187,6 +211,12 @@ def test_one_unit_to_a_column():
         lambda s: f"{s // 60}:{s % 60:02} min",
         lambda s: f"{s // 60}分{s % 60}秒",
         lambda s: f"0-{timedelta(seconds=s)}",
+        lambda s: f"+00 {timedelta(seconds=s)}",
+        lambda s: f"{s // 3600}:{s // 60 % 60}:{s % 60}",
+        lambda s: f"{s // 60} minute(s) and {s % 60} second(s)",
+        lambda s: f"{s // 60}m:{s % 60}s",
+        lambda s: f"{s // 60}'{s % 60:02}\"",
+        lambda s: f"P0Y0M0DT{s // 60}M{s % 60}S",
     ],
 )
 def test_durations(write):
@@ -230,8 +260,9 @@ def test_truth_values_match_in_any_spelling():
     forms = [[False, True], [0, 1], [0.0, 1.0], ["0", "1"], ["FALSE", "TRUE"], ["no", "yes"]]
     for training in forms:
         encoder = fitted(training * 9)
-        for new in [*forms, ["FALSCH", "WAHR"]]:
+        for new in [*forms, ["FALSCH", "WAHR"], ["off", "on"], ["否", "是"]]:
             assert read(encoder, new) == read(encoder, training)
+    assert read(fitted([True, None] * 9), [1]) == [0]  # the code of its only category
     with pytest.raises(InputError, match="not a number"):
         read(fitted(AMOUNTS), ["True"])
     assert respelled(np.array(["1", "0.0"]), ["False", "True"]).tolist() == ["True", "False"]
@@ -269,6 +300,9 @@ def test_declared_categories_hold(levels):
         ("Unnamed: 0", np.r_[:150, :150]),
         ("order_id", RANDOM.integers(0, 5000, 300)),
         ("X", RANDOM.permutation(2000)[:300]),
+        ("CUSTOMERID", RANDOM.integers(0, 10**6, 300)),
+        ("Kundennummer", RANDOM.integers(0, 10**6, 300)),
+        ("订单编号", RANDOM.integers(0, 10**6, 300)),
         ("Order No.", RANDOM.integers(0, 10**6, 300)),
         ("parcel", [str(17 * 10**17 + 3 * i) for i in range(300)]),
     ],

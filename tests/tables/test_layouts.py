@@ -58,6 +58,13 @@ def summed(frame, word, how="sum"):
         (CLEAN + summed(loans(120), "") + "Source: the archive\n", "totals"),
         (CLEAN + summed(loans(120), "Sum") + summed(loans(120), "Average", "mean"), "1 more row"),
         (f"{HEADER}\n{summed(loans(120), 'Grand Total')}{BODY}", "line 2 holds totals"),
+        (f"{HEADER}\n{summed(loans(120), 'All')}{BODY}", "line 2 holds totals"),
+        (CLEAN + summed(loans(120), "Σ") + summed(loans(120), "Ø", "mean"), "1 more row"),
+        (
+            CLEAN + "".join(summed(loans(120), h, h) for h in ("mean", "std", "min", "count")),
+            "3 more rows",
+        ),
+        (f"{CLEAN}{loans(120).income.mean():.1f},{loans(120).months.mean():.0f},Avg,\n", "totals"),
         (
             HEADER
             + "\n"
@@ -143,6 +150,7 @@ def test_row_names_as_r_writes_them(separator):
         ("\t", '"a ""b"""', 'a "b"'),
         (",", r'"27\" screen"', '27" screen'),
         (",", r'"say \"a\", then \"b\""', 'say "a", then "b"'),
+        (",", '"two\nlines \\"a\\" b"', 'two\nlines "a" b'),
         (",", '"C:\\"', "C:\\"),
     ],
 )

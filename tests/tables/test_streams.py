@@ -6,6 +6,7 @@ import io
 import lzma
 import sys
 import warnings
+import zipfile
 
 import pytest
 from hypothesis import given, settings
@@ -54,7 +55,14 @@ def test_bytes_that_are_no_text_are_refused(content):
         decoded(content)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def zipped(content):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("folder/data.csv", content)
+        archive.writestr("__MACOSX/folder/._data.csv", "")
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zipped])
 @pytest.mark.parametrize("name", ["data.csv", "data.gz", "-"])
 def test_content_decides_the_packing(pack, name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

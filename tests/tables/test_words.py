@@ -105,3 +105,9 @@ def test_names_addresses_and_identifiers_stay_out_unless_named(name, pattern):
 
 def test_long_labels_stay_categories():
     assert kind_of(reviews(12).said.tolist() * 30) == "category"
+
+
+def test_titles_that_mostly_repeat_stay_categories():
+    titles = reviews(100).said.str[:17].str.title().tolist()
+    assert kind_of(titles, "job_title") == "text"
+    assert kind_of(titles + titles[:30] * 8, "job_title") == "category"

@@ -16,7 +16,8 @@ LEAST_ROWS_TO_JUDGE = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?:^|[\W_])(?i:id|key|index|idx|record|row|serial|unnamed|uuid|rowid)(?:$|[\W_\d])"
     r"|[a-z](?:Id|ID|No|Nr)$|(?:^|[\W_])(?i:n[or]\.?)$|#$"
-    r"|(?i:(?:order|invoice|account|ticket|customer|case|claim|policy)[\W_]?num(?:b|m)er)$"
+    r"|(?i:(?:order|invoice|account|ticket|customer|case|claim|policy|user|object|patient|phone)"
+    r"[\W_]?(?:number|id)|nummer|^n[º°]|编号|序号|番号)$|^(?i:n[uú]m[eé]ro[\W_](?!d))"
 )
 # What pandas, polars, R and Spark call a table's row numbers when they write or read them.
 _ROW_INDEX_NAME = re.compile(

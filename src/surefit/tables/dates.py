@@ -33,16 +33,25 @@ _CLOCK = (
 # Forms that dateutil lacks, each with its spelling in ISO 8601 or English.
 _RESPELLINGS = {
     r"^(\d{4}):?(\d\d):?(\d\d)([ T_]\d\d:)": r"\1-\2-\3\4",
-    r"^(\d+[-./]\d+[-./]\d+\.?)(?:[-_T]|,? | klo )(\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)[ _-](\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5:\6",
+    r"^(\d{4}|\d\d)_(\d\d)_(\d{4}|\d\d)\b": r"\1-\2-\3",
+    r"^#(\d[^#]+)#$": r"\1",
+    r"^(\d+[-./]\w+[-./]\d+\.?)(?:[-_T]|,? | klo )(\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
+    r"(:\d\d:\d\d):(\d{3}(?:\D|$))": r"\1.\2",
+    r"^(\d{4}-\d\d-\d\d)(Z|[+-]\d\d:00$)": r"\1T00:00\2",
+    r"^((?:19|20)\d\d) ?M(\d\d)$": r"\1-\2",
+    r"^(\d{4})(W\d\d)$": r"\1-\2",
+    r"(\d)(г\.?)$": r"\1 \2",  # noqa: RUF001
+    r" ([ECMP])(?:astern|entral|ountain|acific) (?:(S)tandard |(D)aylight )?Time$": r" \1\2\3T",
     r"^(\d+[-./]\d+[-./]\d+\.?)(?:[_T]|,? | klo )(\d\d?)[-.](\d\d)$": r"\1 \2:\3",
     r"^(\d{4}-\d\d-\d\dT\d\d)$": r"\1:00",
     r"(\d\d?)[時时시] ?(\d\d)[分분] ?(?:(\d\d)[秒초])": r" \1:\2:\3",
     r"(\d\d?)[時时시] ?(\d\d)[分분]": r" \1:\2",
     r"(?:上午|午前|오전) *([\d:]+)$": r" \1 am",
     r"(?:下午|午後|오후) *([\d:]+)$": r" \1 pm",
-    # A place's offset depends on the hour, which therefore stays with the day.
-    r"([ T])(\d\d)(:[\d:.]+) \[?([A-Z]\w+/[A-Z][\w/+-]+)\]?$": r"\1\2\3 @\2@\4",
 }
+_PLACE = r"^ *\[?([A-Z]\w+/[A-Z][\w/+-]+|[ECMP]T)\]?$"
+_AMERICAN = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angeles"}
 _QUARTER = re.compile(r"(?i)(?:(\d{4})[-/ ]?q([1-4])|q([1-4])[-/ ]?(\d{4}))")
 _THREE_NUMBERS = re.compile(
     r"(?<![\w/.-])(\d{1,4})(?: ?[-/.,年년]+ ?)(\d\d?)(?: ?[-/.,月월]+ ?)"
@@ -54,9 +63,12 @@ _ZONE_LIST = (
     "HST -10 AKST -9 AKDT -8 PST -8 PDT -7 MST -7 MDT -6 CST -6 CDT -5 EST -5 EDT -4 AST -4 ADT -3 "
     "NST -3.5 NDT -2.5 BRT -3 ART -3 WET 0 WEST 1 BST 1 WAT 1 CET 1 MEZ 1 CEST 2 MESZ 2 EET 2 "
     "SAST 2 CAT 2 EEST 3 MSK 3 EAT 3 GST 4 PKT 5 IST 5.5 WIB 7 ICT 7 HKT 8 SGT 8 PHT 8 "
-    "AWST 8 JST 9 KST 9 ACST 9.5 AEST 10 ACDT 10.5 AEDT 11 NZST 12 NZDT 13"
+    "AWST 8 JST 9 KST 9 ACST 9.5 AEST 10 ACDT 10.5 AEDT 11 NZST 12 NZDT 13 "
+    "COT -5 PET -5 ECT -5 VET -4 BOT -4 CLT -4 CLST -3 UYT -3 BRST -2 MET 1 MEST 2 IDT 3 TRT 3 "
+    "NPT 5.75 MYT 8 WITA 8 WIT 9"
 )
 _ZONES = {name: float(hours) for name, hours in re.findall(r"(\w+) (\S+)", _ZONE_LIST)}
+_MOST_WORDS = 6
 _NO_DATE = np.nan, False
 
 
@@ -91,6 +103,11 @@ class WrittenDates:
         twelve, late = flags(pc.not_equal(half, "")), flags(pc.equal(pc.utf8_lower(half), "p"))
         valid = (hours <= np.where(twelve, 12, 24)) & (minutes < 60) & (seconds < 61)
         clock = 3600 * np.where(twelve, hours % 12 + 12 * late, hours) + 60 * minutes + seconds
+        if (in_place := flags(pc.match_substring_regex(after, _PLACE))).any():
+            # A place's offset depends on the hour, which therefore stays with the day.
+            place = pc.replace_substring_regex(after, _PLACE, r"\1")
+            hour, mark = as_text(pa.array(clock // 3600)), pa.scalar("@", place.type)
+            after = pc.if_else(in_place, pc.binary_join_element_wise(hour, place, mark), after)
         around = pc.binary_join_element_wise(before, after, pa.scalar("\t", before.type))
         days, codes = distinct(pc.coalesce(around, pc.replace_substring(text, "\t", " ")))
         return cls(np.where(valid, clock, np.nan)[places], days, codes[places])
@@ -132,15 +149,18 @@ def _day(text: str, order: str) -> tuple[float, bool]:
     day, has_clock, after = text.partition("\t")
     day, after = " ".join(day.split()), after.strip()
     try:
-        if place := re.fullmatch(r"@(\d\d)@(.+)", after):
+        if place := re.fullmatch(r"(\d+)@(.+)", after):
             return _in_place(_day(day, order)[0], *place.groups()), True
         if quarter := _QUARTER.fullmatch(day):
             number, year = sorted(map(int, filter(None, quarter.groups())))
             day = f"{year}-{3 * number - 2:02}"
+        if month := re.fullmatch(r"([A-Za-z]{3})-(\d\d)", day):  # a spreadsheet's Jan-23
+            day = f"{month[1]} {_ENGLISH.convertyear(int(month[2]))}"
         if re.fullmatch(r"\d{4}-W\d\d(?:-\d)?", day):
             day = datetime.fromisoformat(day).date().isoformat()
         if has_clock and not day:
-            day, after = (after, "") if _THREE_NUMBERS.search(after) else ("1970-01-01", after)
+            is_day = _THREE_NUMBERS.search(after) or re.search(r"\d.* \d{4}$", after)
+            day, after = (after.lstrip("-·, "), "") if is_day else ("1970-01-01", after)
         if numbers := _THREE_NUMBERS.search(day):
             start = _ordered(*numbers.groups(), order=order)
             if numbers[0] == day and not after:
@@ -155,6 +175,7 @@ def _day(text: str, order: str) -> tuple[float, bool]:
 
 
 def _in_place(start: float, hour: str, place: str) -> float:
+    place = f"America/{_AMERICAN[place]}" if place in _AMERICAN else place
     local = datetime.fromtimestamp(start + 3600 * int(hour), UTC).replace(tzinfo=ZoneInfo(place))
     return local.timestamp() - 3600 * int(hour)
 
@@ -200,7 +221,9 @@ def _in_english(day: str) -> tuple[str, bool]:
     if not all(
         _ENGLISH.month(w) or _ENGLISH.weekday(w) is not None or _ENGLISH.jump(w) for w in words
     ):
-        if not re.search(r"\b\d{4}\b|\b\d\d?\W+\w+\W+\d\d\b", day):
+        if len(words) > _MOST_WORDS or not re.search(
+            r"\b(?:1[89]|20)\d\d\b|\b\d\d?\W+\w+\W+\d\d\b", day
+        ):
             return day, False
         known = _foreign_words()
         day = re.sub(r"[^\W\d_]+", lambda word: known.get(_bare(word[0]), word[0]), day)

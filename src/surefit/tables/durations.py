@@ -11,7 +11,7 @@ _SECONDS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60, "sec
 _AMOUNT = r"\d+(?:[.,]\d+)?"
 # 40:55, 1:02:03.5, and with days in front as Python, pandas, PostgreSQL and Slurm write them
 _CLOCK = (
-    r"^(?P<minus>-?)(?:(?:(?P<days>\d{1,6})(?: ?d(?:ays?)?,? \+?|[-.: ]))??(?P<hours>\d+):)??"
+    r"^\+?(?P<minus>-?)(?:(?:(?P<days>\d{1,6})(?: ?d(?:ays?)?,? \+?|[-.: ]))??(?P<hours>\d+):)??"
     r"(?P<minutes>\d+):(?P<seconds>[0-5]\d(?:[.,]\d+)?)$"
 )
 # 1h 20m, 2 days 3 hours, and ISO 8601's PT1H20M. A month has no fixed length.
@@ -19,14 +19,19 @@ _WORDS = (
     rf"(?i)^(?P<minus>-?)P?(?:(?P<weeks>{_AMOUNT}) ?(?:w|wks?|weeks?),? ?)?"
     rf"(?:(?P<days>{_AMOUNT}) ?(?:d|days?|j|tagen?|tag|d[ií]as?|jours?|[天日]),? ?)?T?"
     rf"(?:(?P<hours>{_AMOUNT}) ?"
-    r"(?:h|hrs?|hours?|std|stunden?|horas?|heures?|時間|小时|시간|ч)[.,]? ?)?"
-    rf"(?:(?P<minutes>{_AMOUNT}) ?(?:m|mins?|minut[eo][sn]?|分[钟]?|분|мин)[.,]? ?)?"
+    r"(?:h|hrs?|hours?|std|stunden?|horas?|heures?|or[ae]|uur|godz|tim|時間|小时|시간|ч)[.,]? ?)?"
+    rf"(?:(?P<minutes>{_AMOUNT}) ?(?:m|mins?|minut[eio]?[snr]?|分[钟]?|분|мин)[.,]? ?)?"
     rf"(?:(?P<seconds>{_AMOUNT}) ?"
     r"(?:s|se[ck]s?|seconds?|sekunden?|se[cg][ou]nd[eo]s?|[秒초]|сек)\.?)?$"
 )
-# Where the text names only its largest field.
 _RESPELLINGS = {
-    r"^(\d+)(?:h(\d\d)|:(\d\d) ?(?:h|hrs?|Std\.?))$": r"\1:\2\3:00",
+    r"\(s\)|^0 years 0 mons ": "",
+    r"^P0Y0M": "P",
+    r"(\pL)(?:,? (?:and|und|et|y|e|en) |:)(\d)": r"\1 \2",
+    r"^(\d+)['\x{2032}] ?(\d\d)(?:\"|''|\x{2033})$": r"\1m \2s",
+    r"^(\d+:\d\d?):(\d)$": r"\1:0\2",
+    # Where the text names only its largest field.
+    r"^(\d+)(?: ?h ?(\d\d)|:(\d\d) ?(?:h|hrs?|Std\.?))$": r"\1:\2\3:00",
     r"^(\d+):(\d\d) ?mins?$": r"\1m \2s",
 }
 
@@ -56,6 +61,7 @@ def has_one_colon(text: pa.Array) -> Array:
 
 
 def _respelled(text: pa.Array) -> pa.Array:
-    for pattern, spelling in _RESPELLINGS.items():
-        text = pc.replace_substring_regex(text, pattern, spelling)
+    if pc.any(pc.match_substring_regex(text, "|".join(_RESPELLINGS))).as_py():
+        for pattern, spelling in _RESPELLINGS.items():
+            text = pc.replace_substring_regex(text, pattern, spelling)
     return text

@@ -39,7 +39,7 @@ from surefit.tables.words import Words
 _FEW_CODES = 20
 _SAMPLE = 2000
 # A quick test before the slow ones: a cell has a digit, and is no code such as A11.
-_VALUE = r"^(?:\d|[^A-Z\d]\D*\d|[A-Z]\D+\d|[PQR]\d)"
+_VALUE = r"^(?:\d|[^A-Z\d]\D*\d|[A-Z]\D+\d|[PQ]\d)"
 _LONGEST_EXACT = 2.0**53  # above it, a float cannot tell whole numbers apart
 
 
@@ -319,7 +319,7 @@ class Inference:
 
 def _category_style(words: list[str]) -> str:
     """The loosest comparison of spellings that keeps apart what was meant to differ."""
-    if set(map(spelling.truth, words)) == {"0", "1"}:
+    if set(map(spelling.truth, words)) in ({"0", "1"}, {"1"}):  # a box may be ticked or empty
         return "boolean"
     letters = [text for text in words if len(text) == 1]
     if len(set(map(str.casefold, letters))) < len(letters):  # codes a and A may differ

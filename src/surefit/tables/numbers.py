@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -16,18 +18,14 @@ _UNIT = r"%|(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|JPY"
 _SPACES = "[ \u00a0\u202f\u2009]"
 _GAPS = "[ \u00a0\u202f\u2009'\u2019]"
 _CURRENCY_WORD = (
-    "AED|ARS|AUD|BGN|BRL|CAD|CLP|CNY|COP|CZK|DKK|EGP|HKD|HUF|IDR|ILS|INR|KES|KRW|MXN|MYR|NGN|NOK|"
-    r"NZD|PHP|PKR|PLN|RMB|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|VND|ZAR|(?:[kK]r|R[sp]|S?Fr)\.?|RM|"
-    r"zł|Kč|Ft|TL|lei|Euro?|[A-Z]{1,3}\$"
+    r"RMB|(?:[kK]r|R[sp]|S?Fr|S/|Tk|Bs|[KTU][Ss]h)\.?|RM?|zł|Kč|Ft|TL|lei|Euro?|[A-Z]{1,3}\$|"
+    r"\p{Arabic}\.\p{Arabic}"
 )
 _MEASURE = (
-    r"(?:[\pL\p{Sc}\p{So}‰/][\pL\pM°/·.\-]*(?:[23²³]?/\d{0,4} ?\pL+)?"
-    r"(?: [\pL\pM]+\.?){0,2}[23²³]?|\"|(?:/ ?|out of )(?:5|10|20|100))"
+    r"(?:\(?(?:[\pL\p{Sc}\p{So}‰/]|%|x?10[\^*]\d+/)[\pL\pM°/·.\-()²³]*(?:[23]?/\d{0,4} ?\pL+)?"
+    r"(?: [\pL\pM]+\.?){0,2}[23²³]?|[\"']|(?:/ ?|out of )(?:5|10|20|100))"
 )
-_WITH_WORDS = (
-    rf"^(?P<number>[^\pL]*\d\)?){_SPACES}*(?P<word>{_MEASURE})$",
-    rf"^(?P<word>{_CURRENCY_WORD}){_SPACES}*(?P<number>[^\pL]*\d(?:[,.]--?)?)$",
-)
+_WORD_AFTER = rf"^(?P<number>[^\pL]*?\d\)?){_SPACES}*(?P<word>{_MEASURE})$"
 # Beside 1.2k, a bare 950 is not in the same unit.
 _MAGNITUDES = {"k", "m", "M", "b", "t", "bn", "mn", "mio", "mrd", "tsd", "mil"}
 _MAGNITUDES |= {"thousand", "million", "billion", "lakh", "crore"}
@@ -41,6 +39,16 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+
+
+@cache
+def _word_before() -> str:
+    """Only a currency stands before its number: INV 120 is a code, and so is R120."""
+    from babel.core import get_global
+
+    used = chain.from_iterable(get_global("territory_currencies").values())
+    codes = "|".join(sorted({code for code, _, end, is_tender in used if is_tender and not end}))
+    return rf"^(?P<word>{codes}|BGN|{_CURRENCY_WORD}){_SPACES}*(?P<number>[^\pL]*\d(?:[,.]--?)?)$"
 
 
 def other_mark(mark: str) -> str:
@@ -129,7 +137,7 @@ class WrittenNumbers:
         """Like `of`, where a unit may also be a word: 49.3 kg, SEK 120."""
         plain = cls.of(text)
         others = pc.if_else(plain.is_number, None, text)
-        found = [pc.extract_regex(others, pattern) for pattern in _WITH_WORDS]
+        found = [pc.extract_regex(others, pattern) for pattern in (_WORD_AFTER, _word_before())]
         number, word = (
             pc.coalesce(*(pc.struct_field(parts, name) for parts in found))
             for name in ("number", "word")

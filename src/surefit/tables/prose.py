@@ -35,8 +35,8 @@ def is_prose(name: str, sizes: Mapping[str, int]) -> bool:
         if len(singles) < 5 * _LEAST_SINGLES or _typical(singles)[0] < (4 if says_so else 8):
             return False
     length, plain = _typical(singles)
-    if says_so:
-        return length >= 2
+    if says_so:  # titles that mostly repeat are better as categories
+        return length >= (2 if plain >= 0.4 or 2 * len(singles) > sum(sizes.values()) else 7)
     if is_personal:
         return length >= 12
     return length >= 7 or (length >= 2.5 and plain >= 0.4)

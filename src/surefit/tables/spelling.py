@@ -20,7 +20,8 @@ MISSING_NUMBER = MISSING | {
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?")
 _TRUE_FALSE = (
     "1/0 true/false t/f yes/no y/n wahr/falsch ja/nein vrai/faux oui/non verdadero/falso sí/no "
-    "si/no verdadeiro/falso sim/não vero/falso sì/no waar/onwaar ja/nee"
+    "si/no verdadeiro/falso sim/não vero/falso sì/no waar/onwaar ja/nee on/off "
+    ".true./.false. истина/ложь да/нет prawda/fałsz tak/nie sant/falskt sand/falsk ja/nej 是/否"
 )
 TRUTH = {
     word: digit

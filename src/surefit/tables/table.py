@@ -77,6 +77,8 @@ class Table:
         raise InputError(f"There is no column {quoted(name)} in {self.source}. {hint}")
 
     def list_columns(self) -> str:
+        if self.separator and len(self.columns) == 1 and len(self.headers) == 1:
+            return f"Its only column is {listed(self.columns)}. If it has more, pass --separator."
         return f"Its columns are {listed(self.columns, most=25)}."
 
     def where(self, row: int, name: str) -> str:

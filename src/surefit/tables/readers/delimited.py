@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 import pyarrow as pa
@@ -69,13 +69,25 @@ class _Cursor:
                 return None  # the quoted text goes on there
         return cells
 
+    def _quoted_row(self, line: str) -> list[str]:
+        """It may go on over several lines, and show only there that \\ escapes its quotes."""
+        first, second = tee(chain([line], iter(self._next_line, None)))
+        try:
+            return next(reader := self._reader(first))
+        except csv.Error:
+            with suppress(csv.Error):
+                cells = next(again := self._reader(second, escapechar="\\"))
+                if len(cells) == self._width and again.line_num >= reader.line_num:
+                    return cells
+            raise
+
     def _split(self, line: str, **dialect: Any) -> list[str] | None:
         with suppress(csv.Error):
             cells = next(self._reader([line], **dialect))
             return cells if len(cells) == self._width else None
         return None
 
-    def _reader(self, lines: Iterable[str], **dialect: Any) -> Iterator[list[str]]:
+    def _reader(self, lines: Iterable[str], **dialect: Any) -> Any:
         return csv.reader(
             lines, delimiter=self._separator, skipinitialspace=True, strict=True, **dialect
         )
@@ -88,9 +100,11 @@ class _Cursor:
                 if (line := self._next_line()) is None:
                     return
                 is_plain = '"' not in line and "\\" not in line
-                if is_plain or (cells := self._in_another_dialect(line)) is None:
+                if is_plain:
                     self._unread(line)
                     cells = next(reader)
+                else:
+                    cells = self._in_another_dialect(line) or self._quoted_row(line)
                 yield self._last_row, cells
         except csv.Error as error:
             if "field limit" in str(error):

@@ -1,15 +1,17 @@
 """Opens a file or standard input, unpacks it, and decodes text."""
 
 import io
+import re
 import shutil
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from math import inf
 from tempfile import TemporaryFile
 from typing import IO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from charset_normalizer import from_bytes
 from xopen import xopen
@@ -18,6 +20,7 @@ from surefit.core import limits
 from surefit.core.errors import DataWarning, InputError
 from surefit.core.limits import check_unpacked_size
 
+ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED)  # zipfile unpacks the others without any bound
 _BLOCK = 2**20
 _ENCODINGS = ["utf_8", "cp1252", "utf_16_le", "utf_16_be", "utf_16", "utf_32"]
 
@@ -39,7 +42,7 @@ def open_bytes(path: str, source: str) -> Iterator[IO[bytes]]:
             raise InputError(f"There is no file {source}. Check its name and folder.") from None
         except OSError as error:
             raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
-        if (archive := xopen(stream, "rb", threads=0)) is not stream:
+        if (archive := _only_member(stream) or xopen(stream, "rb", threads=0)) is not stream:
             packed, stream = stream, stack.enter_context(TemporaryFile())
             while block := _unpack(archive, source):
                 stream.write(block)
@@ -48,12 +51,24 @@ def open_bytes(path: str, source: str) -> Iterator[IO[bytes]]:
         yield stream
 
 
+def _only_member(stream: IO[bytes]) -> IO[bytes] | None:
+    """The file inside a zip that holds just one. A workbook holds many."""
+    if peek(stream, 4) == b"PK\x03\x04":
+        with suppress(Exception):  # the workbook's reader words the failure
+            archive = ZipFile(stream)
+            (name,) = (n for n in archive.namelist() if not re.search("/$|^__MACOSX/", n))
+            if archive.getinfo(name).compress_type in ZIP_METHODS:
+                return archive.open(name)
+        stream.seek(0)
+    return None
+
+
 def _unpack(archive: IO[bytes], source: str) -> bytes:
     try:
         return archive.read(_BLOCK)
     except Exception:  # each of xopen's back ends has errors of its own
         raise InputError(
-            f"{source} is a damaged or cut gzip, bzip2, xz or zstd file. Fetch it again."
+            f"{source} is a damaged or cut gzip, bzip2, xz, zstd or zip file. Fetch it again."
         ) from None
 
 
@@ -94,7 +109,8 @@ def _blocks_of_lines(stream: IO[bytes], source: str, encoding: str | None) -> It
             yield lines
     except UnicodeError:
         raise InputError(
-            f"{source} is not valid {encoding} text. Save it as UTF-8, or pass --encoding."
+            f"{source} is not valid {encoding.replace('_', '-')} text. Save it as UTF-8, or pass "
+            "--encoding."
         ) from None
 
 

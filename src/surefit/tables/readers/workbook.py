@@ -18,7 +18,7 @@ from surefit.core.words import counted, listed, quoted
 from surefit.tables.readers.grid import tables_from_rows
 from surefit.tables.readers.headers import HEAD_ROWS, filled, find_header
 from surefit.tables.readers.options import ReadOptions
-from surefit.tables.readers.streams import damaged
+from surefit.tables.readers.streams import ZIP_METHODS, damaged
 from surefit.tables.spelling import fold
 from surefit.tables.table import Table
 
@@ -154,9 +154,11 @@ def _scanned_sheets(stream: IO[bytes], source: str, wanted: str | None) -> list[
             )
             if "xl/workbook.xml" not in book.namelist():
                 raise InputError(
-                    f"{source} is a zip file, but no xlsx workbook. Unpack it, or save the table "
-                    "as xlsx or CSV."
+                    f"{source} is a zip file, but neither an xlsx workbook nor one packed table. "
+                    "Unpack it, or save the table as xlsx or CSV."
                 )
+            if any(entry.compress_type not in ZIP_METHODS for entry in entries):
+                raise damaged(source, "Excel workbook")
             listing = _listing(book)
             chosen = [(s, part) for s, part in listing if fold(s.name) == fold(wanted or s.name)]
             if not chosen:
