@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -24,7 +25,7 @@ _WHOLE_CELLS = 10**6  # a table of up to this size is searched whole, and a larg
 _LAST_ROWS = 8
 _MOST_COLUMNS = 40
 _LEAST_ROWS = 5
-_STATISTICS: tuple[Callable[..., Array], ...] = (
+_STATISTICS: tuple[Callable[..., Any], ...] = (
     *(np.nansum, np.nanmean, lambda values, axis: np.isfinite(values).sum(axis)),
     *(np.nanmedian, np.nanmin, np.nanmax, np.nanstd, partial(np.nanstd, ddof=1)),
 )
