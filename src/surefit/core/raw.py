@@ -21,6 +21,9 @@ _PROJECTIONS = 16
 
 def numbered(values: Array) -> Indices:
     """Each value's place among the distinct ones. Missing values share the last."""
+    head = values[:200]
+    if values.dtype.kind in "fiub" and 2 * len(np.unique(head)) < len(head):
+        return np.searchsorted(np.unique(values), values)  # as sorting indices is slow among ties
     return np.unique(values, return_inverse=True)[1]
 
 

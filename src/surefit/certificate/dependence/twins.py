@@ -43,7 +43,7 @@ def _coincide(evidence: Evidence) -> bool:
     if len(columns) < 2 or not _beyond_chance(columns):
         return True
     tested = sorted(columns, key=lambda column: column.sizes.max())[:_MOST_TESTS]
-    return any(_is_free(column, columns) for column in (evidence.target_column, *tested))
+    return _first_free([evidence.target_column, *tested], columns, 0.04) is not None
 
 
 def retold_cases(evidence: Evidence) -> Indices | None:
@@ -71,7 +71,7 @@ def joined_cases(evidence: Evidence) -> Indices | None:
         if found.share < 0.25 or found.chance > 1e-4 or not _beyond_chance(shared):
             return None
         tested = sorted(shared, key=lambda column: len(column.sizes))[:_MOST_TESTS]
-        if (free := next((c for c in tested if _is_free(c, shared, 0.1)), None)) is None:
+        if (free := _first_free(tested, shared, 0.1)) is None:
             fanned = len(shared) < len(columns) and _pays_to_memorise(evidence, shared, cases)
             return cases if fanned else None
         shared = [column for column in shared if column is not free]
@@ -117,19 +117,37 @@ def _beyond_chance(columns: list[RawColumn]) -> bool:
     return bool(_pairs(row_numbers(columns, n)) > 1.05 * by_chance + 2 * np.sqrt(by_chance))
 
 
-def _is_free(column: RawColumn, columns: list[RawColumn], least: float = 0.04) -> bool:
+def _first_free(
+    tested: list[RawColumn], columns: list[RawColumn], least: float
+) -> RawColumn | None:
+    """The first of the tested columns that varies freely among rows that are equal in the rest."""
+    first = first_rows(equal := row_numbers(columns, len(columns[0].levels)))
+    parts = [ranked(c)[first, None] if is_measurement(c) else _axes(c, first) for c in columns]
+    owners = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+    axes = np.hstack(parts, dtype=np.float32)
+    for column in tested:
+        others = [place for place, other in enumerate(columns) if other is not column]
+        cells = row_numbers([columns[place] for place in others], len(equal))
+        places = axes[:, np.isin(owners, others)][equal[first_rows(cells)]]
+        if _is_free(column, cells, narrowed(places, 100), least):
+            return column
+    return None
+
+
+def _axes(column: RawColumn, rows: Indices) -> Floats:
+    axes = corners(column.levels[rows])
+    return axes[:, 1:] * 2**0.5 if axes.shape[1] == 2 else axes  # two levels need only one
+
+
+def _is_free(column: RawColumn, cells: Indices, places: Floats, least: float) -> bool:
     """Whether rows that are equal in the other columns agree on this one no more than a fit says.
 
     Copies show as a strong correlation or, where few rows are possible and unlike cases meet, as
     sums that vary far more than those of independent rows.
     """
-    others = [other for other in columns if other is not column]
     yes = ranked(column) > 0 if column.has_order else column.levels == column.sizes.argmax()
-    cells = row_numbers(others, len(yes))
-    first, sizes = first_rows(cells), np.bincount(cells)
-    axes = [ranked(c)[first] if is_measurement(c) else corners(c.levels[first]) for c in others]
-    hits = np.bincount(cells, yes)
-    p = _logistic(narrowed(np.column_stack(axes), 100), hits, sizes)
+    sizes, hits = np.bincount(cells), np.bincount(cells, yes)
+    p = _logistic(places, hits, sizes)
     own = hits * (1 - p) ** 2 + (sizes - hits) * p**2
     products = np.square(hits - sizes * p) - own
     # Where the fit leaves nothing to agree on, the columns explain the repeats.
@@ -142,8 +160,10 @@ def _logistic(X: Floats, hits: Array, sizes: Indices) -> Floats:
     """A few Newton steps with a slight penalty."""
     X = np.column_stack([X - X.mean(axis=0), np.ones(len(X))])
     weights, penalty = np.zeros(X.shape[1]), np.eye(X.shape[1])
+    rough = X.astype(np.float32)  # will do for the curvature
     for _ in range(5):
         p = expit(X @ weights)
-        curvature = (X.T * (sizes * p * (1 - p))) @ X + penalty
+        scaled = rough * np.sqrt(sizes * p * (1 - p), dtype=np.float32)[:, None]
+        curvature = scaled.T @ scaled + penalty
         weights += np.linalg.solve(curvature, X.T @ (hits - sizes * p) - weights)
     return expit(X @ weights)
