@@ -1,4 +1,4 @@
-"""Classifiers that tune themselves and say how sure you can be."""
+"""Models that tune themselves and say how sure you can be."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
