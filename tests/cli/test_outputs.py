@@ -87,3 +87,28 @@ def test_a_reader_that_leaves_does_not_change_the_status(cli):
     result = run("certify data.csv --target outcome --predicted guess --require 1%", writing)
     os.close(writing)
     assert (result.returncode, result.stderr.splitlines()[-1][:7]) == (1, "Not met")
+
+
+IMPATIENT = """
+import atexit, signal, sys
+from surefit import cli
+
+def command(*_, **__):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.raise_signal(signal.SIGINT)
+        print("cleaned up")
+
+cli.app = command
+signal.signal(signal.SIGINT, signal.default_int_handler)
+atexit.register(signal.raise_signal, signal.SIGINT)
+sys.exit(cli.main())
+"""
+
+
+@posix
+def test_only_the_first_ctrl_c_counts():
+    ended = subprocess.run([sys.executable, "-c", IMPATIENT], capture_output=True, check=False)
+    assert (ended.returncode, ended.stdout) == (130, b"cleaned up\n")
+    assert ended.stderr == b"Error: Interrupted.\n"

@@ -4,6 +4,7 @@ Commands import the library inside their bodies, so that `surefit --help` answer
 """
 
 import sys
+import threading
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError
@@ -50,6 +51,8 @@ app.command(lab)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if done, 1 if unmet or alarmed, 2 on bad input."""
+    if arguments is None and threading.current_thread() is threading.main_thread():
+        process.take_over()
     with process.guarding():
         return _run(arguments)
 
@@ -71,6 +74,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         console.fail("Terminated.")
         return ending.status
     except KeyboardInterrupt:
+        process.ignore_interrupts()
         console.fail("Interrupted.")
         return 130
     except BrokenPipeError:  # --out named a pipe, and its reader left

@@ -56,16 +56,31 @@ def _terminate(number: int, _: Any) -> None:
     raise Terminated(number)
 
 
+def _interrupt(*_: Any) -> None:
+    if not isinstance(sys.exc_info()[1], KeyboardInterrupt):  # or it would cut the clean-up short
+        raise KeyboardInterrupt
+
+
+def take_over() -> None:
+    """For a process that runs one command, and ends."""
+    # Importing and compiling make millions of objects that last. Searching them for cycles,
+    # on the way and at the exit, would take a sixth of a first run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+
+
+def ignore_interrupts() -> None:
+    if signal.getsignal(signal.SIGINT) is _interrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def guarding() -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(_guarded(sys.stdout, sys.__stdout__, reports=True)))
         stack.enter_context(redirect_stderr(_guarded(sys.stderr, sys.__stderr__, reports=False)))
-        # Importing and compiling make millions of objects that last. Searching them for cycles,
-        # on the way and at the exit, would take a fifth of a first run.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
         if threading.current_thread() is threading.main_thread():
             for number in (s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")):
                 if signal.getsignal(number) == signal.SIG_DFL:
