@@ -132,3 +132,24 @@ def test_held_out_targets_move_only_the_threshold(same_positions):
     assert second.rule_.threshold > 10 * first.rule_.threshold
     second.rule_ = replace(second.rule_, threshold=first.rule_.threshold)
     assert np.array_equal(first.predict_interval(X), second.predict_interval(X))
+
+
+def test_tied_rows_stay_inside_when_single_precision_rounds_another_way():
+    class Wobbly:
+        def predict(self, X):
+            exact = X[:, 0].astype(np.float32)
+            return exact if len(X) > 1 else np.nextafter(exact, np.float32(0))
+
+    X = np.tile([[300.0], [400.0], [500.0]], (40, 1))
+    model = calibrate(Wobbly(), X, X[:, 0] + 0.5, Coverage(0.9), repeats="natural")
+    for row in X[:3]:
+        assert 0.5 <= model.predict_interval(row[None])[0, 1] - row[0] < 0.51
+
+
+def test_a_held_out_copy_does_not_move_the_scales():
+    X, y = (part[:500] for part in population("uneven"))
+    first, second = (
+        CertifiedRegressor(LinearRegression()).fit(rows, y, order=np.arange(500))
+        for rows in (X, X[[*range(499), 498]])
+    )
+    assert np.array_equal(*(m.rule_.spread(X, m.predict(X)) for m in (first, second)))

@@ -26,7 +26,7 @@ from surefit.core.data import Floats, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.words import amount
 
-_ROUNDING = 1e-6  # rows tied with the cut must stay inside, also in single precision
+_ROUNDING = 1e-6  # rows tied with the cut must stay inside, however their scale is rounded
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 _NO_GAIN = 0.98
 

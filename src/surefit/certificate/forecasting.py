@@ -1,6 +1,7 @@
 """Asks a fitted regressor of any make for its predictions, and for the scale of their errors."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from surefit.core.errors import DataWarning
 from surefit.core.protocols import Scaled
 
 _FEW_VALUES = 20
+_LAST_PLACES = 32  # by which sums in another order may differ
 
 
 def predicts_amounts(model: Any, X: Any, y: Array, goal: Goal | None = None) -> bool:
@@ -63,4 +65,8 @@ def observe_amounts(
 ) -> Forecasts:
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         predicted, scales = forecast(model, X, rule)
-    return Forecasts.of(as_amounts(y, "y", len(predicted)), predicted, scales, rule, groups, by)
+    forecasts = Forecasts.of(
+        as_amounts(y, "y", len(predicted)), predicted, scales, rule, groups, by
+    )
+    in_singles = np.all(np.frexp(predicted)[0] * 2**24 % 1 == 0)
+    return replace(forecasts, rounding=_LAST_PLACES * 2.0 ** (-23 if in_singles else -52))

@@ -40,6 +40,7 @@ class Forecasts:
     given: Floats | None = None  # ranges that were made elsewhere, which the rule widens
     groups: Indices | None = None
     by: tuple[Subgroups, ...] = ()
+    rounding: float = 0.0  # the share by which a prediction may vary with its batch
     floor_is_guessed: bool = False  # from these very rows
     cut: Cut | None = None  # if these rows chose the rule
     first_lost: Array | None = None  # under the cut that was tried first
@@ -78,6 +79,7 @@ class Forecasts:
         """The least threshold whose range holds each row's truth."""
         low, high = RangeRule().around(self.centres, self.scales).T
         beyond = np.maximum(np.maximum(low - self.truth, self.truth - high), 0)
+        beyond += self.rounding * np.abs(low) * (beyond > 0)
         return np.where(self.truth < self.rule.floor, np.inf, beyond / self.scales)
 
     def at_stake(self) -> tuple[str, Array, Array]:

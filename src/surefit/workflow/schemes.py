@@ -88,16 +88,16 @@ class Sample:
             checked=False,
         )
 
-    def forecasts(self, model: Any, split: Split, cases: Array | None) -> Forecasts:
+    def forecasts(self, model: Any, split: Split) -> Forecasts:
         """Of the held-out rows, under a rule whose floor and scales the training rows give."""
-        train, (X, y, _, groups) = split.train, self.part(split.held)
         rule = rule_from_training(
             model,
-            take_rows(self.X, train),
-            self.y[train],
-            (self.units if self.grouped or cases is None else cases)[train],
-            lambda rows: self.fit(model, train[rows]),
+            take_rows(self.X, split.train),
+            self.y[split.train],
+            self.units[split.train] if self.grouped else None,
+            lambda rows: self.fit(model, split.train[rows]),
         )
+        X, y, _, groups = self.part(split.held)
         by = {name: values[split.held] for name, values in self.by.items()}
         return observe_amounts(model, X, y, rule, groups, by)
 
@@ -137,7 +137,7 @@ def on_a_hold_out(estimator: Any, sample: Sample, terms: Terms, split: Split) ->
         return draft
 
     if sample.truth.dtype.kind == "f":
-        draft = proved(sample.forecasts(model, split, cases), terms, cautious)
+        draft = proved(sample.forecasts(model, split), terms, cautious)
     else:
         outcomes = sample.outcomes(model, held, terms)
         searches = isinstance(terms.goal, Precision | MaxError)

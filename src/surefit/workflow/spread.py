@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.cuts import seeded_by
+from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.forecasting import own_rule, predictions
 from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.ranges import RangeRule, floor_of
@@ -17,6 +18,7 @@ from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
 from surefit.core.coding import as_coded, identifiers
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices
+from surefit.core.rows import row_keys
 from surefit.span import SpanRegressor
 from surefit.workflow.profiling import profiled_columns
 from surefit.workflow.splitting import take_rows
@@ -93,12 +95,13 @@ def learn_spread(
 
 
 def rule_from_training(
-    model: Any, X: Any, y: Floats, units: Indices, refit: Callable[[Indices], Any]
+    model: Any, X: Any, y: Floats, groups: Indices | None, refit: Callable[[Indices], Any]
 ) -> RangeRule:
     """All but the threshold. `refit` fits the model's like to some of these training rows."""
-    rule, (names, units) = RangeRule(floor=floor_of(y)), np.unique(units, return_inverse=True)
+    rule = RangeRule(floor=floor_of(y))
     if (own := own_rule(model)) and own.own_scales:
         return replace(rule, own_scales=True)
+    names, units = np.unique(_cases(model, X, y) if groups is None else groups, return_inverse=True)
     if len(names) < _LEAST_UNITS:
         return rule
     places = np.random.default_rng(0).permutation(len(names))[units] / len(names)
@@ -118,6 +121,14 @@ def rule_from_training(
     return replace(
         rule, spread=learn_spread(model, take_rows(X, rows), predicted[rows], y[rows], groups)
     )
+
+
+def _cases(model: Any, X: Any, y: Floats) -> Array:
+    """Copies must share a fold. The held-out rows have no say in what is a copy."""
+    seen = Anatomy.of(model).seen(X)
+    if seen is not None and may_be_copies(seen, keys := row_keys(seen), y):
+        return keys
+    return np.arange(len(y))
 
 
 def shaped(model: Any, X: Any, terms: Terms, forecasts: Forecasts) -> tuple[Forecasts, Array]:
