@@ -102,6 +102,15 @@ def test_near_identical_texts_count_as_repeats(model):
     assert {"repeated_rows", "near_copies"} & {w.code for w in certificate.warnings}
 
 
+@pytest.mark.parametrize("known", [5, 200])
+def test_training_texts_do_not_certify(known):
+    train = reviews(noise=0.3)
+    model = SpanClassifier().fit(train[["said"]], train.y)
+    mixed = pd.concat([train[:known], reviews(300, seed=1)], ignore_index=True)
+    certificate = surefit.certify(model, mixed[["said"]], mixed.y)
+    assert (certificate.n, certificate.warnings[0].code) == (300, "training_rows")
+
+
 def test_near_identical_texts_do_not_flatter_the_estimate():
     frame = retold()
     assert SpanClassifier().fit(frame[["said"]], frame.y).left_out_error_ > 0.35
@@ -133,6 +142,8 @@ def test_models_that_cannot_read(cli):
     data = saved(reviews())
     cli("fit --target y --model tree", data).assert_refused("free text", "--model span")
     cli("fit --target y --text said --numeric said", data).assert_refused("Two types")
+    beside = saved(reviews().assign(x=np.arange(400) % 7), "two.csv")
+    assert "free_text" in cli("fit --target y --model tree --json", beside).codes
     result = cli("fit --target y --model tree --include said", data)
     assert "is one of" in result.out
     assert len(result.out + result.err) < 2500

@@ -66,6 +66,9 @@ def overlap(
         repeats != "copies"
         and trained.any()
         and (2 * np.isin(shuffled_keys(X), footprint.keys).sum() >= trained.sum())
+        # Shuffling rebuilds the rows of a lone column, so training must show the repeats too.
+        and not _more_than_usual(trained, footprint)
+        and 2 * _repeated(footprint) >= trained.mean() * len(footprint.keys)
     ):
         message = (
             "So few different rows are possible that training rows cannot be told from new "
@@ -94,9 +97,13 @@ def overlap(
 
 def _more_than_usual(trained: Array, footprint: Footprint) -> bool:
     """Whether these rows match training rows far more often than those match each other."""
-    _, sizes = np.unique(footprint.keys, return_counts=True)
-    usual = bounds.binomial_upper(int(sizes[sizes > 1].sum()), len(footprint.keys), 1e-4)
+    usual = bounds.binomial_upper(_repeated(footprint), len(footprint.keys), 1e-4)
     return bool(bounds.binomial_lower(int(trained.sum()), len(trained), 1e-4) > usual)
+
+
+def _repeated(footprint: Footprint) -> int:
+    _, sizes = np.unique(footprint.keys, return_counts=True)
+    return int(sizes[sizes > 1].sum())
 
 
 def _is_whole_table_in(footprint: Footprint, keys: Array) -> bool:

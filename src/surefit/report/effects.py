@@ -1,5 +1,6 @@
 """Which columns move the model's output, and which way: the reasons of some rows, averaged."""
 
+import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from surefit.certificate.views import Anatomy
 from surefit.core.data import UNSEEN, Array, Feature, Floats
-from surefit.core.errors import InputError
+from surefit.core.errors import DataWarning, InputError
 from surefit.core.words import printable, quoted, signed
 from surefit.tables.table import Table
 from surefit.tree.rules import threshold_text
@@ -59,7 +60,8 @@ def effects_of(model: Any, table: Table) -> Effects | None:
     size = np.clip(_MOST_CELLS // len(anatomy.encoder.blocks_), _LEAST_ROWS, _MOST_ROWS)
     table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[:size]))
     try:
-        found, coded = explain(model, table), anatomy.columns(table)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # fitting gave them
+            found, coded = explain(model, table), anatomy.columns(table)
     except InputError:  # a few rows may not show how to read their cells
         return None
     assert coded is not None

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,17 +30,22 @@ class Problem:
     folds: Indices
 
     def best_ridge(self) -> float:
-        """By the left-out loss of a few folds."""
+        """By the left-out loss of a few folds, which has one lowest point."""
         n_folds = min(1 + FOLDS * _ENOUGH_OUTPUTS // self.targets.size, FOLDS)
-        losses = dict.fromkeys(_RIDGES, 0.0)
-        jobs = list(product(range(n_folds), _RIDGES))
-        for (fold, ridge), weights in zip(jobs, self.solve(jobs), strict=True):
-            own = self.folds == fold
-            misses = self.targets[own] - self._by_fold[fold] @ weights
-            misses[misses * self.sides[own] < 0] = 0
-            losses[ridge] += self.weights[own] @ np.square(misses).sum(axis=1)
+        fits = self.solve([(fold, ridge) for ridge in _RIDGES for fold in range(n_folds)])
+        best, least = _RIDGES[0], np.inf
+        for ridge in _RIDGES:
+            if (loss := sum(self._loss(fold, next(fits)) for fold in range(n_folds))) > least:
+                break
+            best, least = ridge, loss
         # The loss counts scores that are too small against a ridge, but classes' are rescaled.
-        return min(losses, key=losses.__getitem__) * (2 if self.sides.any() else 1)
+        return best * (2 if self.sides.any() else 1)
+
+    def _loss(self, fold: int, weights: Array) -> float:
+        own = self.folds == fold
+        misses = self.targets[own] - self._by_fold[fold] @ weights
+        misses[misses * self.sides[own] < 0] = 0
+        return float(self.weights[own] @ np.square(misses).sum(axis=1))
 
     def cross_fitted(self, ridge: float) -> tuple[Array, Floats]:
         """The weights from all rows, and each row's scores from the other folds."""

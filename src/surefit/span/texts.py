@@ -154,7 +154,8 @@ def _linear(
         shares[column] = moves.std(axis=0).mean() + 1e-12
         # Until training shows otherwise, a text that says nothing scores as the average one.
         weights[end - 1] += moves.mean(axis=0) / (1 + terms[:, [-1]].sum() / _FEW_EMPTY)
-    scores = np.concatenate([scores, _scores(table.take(others), weights)])
+    if len(others):
+        scores = np.concatenate([scores, _scores(table.take(others), weights)])
     return ridge, weights, scores, shares / shares.sum()
 
 

@@ -32,7 +32,7 @@ def retold_keys(words: Words) -> Floats:
 
 def _pairs(words: Words) -> csr_array:
     within = np.diff(words.rows) == 0
-    pairs = numbered((words.codes[:-1] * len(words.spellings) + words.codes[1:])[within])
+    pairs = numbered((words.codes[:-1] * np.int64(len(words.spellings)) + words.codes[1:])[within])
     return tally(words.rows[1:][within], pairs, (words.size, pairs.max(initial=0) + 1))
 
 

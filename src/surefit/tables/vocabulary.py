@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
-from sklearn.feature_extraction.text import CountVectorizer
 
 from surefit.core.data import UNSEEN, Array, Floats, Indices
-from surefit.tables.words import Words, tally
+from surefit.tables.words import Spellings, Words, tally
 
 MOST_TERMS = 30_000  # of each of the three sorts
 _LEAST_TEXTS = 2  # different ones; a term of one text alone teaches nothing, and could identify it
-_MOST_WORDS = 1_000_000  # that the terms are chosen from, and that are encoded at a time
-_GROUPS = {"analyzer": "char_wb", "ngram_range": (2, 4), "lowercase": False, "dtype": np.float32}
+_MOST_LETTERS = 5_000_000  # that the terms are chosen from, and that are encoded at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, found: Words) -> Self:
-        if (step := 1 + len(found.codes) // _MOST_WORDS) > 1:
+        if (step := 1 + int(found.letters.sum()) // _MOST_LETTERS) > 1:
             found = found.take(np.arange(0, found.size, step))
         distinct = np.unique(found.keys, return_index=True)[1]
         counts = found.counts()[distinct]
@@ -47,10 +44,9 @@ class Vocabulary:
         kept, pair_rarity = _commonest(tally(rows, codes, (found.size, len(pairs)))[distinct])
         pairs, pair_rarity = pairs[np.sort(kept)], pair_rarity[np.argsort(kept)]
 
-        letters = CountVectorizer(**_GROUPS)
-        by_word = csr_array(letters.fit_transform([*found.spellings, "-"])[:-1])
+        names, by_word = found.spellings.groups
         kept, group_rarity = _commonest(counts @ by_word)
-        groups = tuple(letters.get_feature_names_out()[kept])
+        groups = tuple(names[kept])
         return cls(words, pairs, groups, np.concatenate([word_rarity, pair_rarity, group_rarity]))
 
     def encode(self, found: Words) -> csr_array:
@@ -68,14 +64,10 @@ class Vocabulary:
         empty = csr_array((np.diff(whole.indptr + letters.indptr) == 0)[:, None].astype(np.float32))
         return hstack([*halves, empty], format="csr")
 
-    def groups_in(self, spellings: Sequence[str]) -> csr_array:
-        if not (self.groups and spellings):
-            return csr_array((len(spellings), len(self.groups)), dtype=np.float32)
-        return csr_array(self._letters.transform(spellings))
-
-    @cached_property
-    def _letters(self) -> CountVectorizer:
-        return CountVectorizer(**_GROUPS, vocabulary=self.groups)
+    def groups_in(self, spellings: Spellings) -> csr_array:
+        names, by_word = spellings.groups
+        known = np.flatnonzero((places := _places(names.tolist(), self.groups)) >= 0)
+        return by_word @ tally(known, places[known], (len(names), len(self.groups)))
 
 
 def _commonest(counts: csr_array) -> tuple[Indices, Floats]:
@@ -118,15 +110,14 @@ class Passages:
         return len(self.vocabulary.rarity) + 1
 
     def lengths(self) -> Array:
-        found = self.found
-        letters = np.array(list(map(len, found.spellings)), np.int32)[found.codes]
-        return np.bincount(found.rows, letters, found.size)
+        return self.found.letters
 
     def take(self, rows: Indices) -> Self:
         return replace(self, found=self.found.take(rows))
 
     def terms(self) -> csr_array:
-        parts = np.array_split(np.arange(self.found.size), 1 + len(self.found.codes) // _MOST_WORDS)
+        n_parts = 1 + int(self.found.letters.sum()) // _MOST_LETTERS
+        parts = np.array_split(np.arange(self.found.size), n_parts)
         return vstack([self.vocabulary.encode(self.found.take(p)) for p in parts], format="csr")
 
     def near_keys(self) -> Floats:

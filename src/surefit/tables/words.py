@@ -21,17 +21,39 @@ MOST_CHARACTERS = 10_000  # of a cell; the rest is not read
 _SIGN = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _LETTER = rf"[^\pC\pP\pS\pZ{_SIGN}]"
 _WORD = rf"({_LETTER}+(?:'{_LETTER}+)?|[{_SIGN}\p{{So}}\p{{Sc}}!?%+@#]|[:;]-?[()])|."
+_SHARED_LETTERS = 1_000_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _BANDS, _BAND = 12, 3  # of MinHash values
 _ALIKE = 0.6  # the share of their words and word pairs that near-identical texts have in common
 _LEAST_WORDS = 6  # shorter texts are alike by chance
 
 
+class Spellings(list[str]):
+    """Distinct words, with what is slow to work out about them."""
+
+    @cached_property
+    def hashes(self) -> Array:
+        return _mixed(np.array(list(map(text_code, self)), np.uint64))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.array(list(map(len, self)), np.int32)
+
+    @cached_property
+    def groups(self) -> tuple[Array, csr_array]:
+        """The groups of 2 to 4 letters, and how often each word holds each."""
+        from sklearn.feature_extraction.text import CountVectorizer  # slow, and only texts need it
+
+        letters = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4), lowercase=False)
+        counts = csr_array(letters.fit_transform([*self, "-"])[:-1], dtype=np.float32)
+        return letters.get_feature_names_out(), counts
+
+
 @dataclass(frozen=True)
 class Words:
     """All cells' words end to end, in lower case. A missing cell has none."""
 
-    spellings: list[str]
+    spellings: Spellings
     codes: Array  # places in `spellings`
     rows: Array  # of each word, in rising order
     size: int  # the number of cells
@@ -48,20 +70,26 @@ class Words:
         rows = pc.list_parent_indices(runs).to_numpy()[pc.list_parent_indices(coded).to_numpy()]
         codes, spellings = coded.flatten().to_numpy(), words.dictionary.to_pylist()
         kept = codes != (spellings.index("") if "" in spellings else -1)
-        return cls(spellings, codes[kept], rows[kept].astype(np.int32), len(text))
+        return cls(Spellings(spellings), codes[kept], rows[kept].astype(np.int32), len(text))
 
     def take(self, rows: Indices) -> "Words":
-        """These cells, and only their spellings."""
+        """These cells. They share the spellings, unless those are very many."""
         lengths, starts = self.lengths[rows], (np.cumsum(self.lengths) - self.lengths)[rows]
         owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths)
         codes = self.codes[np.arange(len(owners)) + (starts + lengths - lengths.cumsum())[owners]]
+        if self.spellings.sizes.sum() < _SHARED_LETTERS:
+            return Words(self.spellings, codes, owners, len(rows))
         used = np.bincount(codes, minlength=len(self.spellings)) > 0
         renumbered = (np.cumsum(used, dtype=np.int32) - 1)[codes]
-        return Words(list(compress(self.spellings, used)), renumbered, owners, len(rows))
+        return Words(Spellings(compress(self.spellings, used)), renumbered, owners, len(rows))
 
     @cached_property
     def lengths(self) -> Indices:
         return np.bincount(self.rows, minlength=self.size)
+
+    @property
+    def letters(self) -> Array:
+        return np.bincount(self.rows, self.spellings.sizes[self.codes], self.size)
 
     def counts(self) -> csr_array:
         """Cells by spellings."""
@@ -91,7 +119,7 @@ class Words:
         """Each word's row, its hash, and that of it with the word before. Marks are passed over."""
         is_word = np.array([word[:1].isalnum() for word in self.spellings], bool)[self.codes]
         kept = is_word | (np.bincount(self.rows, is_word, self.size) == 0)[self.rows]
-        own = _mixed(np.array(list(map(text_code, self.spellings)), np.uint64))[self.codes[kept]]
+        own = self.spellings.hashes[self.codes[kept]]
         before = np.roll(own, 1) * (np.diff(self.rows[kept], prepend=-1) == 0)
         return self.rows[kept], own, _mixed(_mixed(before) + own)
 
