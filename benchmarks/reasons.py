@@ -36,6 +36,16 @@ def main():
     print_row("worst", "", *(f"{max(each):.1f}" for each in ratios.values()))
 
 
+def large_trees():
+    """On a bare array, no reading of cells hides that reasons visit every leaf."""
+    X = np.random.default_rng(0).normal(size=(60_000, 10))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3:6].sum(axis=1) > 0
+    print_header("leaves", "ratio")
+    for size in (2000, 15_000, 60_000):
+        tree = SRMTreeClassifier().fit(X[:size], y[:size])
+        print_row(tree.get_n_leaves(), f"{cost(tree, X[:5000]):.0f}")
+
+
 def cost(model, X):
     explain(model, X[:2])
     return cpu_seconds(lambda: explain(model, X), 0.1) / cpu_seconds(lambda: model.predict(X), 0.1)
@@ -43,3 +53,4 @@ def cost(model, X):
 
 if __name__ == "__main__":
     main()
+    large_trees()

@@ -84,9 +84,9 @@ def _fetched(cursor):
 
 
 def differences(expected, found, model):
-    """How many labels or sets differ, and the largest gap: relative, for a number over 1."""
+    """How many labels or sets differ, and the largest gap. A number's is in deviations."""
     if "score" not in expected:
-        gaps = (expected - found[list(expected)]).abs() / np.maximum(expected.abs(), 1)
+        gaps = (expected - found[list(expected)]).abs() / expected["prediction"].std()
         return 0, gaps.to_numpy().max()
     if "set" in found and isinstance(found["set"][0], list):
         found = found.assign(set=["|".join(map(str, model.classes_[row])) for row in found["set"]])

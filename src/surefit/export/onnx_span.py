@@ -34,8 +34,9 @@ def rounding(predictor: Chances, chance: float) -> float:
     """
     assert isinstance(predictor.machine, Machine)
     layers, link, chance = predictor.machine.layers, predictor.link, min(max(chance, 0), 1)
-    norm = np.sqrt(sum(np.square(x.coefficients).sum() / (len(x.starts) - 1) for x in layers))
-    return float(1e-7 * norm * chance * (1 - chance) * link.power / link.widths.min())
+    norms = np.sqrt(sum(np.square(x.coefficients).sum(0) / (len(x.starts) - 1) for x in layers))
+    by_class = norms * link.power / link.widths + norms @ np.abs(link.mixing)
+    return float(1e-7 * chance * (1 - chance) * by_class.max())
 
 
 def amounts(graph: Graph, predictor: Amounts, rows: Value) -> tuple[Value, Value]:
