@@ -43,7 +43,7 @@ class Problem:
 
     def _loss(self, fold: int, weights: Array) -> float:
         own = self.folds == fold
-        misses = self.targets[own] - self._by_fold[fold] @ weights
+        misses = self.targets[own] - self.terms[own] @ weights
         misses[misses * self.sides[own] < 0] = 0
         return float(self.weights[own] @ np.square(misses).sum(axis=1))
 
@@ -53,8 +53,8 @@ class Problem:
             self.solve([(k, ridge) for k in range(FOLDS + 1)]),
             np.empty(self.targets.shape),
         )
-        for fold, terms in enumerate(self._by_fold):
-            scores[self.folds == fold] = terms @ next(fits)
+        for own in self.folds == np.arange(FOLDS)[:, None]:
+            scores[own] = self.terms[own] @ next(fits)
         return next(fits).copy(), scores
 
     def solve(self, jobs: Sequence[tuple[int, float]]) -> Iterator[Array]:
@@ -81,10 +81,6 @@ class Problem:
                 stop_if_cancelled()
                 _descend(*sparse, some, *rows, variances, weights)
         return np.hsplit(weights, len(jobs))
-
-    @cached_property
-    def _by_fold(self) -> list[csr_array]:
-        return [self.terms[self.folds == fold] for fold in range(FOLDS)]
 
     @cached_property
     def _squares(self) -> csr_array:

@@ -24,7 +24,7 @@ _MOST_AXES = 8
 _CONSTANT = 0.3
 _LARGEST_FAMILY = 10  # a text that is repeated more often will be repeated in new rows too
 _EVIDENCE = 3.0  # the log likelihood that the texts must gain, or they are left out
-_MOST_LETTERS = 30_000_000  # that the linear SVM learns from; it bounds the memory
+_MOST_LETTERS = 25_000_000  # that the linear SVM learns from; it bounds the memory
 _SAMPLE, _FEW_EMPTY = 2000, 3
 _ROWS_AT_ONCE = 2**14
 
