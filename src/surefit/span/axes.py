@@ -41,16 +41,16 @@ def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) 
 
 
 def find_axes(
-    X: Floats, rows: Indices, features: Sequence[Feature], targets: Array
+    X: Floats, rows: Indices, features: Sequence[Feature], amounts: Array | None
 ) -> tuple[Axis, ...]:
-    """The axes on which these rows differ, and one at the least."""
+    """The axes on which these rows differ, and one at the least. `amounts` are their targets."""
     axes: list[Axis] = []
     for column, feature in enumerate(features):
         cells = X[rows, column]
         if feature.kind == "text":  # its scores are columns of their own
             continue
         if feature.kind == "category":
-            axes += _category_axes(column, cells, targets)
+            axes += _category_axes(column, cells, amounts)
             continue
         known = cells[~np.isnan(cells)]
         axes += _number_axis(column, known)
@@ -85,7 +85,7 @@ def _standardised(values: Floats, shares: Floats) -> Floats:
     return centred / np.sqrt(shares @ centred**2)
 
 
-def _category_axes(column: int, cells: Floats, targets: Array) -> Iterator[Axis]:
+def _category_axes(column: int, cells: Floats, amounts: Array | None) -> Iterator[Axis]:
     # Place 0 is for a gap, and place 1 for a level that training never saw.
     places = (np.nan_to_num(cells, nan=UNSEEN - 1) - (UNSEEN - 1)).astype(np.intp)
     counts = np.bincount(places, minlength=2)
@@ -96,7 +96,7 @@ def _category_axes(column: int, cells: Floats, targets: Array) -> Iterator[Axis]
     # Numbered by their size, the rare levels and the unseen fall on one side of a cell's wall.
     order = np.argsort(np.argsort(counts, kind="stable")).astype(np.float64)
     yield Axis(column, knots, order[1:], gap=order[0], nominal=True)
-    if (leans := _leans(places, counts, targets)) is not None:
+    if amounts is not None and (leans := _leans(places, counts, amounts)) is not None:
         yield Axis(column, knots, leans[1:], gap=leans[0])
     if np.count_nonzero(counts) > _MANY_LEVELS and counts.max() > 2:
         # How common a level is often says something where the level itself is too rare to.
@@ -105,18 +105,16 @@ def _category_axes(column: int, cells: Floats, targets: Array) -> Iterator[Axis]
             yield Axis(column, knots, sizes[1:] / spread, gap=sizes[0] / spread)
 
 
-def _leans(places: Indices, counts: Indices, targets: Array) -> Floats | None:
+def _leans(places: Indices, counts: Indices, amounts: Array) -> Floats | None:
     """Each common level's mean target, so that levels that lean alike can share their evidence.
 
-    A row's own target is in its level's mean, so they must stand far out from the noise.
+    A row's own target is in its level's mean, so they must stand far out from the noise. Classes
+    are too noisy for this: they gain nothing.
     """
     known = counts >= _KNOWN_LEVEL
     if known.sum() < 3:
         return None
-    sums = np.column_stack([np.bincount(places, each, len(counts)) for each in targets.T])
-    means = sums * (known / (counts + _KNOWN_LEVEL))[:, None]
-    direction = np.linalg.eigh(means.T @ (means * counts[:, None]))[1][:, -1]
-    leans = means @ direction
-    spread, noise = leans[places].std(), np.var(targets @ direction - leans[places])
+    leans = np.bincount(places, amounts, len(counts)) * known / (counts + _KNOWN_LEVEL)
+    spread, noise = leans[places].std(), np.var(amounts - leans[places])
     plain = spread**2 * len(places) > _PLAIN_LEAN * (known.sum() - 1) * noise + 1e-9
     return leans / spread if plain else None

@@ -32,7 +32,7 @@ class SpanClassifier(ClassifierMixin, SpanEstimator, Learner):
 
     It takes raw tables: numbers, dates, gaps, and categories with any number of levels. It tunes
     itself by gradient descent on its own left-out loss, which the span gives without folds. It is
-    exact up to 8,000 rows, and beyond that its time grows in step with the rows.
+    exact up to 6,000 rows, and beyond that its time grows in step with the rows.
 
     Parameters
     ----------

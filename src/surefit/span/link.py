@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from surefit.core.data import Array, Floats, Indices
 
-_POWER = 1.5
+_POWER = 1.25
 
 
 class Loss(Protocol):
@@ -16,6 +16,10 @@ class Loss(Protocol):
 
     @property
     def n_parameters(self) -> int: ...
+
+    @property
+    def least_steps(self) -> int:
+        """Of tuning, on a small table."""
 
     def __call__(
         self, outputs: Array, targets: Array, weights: Floats, parameters: Floats
@@ -63,6 +67,7 @@ def softmax(logits: Floats) -> Floats:
 class LogLoss:
     shares: Floats
     n_parameters: int = 3
+    least_steps: int = 22
 
     def targets(self, codes: Indices) -> Array:
         columns = np.arange(len(self.shares) == 2, len(self.shares))
@@ -98,7 +103,7 @@ class LogLoss:
 class PowerLoss:
     """exp(-|residual / scale|^_POWER) at its best scale. With squares, a few rows would steer."""
 
-    n_parameters = 0
+    n_parameters, least_steps = 0, 16
 
     def __call__(
         self, outputs: Array, targets: Array, weights: Floats, parameters: Floats

@@ -1,26 +1,24 @@
 """SpanRegressor: the span machine for a number, with a scale for each row's error."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_consistent_length
 
-from surefit.core.data import Array, CodedTable, Feature, Floats, Footprint
+from surefit.core.data import Array, CodedTable, Floats, Footprint
 from surefit.core.errors import InputError
 from surefit.core.protocols import Card, Scaled
 from surefit.core.rows import row_keys
 from surefit.core.weights import sample_weights
 from surefit.span import inputs, texts
 from surefit.span.base import SpanEstimator
+from surefit.span.doubt import learn_doubt
 from surefit.span.link import PowerLoss
-from surefit.span.machine import Amounts, Machine
-from surefit.span.training import train
-from surefit.span.units import Units, find_units
+from surefit.span.machine import Amounts
+from surefit.span.units import find_units
 
 _TAIL, _WILD = 0.01, 3.0
-_DOUBT_ROWS, _DOUBT_EFFORT = 2500, 0.5
 _LARGEST = 1e150
 
 
@@ -76,7 +74,7 @@ class SpanRegressor(RegressorMixin, Scaled, SpanEstimator):
 
         first = len(targets) - len(trained.left_out)
         errors = (tamed[units.rows] - centre)[first:] / (unit or 1.0) - trained.left_out[:, 0]
-        doubt, typical = self._doubt(table, units, trained.left_out, errors)
+        doubt, typical = learn_doubt(table, units, trained.left_out, errors, self.n_jobs)
         lowest = 0.0 if y[copies > 0].min() >= 0 else -_LARGEST
         typical *= unit or max(abs(centre), 1.0)
         self.predictor_ = Amounts(trained.machine, centre, unit, lowest, doubt, typical)
@@ -88,35 +86,6 @@ class SpanRegressor(RegressorMixin, Scaled, SpanEstimator):
         self.selection_ = like.selection_ if like else trained.selection
         self.footprint_ = Footprint(row_keys(table.values))
         return self
-
-    def _doubt(
-        self, table: CodedTable, units: Units, outputs: Array, errors: Floats
-    ) -> tuple[Machine, float]:
-        """A machine for the roots of the last units' left-out errors, and their mean squared."""
-        last = slice(-min(len(errors), _DOUBT_ROWS), None)
-        values = np.column_stack([table.values[units.rows[last]], outputs[last]])
-        wider = CodedTable(values, (*table.features, Feature("prediction")))
-        groups = None if units.groups is None else units.groups[last]
-        own = replace(
-            units,
-            rows=np.arange(len(values)),
-            weights=units.weights[last],
-            groups=groups,
-            echoes=False,
-        )
-        roots = np.sqrt(np.abs(errors[last]) + 1e-9)
-        mean = np.average(roots, weights=own.weights)
-        targets = (roots / mean - 1).astype(np.float32)[:, None]
-        trained = train(
-            wider,
-            own,
-            targets,
-            PowerLoss(),
-            np.ones(len(targets)),
-            self.n_jobs,
-            effort=_DOUBT_EFFORT,
-        )
-        return trained.machine, float(mean**2)
 
     def predict(self, X: Any, return_scale: bool = False) -> Any:
         """Estimates of the mean. With `return_scale`, also the likely size of each row's error.

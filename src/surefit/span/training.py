@@ -12,7 +12,7 @@ from surefit.core.threads import Mapper, n_threads, workers
 from surefit.local.walls import Walls, divide
 from surefit.span.axes import find_axes, place
 from surefit.span.kernel import Kernel
-from surefit.span.link import Loss
+from surefit.span.link import LogLoss, Loss
 from surefit.span.machine import Layer, Machine
 from surefit.span.sample import Sample
 from surefit.span.solving import Solution, solve_exactly, solve_on_centres
@@ -20,9 +20,10 @@ from surefit.span.space import Space
 from surefit.span.tuning import thinned, tune
 from surefit.span.units import Units
 
-EXACT_ROWS = 8000
+EXACT_ROWS = 6000
 _LEFT_OUT_ROWS, _PROBE_ROWS = 3000, 8000
 _CENTRES, _PARTITIONS, _CELL_ROWS = 1000, 6, 1000
+_FEW_CENTRES = 100
 _CELLS_AT_ONCE = 64
 _ROWS_AT_ONCE = 4096
 
@@ -48,7 +49,8 @@ def train(
 
     Given a machine to be `like`, it keeps that one's axes and kernel.
     """
-    axes = like.axes if like else find_axes(table.values, units.rows, table.features, targets)
+    amounts = None if isinstance(loss, LogLoss) else targets[:, 0]
+    axes = like.axes if like else find_axes(table.values, units.rows, table.features, amounts)
     points = place(axes, table.values, units.rows)
     sample = Sample(points, targets, targets, units.weights, units.groups)
     selection: list[dict[str, Any]] = []
@@ -95,15 +97,13 @@ def _layers_on_cells(
     """
     rng, n = np.random.default_rng(0), len(sample)
     first = sample.group_start(n - min(n // 6, _PROBE_ROWS))
-    centres = np.sort(rng.permutation(thinned(odds, _CENTRES, rng))[:_CENTRES])
-    vectors = sample.points[centres]
-    coefficients = solve_on_centres(kernel, ridge, sample.take(slice(first)), vectors, run)
-    layers = [Layer.of(kernel, Walls.none(), [centres], [coefficients])]
-    chunks = np.array_split(sample.points, 1 + n // _ROWS_AT_ONCE)
-    broad = np.concatenate(run(_expand, (kernel, vectors, coefficients), chunks))
-    sample = replace(sample, residuals=sample.targets - broad)
+    drawn = rng.permutation(thinned(odds, _CENTRES, rng))[:_CENTRES]
+    # Many centres would follow each row's noise, and its neighbours' residuals would give it away.
+    _, rough = _on_centres(kernel, ridge, sample, first, drawn[:_FEW_CENTRES], run)
+    setting, _ = tune(Space.around(kernel, ridge, loss), rough, odds, run, local=True)
+    broad, sample = _on_centres(kernel, ridge, sample, first, np.sort(drawn), run)
+    layers = [broad]
 
-    setting, _ = tune(Space.around(kernel, ridge, loss), sample, odds, run, local=True)
     kernel, shared = setting.kernel, (setting.kernel, setting.ridge, sample, first)
     unexplained, left_out = sample.residuals.copy(), sample.residuals[first:].copy()
     for index in range(_PARTITIONS):
@@ -118,7 +118,19 @@ def _layers_on_cells(
             left_out[probes - first] -= (sample.residuals[probes] - solution.left_out) / _PARTITIONS
         parts = [solution.coefficients / _PARTITIONS for solution in solutions]
         layers.append(Layer.of(kernel, walls, cells, parts))
-    return layers, Solution(coefficients, unexplained, left_out)
+    return layers, Solution(broad.coefficients, unexplained, left_out)
+
+
+def _on_centres(
+    kernel: Kernel, ridge: float, sample: Sample, n_rows: int, centres: Indices, run: Mapper
+) -> tuple[Layer, Sample]:
+    """A layer fitted to the first rows, and all the rows with what it leaves of their targets."""
+    vectors = sample.points[centres]
+    coefficients = solve_on_centres(kernel, ridge, sample.take(slice(n_rows)), vectors, run)
+    chunks = np.array_split(sample.points, 2 + len(sample) // _ROWS_AT_ONCE)
+    outputs = np.concatenate(run(_expand, (kernel, vectors, coefficients), chunks))
+    layer = Layer.of(kernel, Walls.none(), [centres], [coefficients])
+    return layer, replace(sample, residuals=sample.targets - outputs)
 
 
 def _expand(shared: tuple[Kernel, Array, Array], points: Array) -> Array:

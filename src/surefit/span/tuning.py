@@ -11,7 +11,7 @@ from surefit.local.walls import random_cell
 from surefit.span.sample import Sample
 from surefit.span.space import Setting, Space
 
-_ROWS, _STEPS, _LOCAL_STEPS = (1500, 8000, 50_000), (16, 30, 40), 20
+_ROWS, _STEPS, _LOCAL_STEPS = (1500, 8000, 50_000), (30, 40), 20
 _BLOCKS, _BLOCK_ROWS = 2, 375  # in each step
 _CELLS_FROM = 2500  # rows
 _VISITS = 4
@@ -28,18 +28,17 @@ def tune(
     they will have in the end. A `local` machine is tuned on cells alone.
     """
     rng, n = np.random.default_rng(0), len(sample)
-    steps = _LOCAL_STEPS if local else round(np.interp(np.log(n), np.log(_ROWS), _STEPS))
+    by_size = np.interp(np.log(n), np.log(_ROWS), (space.loss.least_steps, *_STEPS))
+    steps = _LOCAL_STEPS if local else round(by_size)
     steps, block_rows = round(steps * effort), round(_BLOCK_ROWS * effort)
-    vector = np.zeros(len(space.precisions))
+    vector, shared = np.zeros(len(space.precisions)), (space, sample)
     mean, square, path, selection = vector, vector, [], []
     for step in range(1, steps + 1):
         announce(f"Weighing the columns{' for the detail' * local}: step {step} of {steps}")
-        setting = space.setting(vector)
-        blocks = _blocks(sample, odds, block_rows, setting, local, rng)
-        results = run(_gradient, space, [(vector, sample.take(rows)) for rows in blocks])
-        size = sum(map(len, blocks))
-        value, gradient = (sum(parts) / size for parts in zip(*results, strict=True))
-        selection.append({"step": step, "score": value, "ridge": setting.ridge})
+        jobs = [(vector, *block) for block in _blocks(n, odds, block_rows, local, rng)]
+        value, gradient, size = map(sum, zip(*run(_gradient, shared, jobs), strict=True))
+        value, gradient = value / size, gradient / size
+        selection.append({"step": step, "score": value, "ridge": space.setting(vector).ridge})
         # The prior yields to as many rows as the steps will see a few times each.
         evidence = min(n, steps * _BLOCKS * block_rows / _VISITS)
         gradient = evidence * gradient + space.precisions * vector
@@ -52,16 +51,16 @@ def tune(
 
 
 def _blocks(
-    sample: Sample, odds: Floats, size: int, setting: Setting, local: bool, rng: np.random.Generator
-) -> list[Indices]:
-    if len(sample) <= 1.25 * size:
-        return [np.arange(len(sample))]
+    n: int, odds: Floats, size: int, local: bool, rng: np.random.Generator
+) -> list[tuple[Indices, int, int]]:
+    """Rows, and the size and seed of the cell to cut from them if they are more than that."""
+    if n <= 1.25 * size:
+        return [(np.arange(n), n, 0)]
     rows = thinned(odds, _BLOCKS * size, rng)
-    n_cells = _BLOCKS if local else int(len(sample) > _CELLS_FROM)
-    spread = setting.kernel.spread
-    cells = [random_cell(sample.points, rows, size * 4 // 3, spread, rng) for _ in range(n_cells)]
+    n_cells = _BLOCKS if local else int(n > _CELLS_FROM)
+    cells = [(rows, size * 4 // 3, int(rng.integers(2**62))) for _ in range(n_cells)]
     drawn = rng.choice(rows, min(len(rows), _BLOCKS * size), replace=False)
-    return [*cells, *map(np.sort, [drawn[:size], drawn[-size:]][n_cells:])]
+    return cells + [(np.sort(part), size, 0) for part in (drawn[:size], drawn[-size:])[n_cells:]]
 
 
 def thinned(odds: Floats, least: int, rng: np.random.Generator) -> Indices:
@@ -71,8 +70,14 @@ def thinned(odds: Floats, least: int, rng: np.random.Generator) -> Indices:
     return rows if len(rows) >= least else np.sort(np.argsort(lots)[:least])
 
 
-def _gradient(space: Space, job: tuple[Floats, Sample]) -> tuple[float, Floats]:
+def _gradient(
+    shared: tuple[Space, Sample], job: tuple[Floats, Indices, int, int]
+) -> tuple[float, Floats, int]:
+    (space, sample), (vector, rows, size, seed) = shared, job
+    if len(rows) > size:
+        spread = space.setting(vector).kernel.spread
+        rows = random_cell(sample.points, rows, size, spread, np.random.default_rng(seed))
     try:
-        return space.gradient(*job)
+        return *space.gradient(vector, sample.take(rows)), len(rows)
     except np.linalg.LinAlgError:  # rounding has defeated the ridge, so ask for more
-        return 0.0, -1.0 * (np.arange(len(job[0])) == 0)
+        return 0.0, -1.0 * (np.arange(len(vector)) == 0), len(rows)

@@ -301,7 +301,9 @@ class Inference:
             alike[CATEGORY_KEYS[style](text)][text] = counts[text]
         sizes = {group.most_common(1)[0][0]: group.total() for group in alike.values()}
         note = ""
-        if len(sizes) >= LEAST_ROWS_TO_JUDGE and len(sizes) > 0.6 * sum(sizes.values()):
+        # Where most cells are blank, being filled says much, and few rows have shown few repeats.
+        distinct = 0.9 if 2 * sum(sizes.values()) < len(cells) and not is_text else 0.6
+        if len(sizes) >= LEAST_ROWS_TO_JUDGE and len(sizes) > distinct * sum(sizes.values()):
             note = "free text" if is_text else "an identifier"
             note = "nested" if pa.types.is_nested(cells.type) else note
         is_left_out = note and name not in self.include
