@@ -53,9 +53,13 @@ def first_refutation(losses: Array, rate: float, delta: float) -> int | None:
     return int(refuted.argmax()) if refuted.any() else None
 
 
+def _rising(scores: Floats) -> Floats:
+    return np.sort(scores, kind="stable")  # which takes one pass if they are sorted already
+
+
 def auc(positives: Floats, negatives: Floats) -> float:
     """The share of pairs in which the positive row scores higher. A tie counts half."""
-    high, low = np.sort(positives), np.sort(negatives)
+    high, low = _rising(positives), _rising(negatives)
     wins = low.searchsorted(high, "left") + low.searchsorted(high, "right")
     return int(wins.sum()) / (2 * len(high) * len(low))
 
@@ -64,7 +68,7 @@ def auc_lower(
     positives: Floats, negatives: Floats, delta: float, random: np.random.Generator
 ) -> float:
     """The lower bound on the AUC, from the scores of independent rows of each class."""
-    few, many = np.sort(positives), np.sort(negatives)  # so that the rows' order does not matter
+    few, many = _rising(positives), _rising(negatives)  # so that the rows' order does not matter
     if len(few) > len(many):
         few, many = -many, -few
     if len(few) == 0:

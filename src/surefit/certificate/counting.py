@@ -10,7 +10,7 @@ from surefit.certificate.costs import cost_matrix
 from surefit.certificate.covering import count_ranges
 from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.ranking import curves, ranking
+from surefit.certificate.ranking import Ranking
 from surefit.certificate.rivals import comparison
 from surefit.certificate.statements import (
     Draft,
@@ -32,8 +32,13 @@ def count(outcomes: Observed, terms: Terms) -> Draft:
         return count_ranges(outcomes, terms)
     truth, labels, groups = outcomes.truth, outcomes.labels, outcomes.groups
     unit, shares = "rows" if groups is None else "groups", row_shares(groups, len(truth))
-    sizes = np.bincount(truth, shares)
-    facts = {"unit": unit, "baseline_label": labels[sizes.argmax()], "curves": curves(outcomes)}
+    sizes, ranking = np.bincount(truth, shares), Ranking.of(outcomes)
+    of_scores = tuple(ranking.statements(terms)) if ranking else ()
+    facts = {
+        "unit": unit,
+        "baseline_label": labels[sizes.argmax()],
+        "curves": ranking and ranking.curves(),
+    }
     facts["baseline_error"] = round(max(1 - sizes.max(), 0.0), 14)
     if outcomes.predicted is None:
         if outcomes.by or terms.costs is not None or outcomes.rival is not None or terms.anytime:
@@ -43,7 +48,7 @@ def count(outcomes: Observed, terms: Terms) -> Draft:
             )
         if len(labels) < 2 or len(np.unique(truth)) < 2:
             raise InputError("Every row has the same label, so the scores have nothing to rank.")
-        statements = tuple(ranking(outcomes, terms))
+        statements = of_scores
         return Draft(
             statements, terms, "auc_lower", facts, digest(truth), statements[0], (outcomes,)
         )
@@ -61,7 +66,7 @@ def count(outcomes: Observed, terms: Terms) -> Draft:
         mistakes.rate("error", outcomes.wrong),
         *_by_class(outcomes, by_class),
         *_by_rule(outcomes, tally),
-        *ranking(outcomes, terms),
+        *of_scores,
         *_by_subgroup(outcomes, tally, mistakes),
         *([] if terms.costs is None else [_cost(outcomes, mistakes, terms.costs)]),
         *([] if outcomes.rival is None else comparison(outcomes, terms)),

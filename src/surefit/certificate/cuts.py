@@ -45,12 +45,12 @@ def complement(level: float) -> float:
 
 def covering_cut(scores: Floats, risk: float, delta: float, groups: Indices | None = None) -> Cut:
     """The highest cut that leaves out at most `risk` of new rows. No cut keeps a score of -inf."""
-    order = np.argsort(scores)
     if groups is None:
-        n, left_out = len(scores), np.arange(1.0, len(scores) + 1)
+        rising, n, left_out = np.sort(scores), len(scores), np.arange(1.0, len(scores) + 1)
         allowed: float = most_errors(n, risk, delta)
     else:
-        sizes = np.bincount(groups)
+        order, sizes = np.argsort(scores), np.bincount(groups)
+        rising = scores[order]
         n, left_out = int(np.count_nonzero(sizes)), np.cumsum(1 / sizes[groups[order]])
         allowed = -1
         if n * kl(0, risk) >= -math.log(delta):
@@ -59,13 +59,13 @@ def covering_cut(scores: Floats, risk: float, delta: float, groups: Indices | No
     lost = int(np.count_nonzero(scores == -np.inf))
     loss = min(float(left_out[lost - 1]), n) if lost else 0.0
     if loss <= allowed:
-        return Cut(float(scores[order[left_out.searchsorted(allowed, "right")]]), True)
+        return Cut(float(rising[left_out.searchsorted(allowed, "right")]), True)
     if loss == n:
         return Cut(math.inf, False, 1.0)
     upper = bounds.binomial_upper if groups is None else bounds.kl_upper
     needed = rows_needed(risk, delta, loss / n)
     growth = needed and max(needed, n + 1) / n
-    return Cut(float(scores[order[lost]]), False, upper(loss, n, delta), growth)
+    return Cut(float(rising[lost]), False, upper(loss, n, delta), growth)
 
 
 def rate_at_cut(

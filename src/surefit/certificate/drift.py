@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
+from surefit.certificate.dependence.geometry import some_of
 from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.words import counted, listed, percent, quoted
 
 _QUANTILES = np.linspace(0, 1, 11)
 _COMMON_LEVELS = 12
+_MOST_ROWS = 100_000
 _FALSE_ALARMS = 0.01  # for a whole table
 _LEAST_SHIFT = 0.1  # in the share of rows, so that a huge table is not flagged for a trifle
 
@@ -34,6 +36,9 @@ class Profile:
 
     @classmethod
     def of(cls, table: CodedTable, n_groups: int) -> "Profile":
+        if len(table) > _MOST_ROWS:
+            n_groups = min(n_groups, _MOST_ROWS)
+            table = table.take(some_of(len(table), _MOST_ROWS))
         marks, rare = [], []
         for feature, values in zip(table.features, table.values.T, strict=True):
             known = values[~np.isnan(values)]

@@ -13,12 +13,13 @@ from surefit.certificate.covering import require_ranges
 from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import cases, examine
+from surefit.certificate.dependence.screening import looks_independent
 from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.forecasting import observe_amounts, own_rule, predicts_amounts
 from surefit.certificate.forecasts import Forecasts, Observed, as_amounts
 from surefit.certificate.goals import DEFAULT_COVERAGE
 from surefit.certificate.issuing import issue
-from surefit.certificate.outcomes import Outcomes, as_labels
+from surefit.certificate.outcomes import Outcomes, as_labels, number
 from surefit.certificate.periods import allow_for_runs
 from surefit.certificate.ranges import RangeRule
 from surefit.certificate.scoring import observe, predict_quietly, with_classes
@@ -162,7 +163,12 @@ def assess(
         raise InputError(f"X has {len(seen):,} rows, but y has {len(y):,} values.")
     keys = np.arange(len(y), dtype=np.uint64) if seen is None else row_keys(seen)
     group_keys = None if groups is None else text_codes(as_labels(groups, "groups", len(y)))
-    evidence = Evidence(anatomy.raw_columns(X), y if amounts else numbered(y))
+    target = y if amounts else numbered(y)
+    plain = groups is None and repeats != "copies"
+    cleared = (
+        plain and columns and looks_independent(anatomy.raw_columns, X, columns, target, repeats)
+    )
+    evidence = Evidence([] if cleared else anatomy.raw_columns(X), target)
     if groups is None and repeats == "copies":
         groups = cases(evidence) if evidence.columns else keys
     outcomes: Observed
@@ -213,7 +219,7 @@ def assess(
         return draft
 
     draft = proved(outcomes.take(~spent) if spent.any() else outcomes, terms, cautious)
-    found += replace(findings, series=None).warnings(() if amounts else np.unique(y).tolist())
+    found += replace(findings, series=None).warnings(() if amounts else number(y)[0])
     found += wild_notices(y) if amounts else []
 
     if columns is not None:

@@ -12,6 +12,7 @@ from surefit.certificate.cuts import Cut
 from surefit.certificate.goals import ClassGoal, Goal, Rule
 from surefit.core.data import Array, Floats, Indices, is_missing
 from surefit.core.errors import InputError
+from surefit.core.raw import first_rows, numbered
 from surefit.core.words import listed
 
 
@@ -37,7 +38,8 @@ def number(*columns: Any) -> tuple[list[Any], list[Indices]]:
     lists, spreads = list[list[Any]](), list[Any]()
     for column in columns:  # a plain array is numbered once, so that a long one stays quick
         is_plain = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
-        few, spread = np.unique(column, return_inverse=True) if is_plain else (column, slice(None))
+        spread: Any = numbered(column) if is_plain and len(column) else slice(None)
+        few = column if isinstance(spread, slice) else column[first_rows(spread)]
         lists.append(few.tolist() if isinstance(few, np.ndarray) else list(few))
         spreads.append(spread)
     values = sorted(set().union(*lists), key=lambda v: (isinstance(v, str), v))

@@ -40,20 +40,27 @@ class Scored:
     def at(self, cuts: Floats) -> tuple[Floats, Floats]:
         """The loss, and the rows or groups, that each of these cuts keeps."""
         own, losses, kept = self.curve
+        if cuts is own:
+            return losses, kept
         places = (-own).searchsorted(-cuts, "right")
         return np.append(0, losses)[places], np.append(0, kept)[places]
 
     @cached_property
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """Each distinct score, highest first, with the loss and the rows or groups it keeps."""
+        if self.groups is None:  # sorting values is far quicker than sorting rows
+            falling, mistaken = np.sort(-self.scores), np.sort(-self.scores[self.wrong])
+            ends = np.flatnonzero(np.append(falling[1:] > falling[:-1], True))
+            lost = mistaken.searchsorted(falling[ends], "right")
+            return -falling[ends], lost.astype(np.float64), ends.astype(np.float64) + 1
         rows = self.take(np.argsort(-self.scores))
+        assert rows.groups is not None
         losses, units = rows.wrong.astype(np.float64), np.ones(len(rows.scores))
-        if rows.groups is not None:  # each row moves the rate of its own group
-            order = np.argsort(rows.groups, kind="stable")
-            first = rows.groups[order].searchsorted(rows.groups[order])
-            seen, wrong = np.arange(1, len(order) + 1) - first, losses[order].cumsum()
-            rates = (wrong - (wrong - losses[order])[first]) / seen
-            losses[order], units[order] = rates - np.roll(rates, 1) * (seen > 1), seen == 1
+        order = np.argsort(rows.groups, kind="stable")  # each row moves the rate of its own group
+        first = rows.groups[order].searchsorted(rows.groups[order])
+        seen, wrong = np.arange(1, len(order) + 1) - first, losses[order].cumsum()
+        rates = (wrong - (wrong - losses[order])[first]) / seen
+        losses[order], units[order] = rates - np.roll(rates, 1) * (seen > 1), seen == 1
         last = np.append(rows.scores[1:] < rows.scores[:-1], True)
         kept = units.cumsum()[last]
         return rows.scores[last], np.clip(losses.cumsum()[last], 0, kept), kept

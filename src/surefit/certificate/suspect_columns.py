@@ -26,7 +26,11 @@ def leak_notices(
 
     Copies of a row count once, or all columns would look leaky.
     """
-    rows = np.unique(keys, return_index=True)[1][:_MOST_ROWS]  # in the keys' random order
+    for share in (min(2 * _MOST_ROWS / len(keys), 1), 1):  # a long table's lowest keys may do
+        rows = np.flatnonzero(keys <= share * (2**64 - 1))
+        rows = rows[np.unique(keys[rows], return_index=True)[1][:_MOST_ROWS]]  # in a random order
+        if len(rows) == _MOST_ROWS or share == 1:
+            break
     if len(rows) < LEAST_ROWS_TO_JUDGE:
         rows = np.arange(min(len(keys), _MOST_ROWS))
     if len(rows) < LEAST_ROWS_TO_JUDGE or len(table.features) < 2:

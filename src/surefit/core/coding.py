@@ -76,7 +76,11 @@ def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Float
 def identifier_reason(name: str, values: Floats) -> str:
     """Why these numbers seem to name rows, not describe them, or "" if they do not."""
     n = len(values)
-    if n < LEAST_ROWS_TO_JUDGE or not np.abs(values).max() < 1e30 or np.any(values[:50] % 1):
+    if (
+        n < LEAST_ROWS_TO_JUDGE
+        or np.any(values[:50] != values[:50].round())
+        or not np.abs(values).max() < 1e30
+    ):
         return ""
     ordered = np.sort(values)
     steps = np.diff(ordered)

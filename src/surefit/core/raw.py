@@ -17,13 +17,18 @@ from surefit.core.rows import row_keys
 
 _WIDEST_DENSE = 200
 _PROJECTIONS = 16
+_MANY = 1000
 
 
 def numbered(values: Array) -> Indices:
     """Each value's place among the distinct ones. Missing values share the last."""
-    head = values[:200]
-    if values.dtype.kind in "fiub" and 2 * len(np.unique(head)) < len(head):
-        return np.searchsorted(np.unique(values), values)  # as sorting indices is slow among ties
+    values, head = np.asarray(values), np.asarray(values[:200])
+    if values.ndim == 1 and values.dtype.kind in "fiub" and 2 * len(np.unique(head)) < len(head):
+        # Sorting indices is slow among ties, and counting is quicker still than sorting values.
+        if values.dtype.kind == "f" or not 0 <= values.min() <= values.max() < _MANY:
+            return np.searchsorted(np.unique(values), values)
+        places = values.astype(np.intp, copy=False)
+        return (np.cumsum(np.bincount(places) > 0) - 1)[places]
     return np.unique(values, return_inverse=True)[1]
 
 

@@ -43,11 +43,11 @@ def examine(evidence: Evidence, groups: Indices | None, repeats: str) -> Finding
     """`groups` are those that the user has declared. One cause explains the symptoms after it."""
     if len(evidence) < LEAST_ROWS or not evidence.columns:
         return Findings()
-    sample = _stretches(len(evidence))
+    sample = stretches(len(evidence))
     if groups is not None:
         # The groups may themselves belong together, or follow each other.
         members = one_of_each(numbered(groups))
-        leaders = evidence.take(members[_stretches(len(members))])
+        leaders = evidence.take(members[stretches(len(members))])
         wider = suspect_grouping(leaders) if len(leaders) >= LEAST_ROWS else None
         return Findings(wider, _interpolated(evidence), series=find_series(leaders))
     part = evidence.take(sample)
@@ -83,7 +83,7 @@ def suspect_grouping(evidence: Evidence) -> Grouping | None:
 def groups_that_err_together(columns: Sequence[RawColumn], lost: Array) -> list[Record]:
     """For a file of predictions, where only the mistakes can show that rows belong together."""
     evidence = Evidence([replace(column, used=False) for column in columns], numbered(lost))
-    return Findings(find_grouping(evidence.take(_stretches(len(evidence))))).warnings()
+    return Findings(find_grouping(evidence.take(stretches(len(evidence))))).warnings()
 
 
 def cases(evidence: Evidence, near: bool | None = None) -> Indices:
@@ -103,7 +103,7 @@ def _interpolated(evidence: Evidence) -> list[int]:
     return find_interpolated(evidence) if evidence.has_classes else []
 
 
-def _stretches(n: int) -> Indices:
+def stretches(n: int) -> Indices:
     """All rows or, of a long table, short runs from all over it."""
     if n <= _MOST_ROWS:
         return np.arange(n)

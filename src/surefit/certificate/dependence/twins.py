@@ -26,8 +26,9 @@ _LARGEST_CASE = 50
 
 def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
     """Of rows as the model sees them. `target` has whole numbers for classes, else floats."""
-    if (distinct := len(np.unique(keys))) > 0.99 * len(keys):  # too few to be worth a test
-        return distinct < len(keys)
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(keys)))
+    if distinct > 0.99 * len(keys):  # too few to be worth a test
+        return bool(distinct < len(keys))
     columns = [
         RawColumn.of("", "number", part[:, 0])
         if part.shape[1] == 1
