@@ -218,6 +218,24 @@ def test_rows_sorted_by_label_are_no_change(model):
     assert [w.code for w in verdict.warnings] == ["sorted_rows"]
 
 
+def test_a_few_rare_rows_sorted_last_are_no_change():
+    X, y = rows(4000, 0)
+    model = calibrate(LogisticRegression().fit(X, y), X, y, MaxError(0.01))
+    X = np.abs(rows(2000, 0, seed=1)[0])
+    verdict = monitor(model, X, 1 * (np.arange(2000) < 1991))  # nine misses, all at the end
+    assert (verdict.refuted, [w.code for w in verdict.warnings]) == (False, ["sorted_rows"])
+
+
+def test_near_copies_count_once_as_they_did_in_the_certificate():
+    def copied(n, seed):
+        X, y = rows(n, seed=seed)
+        X = np.column_stack([X, np.random.default_rng(seed + 9).normal(size=(n, 5))]).repeat(5, 0)
+        return X + np.random.default_rng(seed).normal(0, 0.001, X.shape), y.repeat(5)
+
+    model = CertifiedClassifier(LogisticRegression(), repeats="copies").fit(*copied(600, 0))
+    assert monitor(model, *copied(300, 1)).promise.n == 300
+
+
 def test_groups_are_tested_in_their_own_unit(model):
     X, y = rows(3000)
     grouped = CertifiedClassifier(LogisticRegression(), 0.5).fit(X, y, groups=np.arange(3000) // 3)
@@ -234,7 +252,8 @@ def test_groups_are_tested_in_their_own_unit(model):
     # Shuffled, the small groups end first. That they are the worse ones is no change.
     groups = np.repeat(np.arange(600), np.where(np.arange(600) < 50, 1, 20))
     groups = np.random.default_rng(0).permutation(groups)
-    assert not monitor(grouped, *rows(len(groups), groups < 50, seed=1), groups).refuted
+    verdict = monitor(grouped, *rows(len(groups), groups < 50, seed=1), groups)
+    assert (verdict.refuted, [w.code for w in verdict.warnings]) == (False, ["interleaved_groups"])
 
 
 def test_bad_input(model):

@@ -10,7 +10,7 @@ from surefit.certificate.costs import cost_matrix
 from surefit.certificate.covering import count_ranges
 from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.outcomes import Outcomes
-from surefit.certificate.ranking import Ranking
+from surefit.certificate.ranking import Ranking, curves
 from surefit.certificate.rivals import comparison
 from surefit.certificate.statements import (
     Draft,
@@ -37,7 +37,7 @@ def count(outcomes: Observed, terms: Terms) -> Draft:
     facts = {
         "unit": unit,
         "baseline_label": labels[sizes.argmax()],
-        "curves": ranking and ranking.curves(),
+        "curves": curves(outcomes, ranking),
     }
     facts["baseline_error"] = round(max(1 - sizes.max(), 0.0), 14)
     if outcomes.predicted is None:

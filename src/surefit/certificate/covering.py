@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefit.certificate.cuts import covering_cut
+from surefit.certificate.cuts import ROUNDING, covering_cut
 from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.goals import Coverage
 from surefit.certificate.statements import (
@@ -26,7 +26,6 @@ from surefit.core.data import Floats, Record, notice
 from surefit.core.errors import InputError
 from surefit.core.words import amount
 
-_ROUNDING = 1e-6  # rows tied with the cut must stay inside, however their scale is rounded
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 _NO_GAIN = 0.98
 
@@ -56,7 +55,7 @@ def widened(forecasts: Forecasts, terms: Terms, proofs: Sequence[Forecasts]) -> 
         return forecasts
     risk, delta = terms.goal.risk, _delta(forecasts, terms)
     cuts = [covering_cut(-rows.reaches(), risk, delta, rows.groups) for rows in proofs]
-    threshold = max(0.0, *(-cut.threshold for cut in cuts)) * (1 + _ROUNDING)
+    threshold = max(0.0, *(-cut.threshold for cut in cuts)) * (1 + ROUNDING)
     cut = next((cut for cut in cuts if not cut.met), cuts[0])
     return replace(forecasts, rule=replace(forecasts.rule, threshold=threshold), cut=cut)
 

@@ -17,7 +17,7 @@ from surefit.bounds.betting import anytime_upper
 from surefit.bounds.sample_sizes import most_errors
 from surefit.core.data import Array, Floats, Indices, Record
 
-ROUNDING = 1e-9  # rows tied with a cut must stay inside, however their scores are summed
+ROUNDING = 1e-6  # rows tied with a cut must stay inside, even with scores in single precision
 SEARCH_COST = 10  # a search over cuts proves about what one fixed cut does at delta over this
 
 

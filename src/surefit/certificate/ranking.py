@@ -1,7 +1,7 @@
 """What the scores are worth before any cut: how well they rank, and whether they are chances."""
 
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,30 +9,30 @@ from surefit.bounds.betting import auc, auc_lower
 from surefit.certificate.cuts import seeded_by
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Statement, Terms
-from surefit.core.data import Floats, Record
+from surefit.core.data import Array, Floats, Record
 
 _MOST_BINS, _LEAST_BIN_ROWS, _CURVE_POINTS = 10, 30, 100
 
 
 class Ranking:
-    """The positive class's scores in rising order: of its own rows, of the others, and of all."""
+    """Scores in rising order: of the rows that are hits, of the others, and of all."""
 
-    def __init__(self, outcomes: Outcomes, scores: Floats) -> None:
-        self._outcomes, positive = outcomes, outcomes.truth == outcomes.focus
-        self._hits, self._others = np.sort(scores[positive]), np.sort(scores[~positive])
+    def __init__(self, outcomes: Outcomes, scores: Floats, hits: Array, label: Any = None) -> None:
+        self._outcomes, self._label = outcomes, label
+        self._hits, self._others = np.sort(scores[hits]), np.sort(scores[~hits])
         self._all = np.sort(np.append(self._hits, self._others), kind="stable")  # a quick merge
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> Self | None:
-        """None unless there is a positive class, and the model scores it."""
-        if outcomes.scores is None or outcomes.focus < 0:
+        """Of the positive class, if there is one and the model scores it."""
+        focus, scores = outcomes.focus, outcomes.scores
+        if scores is None or focus < 0 or scores[0, focus] == -np.inf:
             return None
-        scores = outcomes.scores[:, outcomes.focus]
-        return cls(outcomes, scores) if scores[0] > -np.inf else None
+        return cls(outcomes, scores[:, focus], outcomes.truth == focus, outcomes.labels[focus])
 
     def statements(self, terms: Terms) -> Iterator[Statement]:
         outcomes, sides, n = self._outcomes, (self._hits, self._others), len(self._all)
-        label = outcomes.labels[outcomes.focus]
+        label = self._label
         if 0 < len(self._hits) < n:
             found = Statement("auc", (1 - auc(*sides)) * n, n, 1.0, label).unproved()
             if outcomes.groups is None and not terms.anytime:
@@ -53,6 +53,7 @@ class Ranking:
             len(side) - side.searchsorted(cuts[::-1]) for side in (self._all, self._hits)
         )
         return Record(
+            label=self._label,
             flagged=kept / n,
             recall=right / max(right[-1], 1),
             precision=right / kept,
@@ -68,3 +69,12 @@ class Ranking:
         )
         sums = zip(np.diff(ends), np.add.reduceat(self._all, ends[:-1]), np.diff(hits), strict=True)
         return [Record(n=n, predicted=p / n, observed=y / n) for n, p, y in sums]
+
+
+def curves(outcomes: Outcomes, ranking: Ranking | None) -> Record | None:
+    """With no class to flag, the charts are about being right."""
+    if outcomes.scores is None:
+        return None
+    if ranking is None or (outcomes.rule and outcomes.rule.name == "max_error"):
+        ranking = Ranking(outcomes, outcomes.scores.max(axis=1), ~outcomes.wrong)
+    return ranking.curves()

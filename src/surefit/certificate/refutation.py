@@ -3,10 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
 from surefit.bounds.betting import first_refutation
 from surefit.certificate import claims
-from surefit.certificate.cuts import complement
+from surefit.certificate.cuts import complement, seeded_by
+from surefit.certificate.dependence.evidence import Evidence
+from surefit.certificate.dependence.findings import cases
 from surefit.certificate.forecasting import observe_amounts
 from surefit.certificate.forecasts import Observed
 from surefit.certificate.outcomes import as_labels, number
@@ -16,11 +19,12 @@ from surefit.certificate.views import Anatomy
 from surefit.core.coding import text_codes
 from surefit.core.data import Array, Floats, Indices, Record, notice
 from surefit.core.errors import InputError
+from surefit.core.raw import first_rows, numbered
 from surefit.core.rows import row_keys
 from surefit.core.words import listed
 
 _STRETCHES = 10
-_LEAST_TO_LOOK_SORTED = 10  # rows without the commonest value
+_BEYOND_CHANCE = np.log(10_000)
 _DEPENDENCE = ("repeated_rows", "near_copies", "errors_in_runs")
 
 
@@ -51,16 +55,8 @@ class Ledger:
         """Returns this batch's own rate."""
         y = as_labels(y, "y")
         seen, scores = self._observe(X, y)
-        keys = self._group_keys(X, groups, len(y))
-        # An order that is not that of arrival could look like a change, so it is undone.
-        scattered = np.count_nonzero(keys[1:] != keys[:-1]) >= len(np.unique(keys))
-        if is_sorted := any(map(_is_sorted, (y, *scores))):
-            message = (
-                "Rows that are sorted by their label or their score were taken in a random order. "
-                "To notice a change sooner, give rows in their order of arrival."
-            )
-            self._warn("sorted_rows", message)
-        rows = np.argsort(keys, kind="stable") if scattered or is_sorted else np.arange(len(y))
+        keys = self._group_keys(X, y, groups)
+        rows = self._in_order(keys, [number(values)[1][0] for values in (y, *scores)])
         if self._head.name == "auc":
             rows, losses = _pairs(rows, y == self._head.label, scores[0])
         else:
@@ -106,6 +102,23 @@ class Ledger:
             trend=tuple(self._rate(stretch) for stretch in stretches if len(stretch)),
         )
 
+    def _in_order(self, keys: Array, ranks: list[Indices]) -> Indices:
+        """An order that is not that of arrival could look like a change, so it is undone."""
+        units = numbered(keys)
+        if any(map(_is_sorted, ranks)):
+            code, cause = "sorted_rows", "Rows that are sorted by their label or their score"
+        elif np.count_nonzero(np.diff(units)) > units.max():
+            code, cause = "interleaved_groups", "Groups whose rows are not side by side"
+        else:
+            return np.arange(len(keys))
+        message = (
+            f"{cause} were taken in a random order. If this file grows, each run is a new chance "
+            "of a false alarm, so put new rows in a new file, in their order of arrival."
+        )
+        self._warn(code, message)
+        places = seeded_by(units, *ranks).permutation(units.max() + 1)
+        return np.argsort(places[units], kind="stable")
+
     def _rate(self, losses: Floats) -> Record:
         return Record(n=len(losses), observed=self._turn(losses.mean()) if len(losses) else None)
 
@@ -125,16 +138,21 @@ class Ledger:
             return seen, [seen.predicted]
         return seen, [seen.scores[:, seen.focus], seen.scores.max(axis=1), seen.predicted]
 
-    def _group_keys(self, X: Any, groups: Any, n: int) -> Array:
-        """Numbers that are equal within a group, and otherwise in no meaningful order."""
+    def _group_keys(self, X: Any, y: Array, groups: Any) -> Array:
+        """Numbers that are equal within a group."""
         if not self._grouped:
             if groups is not None:
                 raise InputError("This certificate is about rows, not groups. Give no groups.")
-            return np.random.default_rng(0).permutation(n)
+            return np.arange(len(y))
         if groups is not None:
-            return text_codes(as_labels(groups, "groups", n))
+            return text_codes(as_labels(groups, "groups", len(y)))
         if self._anatomy.repeats == "copies" and (seen := self._anatomy.seen(X)) is not None:
-            return row_keys(seen)
+            target = y if self._anatomy.ranges else numbered(y)
+            evidence, keys = Evidence(self._anatomy.raw_columns(X), target), row_keys(seen)
+            if not evidence.columns:
+                return keys
+            copies = numbered(cases(evidence))
+            return keys[first_rows(copies)][copies]
         raise InputError(
             "This certificate is about groups. Give each row's group, with groups= or --group."
         )
@@ -174,11 +192,10 @@ def _pairs(rows: Indices, positive: Array, scores: Floats) -> tuple[Indices, Flo
     return second[unlike], (1 - lead[unlike]) / 2
 
 
-def _is_sorted(values: Array) -> bool:
-    """Also if a column of text was sorted in another order: each value is then one run."""
-    (codes,) = number(values)[1]
-    steps, sizes = np.diff(codes), np.bincount(codes)
-    if len(codes) - sizes.max() < _LEAST_TO_LOOK_SORTED:
-        return False
-    in_runs = np.count_nonzero(steps) < len(sizes) <= len(codes) / _LEAST_TO_LOOK_SORTED
-    return bool(in_runs or steps.min() >= 0 or steps.max() <= 0)
+def _is_sorted(ranks: Indices) -> bool:
+    """Beyond chance. Text may be sorted in another order, so each value in one run counts too."""
+    steps, sizes = np.diff(ranks), np.bincount(ranks)
+    orders = gammaln(len(ranks) + 1) - gammaln(sizes + 1).sum()  # the logarithm of their number
+    if len(sizes) <= len(ranks) / 10 and orders - gammaln(len(sizes) + 1) > _BEYOND_CHANCE:
+        return bool(np.count_nonzero(steps) < len(sizes))
+    return bool(orders > _BEYOND_CHANCE and (steps.min() >= 0 or steps.max() <= 0))
