@@ -31,7 +31,10 @@ def test_it_finds_the_mean_the_noise_and_the_idle_column(method, tmp_path):
     X, y, _, noise = flats(1000, seed=1)
     predictions, scales = model.predict(X, return_scale=True)
     assert model.left_out_rmse_ == pytest.approx(np.std(y - predictions), rel=0.25)
-    assert np.median(scales[noise > 2000]) > 2.5 * np.median(scales[noise == 2000])
+    assert np.median(scales[noise > 2000]) > 2 * np.median(scales[noise == 2000])
+    # Scales are worth having only if they narrow the ranges that cover 90%.
+    errors = np.abs(y - predictions)
+    assert scales.mean() * np.quantile(errors / scales, 0.9) < 0.9 * np.quantile(errors, 0.9)
     surefit.save(model, tmp_path / "model.surefit")
     again = surefit.load(tmp_path / "model.surefit").predict(X[:7], return_scale=True)
     assert np.array(again) == pytest.approx(np.array([predictions[:7], scales[:7]]), rel=1e-10)

@@ -75,7 +75,10 @@ def _remark(column: Data) -> str:
 
 def comparison_line(compared: list[Data]) -> str:
     errors = ", ".join(f"{row['model']} {percent(row['estimated_error'])}" for row in compared)
-    return f"estimated errors: {errors}. The simpler model wins unless another is clearly better."
+    return (
+        f"estimated errors: {errors}. "
+        "The simpler model wins unless another's probabilities are clearly better."
+    )
 
 
 def basis(c: Figures) -> str:

@@ -68,7 +68,7 @@ class Scorer(ABC):
         weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
         ranked = sorted(weights, key=lambda name: -weights[name])
         sentence = "span machine" + " on cells" * (self.method == "cells")
-        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned"
+        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned by its spans"
         return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
 
 
