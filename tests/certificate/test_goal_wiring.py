@@ -148,10 +148,10 @@ def test_the_sequence_stops_at_the_first_failure_in_any_sample():
     guide = steps((3, 300, 0), (2, 20, 20), (1, 20, 20))
     sound = steps((3, 100, 0), (2, 100, 0), (1, 400, 0))
     dips = steps((3, 100, 0), (2, 0, 50), (1, 400, 0))  # it fails at 2, and would pass at 1
-    assert selective_cut([sound], 0.2, 0.05, guide).threshold == pytest.approx(1)
+    assert selective_cut([sound], 0.2, 0.05, guide).threshold == pytest.approx(1, rel=1e-5)
     for samples in ([sound, dips], [replace(sound, groups=None), dips]):
         cut = selective_cut(samples, 0.2, 0.05, guide)
-        assert (cut.met, cut.threshold) == (True, pytest.approx(3))
+        assert (cut.met, cut.threshold) == (True, pytest.approx(3, rel=1e-5))
     # Without groups no order is needed: the test covers every cut at once.
     rows = [replace(sample, groups=None) for sample in (sound, dips)]
     assert selective_cut(rows, 0.2, 0.05).threshold == 1

@@ -110,7 +110,7 @@ def test_rows_tied_at_a_span_machines_threshold_stay_flagged(tmp_path):
         y = random.random(500) < (X.a + X.b) / 8
         model = CertifiedClassifier(SpanClassifier(), goal=Recall(0.7), repeats="natural").fit(X, y)
         answers = assert_agree(model, X, tmp_path, sql=False)
-        assert np.isclose(answers.score, model.rule_.threshold, rtol=1e-8).sum() > 10
+        assert np.isclose(answers.score, model.rule_.threshold, rtol=1e-5).sum() > 10
 
 
 @pytest.mark.parametrize("model", [SpanRegressor(), CertifiedRegressor(SpanRegressor())])

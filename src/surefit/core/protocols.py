@@ -61,10 +61,6 @@ class Described(ABC):
         """A copy fitted to more rows, which should change as few answers as it can."""
         return copy.deepcopy(self).fit(X, y, sample_weight)
 
-    def influence(self, sources: Indices) -> Floats | None:
-        """How much each of the user's columns moves it. `sources` gives each input's column."""
-        return None
-
     def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
         """What each column adds to a row's number or its class's probability, if it can tell."""
         return None

@@ -53,9 +53,6 @@ class SpanEstimator(Described, TunesByGroup, BaseEstimator):
         check_is_fitted(self)
         return self.predictor_.machine.method
 
-    def influence(self, sources: Indices) -> Floats:
-        return np.bincount(sources, self.predictor_.machine.column_weights()).astype(np.float64)
-
     def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions:
         return reasons.contributions(self.predictor_, self._rows(X), classes)
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Floats, Indices
 from surefit.core.protocols import Candidates, Card
-from surefit.svm.machine import Machine
 from surefit.svm.predictor import Duels
 
 _KERNEL_NAMES = {
@@ -17,8 +15,6 @@ _KERNEL_NAMES = {
     "precomputed": "custom-kernel",
 }
 _DIAGNOSTICS = {"margin": "length", "radius": "length", "margin_vc_dim": "transductive"}
-_MOST_COLUMNS = 400
-_WORK = 4e9  # multiplications in all
 
 
 def describe(duels: Duels, facts: dict[str, Any]) -> Card:
@@ -43,15 +39,3 @@ def _candidates(selection: list[dict[str, Any]]) -> Candidates | None:
     title = "candidates, from the loosest fit to the closest"
     places, scores = np.linspace(0, 1, len(rows)).tolist(), [row["score"] for row in rows]
     return Candidates(title, places, scores, rows) if len(rows) > 1 else None
-
-
-def shuffling_effects(duels: Duels, sources: Indices) -> Floats | None:
-    """How far the scores move when a column is shuffled among some support vectors."""
-    machine, n_columns = duels.machine, sources.max() + 1
-    if not isinstance(machine, Machine) or n_columns > _MOST_COLUMNS or not machine.vectors.size:
-        return None
-    size = int(np.clip(_WORK / (n_columns * machine.vectors.size), 20, 150))
-    rows = machine.vectors[np.random.default_rng(0).permutation(len(machine.vectors))[:size]]
-    shuffled = [np.where(sources == c, np.roll(rows, 1, axis=0), rows) for c in range(n_columns)]
-    scores = duels.scores(np.vstack([rows, *shuffled])).reshape(n_columns + 1, -1)
-    return np.abs(scores[1:] - scores[0]).mean(axis=1)

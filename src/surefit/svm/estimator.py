@@ -25,7 +25,7 @@ from surefit.core.targets import targets_for
 from surefit.core.threads import n_threads, workers
 from surefit.core.weights import weigh
 from surefit.svm import inputs, reasons, stability, training
-from surefit.svm.card import describe, shuffling_effects
+from surefit.svm.card import describe
 from surefit.svm.cells import CellMachine, train_cells
 from surefit.svm.diagnostics import Diagnostics
 from surefit.svm.gram import Memory
@@ -271,9 +271,6 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         facts |= {"gamma": self.gamma_, "degree": self.degree_, "selection": self.selection_}
         facts |= {"support_vectors": len(self.support_), "diagnostics": self.diagnostics_}
         return describe(self.predictor_, facts)
-
-    def influence(self, sources: Indices) -> Floats | None:
-        return shuffling_effects(self.predictor_, sources)
 
     def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
         if self.kernel not in KERNELS:

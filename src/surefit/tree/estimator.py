@@ -195,9 +195,6 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     def card(self) -> Card:
         return describe(self.predictor_, self.selection_, self.feature_importances_)
 
-    def influence(self, sources: Indices) -> Floats:
-        return self.feature_importances_
-
     def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions:
         rows = code_rows(self, X, self.predictor_.features)
         return reasons.contributions(self.predictor_, rows, classes)

@@ -93,8 +93,8 @@ class AutoClassifier(Chooser, TunesByGroup, WrappingClassifier):
         seen = Training(reader.fit_transform(table), y, copies, groups)
         if readers and seen.X.texts:
             # Where the texts say something, the learners that cannot read them are not tried.
-            effects = self._compare(readers, reader, seen).influence(reader.sources())
-            if effects is None or effects[list(seen.X.texts)].any():
+            best, texts = self._compare(readers, reader, seen), list(seen.X.texts)
+            if not isinstance(best, SpanClassifier) or best.column_weights_[texts].any():
                 return self
             reader = self._encoder("coded")
             seen = replace(seen, X=reader.fit_transform(table))
