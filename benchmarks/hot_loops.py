@@ -1,4 +1,4 @@
-"""The solver's hot loops beside what this machine can do, and whether they are vectorised.
+"""The solvers' hot loops beside what this machine can do, and whether they are vectorised.
 
 uv run python benchmarks/hot_loops.py
 
@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from surefit.core import lapack
+from surefit.span import kernel
 from surefit.svm import kernel_rows, screening, smo
 
 
@@ -60,6 +61,21 @@ def main():
         seconds, wide = loop(function, arguments)
         rates = f"{operations * n / seconds / peak:.0%}", f"{traffic * n / seconds / 1e9:.0f}"
         harness.print_row(name, f"{1e9 * seconds / n:.2f}", *rates, wide)
+
+    rows, axes = 384, 20  # about a block of the span machine's tuning
+    points, nominal = floats(rows, axes), np.zeros(axes, bool)
+    span_kernel = kernel.Kernel(nominal, np.full(axes, 0.1), np.full(axes, 0.1), 0.5)
+    gradient = points.T.copy(), nominal, floats(rows, rows), floats(axes, rows)
+    span_loops = {  # the work, its values, and the operations for each
+        "span kernel, 20 axes": (partial(span_kernel.between, points, points), 1, 7 * axes + 27),
+        "span gradient, 20 axes": (partial(kernel.pulls, *gradient), 0.5, 4 * axes),
+    }
+    for name, (work, share, operations) in span_loops.items():
+        work()
+        seconds = harness.cpu_seconds(work, most_runs=300) / (share * rows**2)
+        harness.print_row(
+            name, f"{1e9 * seconds:.2f}", f"{operations / seconds / peak:.0%}", "", ""
+        )
 
     matrix = square @ square.T + 1500 * np.eye(1500, dtype=np.float32)
 
