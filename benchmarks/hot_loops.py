@@ -73,9 +73,8 @@ def main():
     for name, (work, share, operations) in span_loops.items():
         work()
         seconds = harness.cpu_seconds(work, most_runs=300) / (share * rows**2)
-        harness.print_row(
-            name, f"{1e9 * seconds:.2f}", f"{operations / seconds / peak:.0%}", "", ""
-        )
+        rate = f"{operations / seconds / peak:.0%}"
+        harness.print_row(name, f"{1e9 * seconds:.2f}", rate, "", "")
 
     matrix = square @ square.T + 1500 * np.eye(1500, dtype=np.float32)
 

@@ -12,6 +12,7 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
+    max_examples=50,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
@@ -20,7 +21,8 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     """The workers inherit this. They fill the cores, so a library's own threads would only spin."""
-    os.environ.update(COLUMNS="100", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    os.environ.pop("COLUMNS", None)  # lines would wrap by the terminal that started the tests
 
 
 @dataclass

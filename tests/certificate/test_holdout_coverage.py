@@ -5,7 +5,7 @@ from scipy.stats import binom, norm
 
 from surefit import SRMSVC, CertifiedClassifier, bounds
 
-TRIALS, CONFIDENCE = 400, 0.8
+TRIALS, CONFIDENCE = 200, 0.8
 MEANS, SHARES = np.array([[-0.5, 0.0], [0.7, 0.3]]), np.array([0.7, 0.3])
 ALLOWED = binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)
 

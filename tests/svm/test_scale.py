@@ -76,7 +76,7 @@ def test_the_inverse_factor(n, dtype):
     lower = matrix.astype(dtype)
     lapack.factor(lower)
     lapack.invert(lower)
-    assert np.tril(lower) == pytest.approx(np.linalg.inv(np.linalg.cholesky(matrix)), abs=1e-6)
+    assert np.abs(np.tril(lower) - np.linalg.inv(np.linalg.cholesky(matrix))).max() < 1e-6
 
 
 def test_threads_share_a_factor_and_do_not_change_it(monkeypatch):

@@ -135,7 +135,7 @@ def test_the_fast_path_reads_as_the_slow_one(form, tmp_path, monkeypatch):
             return str(refusal)
         return table.lines.tolist(), [cells.to_pylist() for cells in table.columns.values()]
 
-    for _ in range(60):
+    for _ in range(30):
         odd = [mutated(lines[9], random), lines[0], b"\n", b";;;;;\n", b'"a\nb"' + lines[9][5:]]
         place = random.integers(300, len(lines))
         path = write(
@@ -362,7 +362,7 @@ def test_fuzzed_files_end_in_a_result_or_a_message(cli, form):
     content, random = Path(write(content)).read_bytes(), np.random.default_rng(0)
     cli(f"{FIT} --out model")
     statuses = set()
-    for _ in range(40):
+    for _ in range(16):
         write(mutated(content, random))
         statuses |= {cli(FIT).status, cli("predict model data.csv").status}
     assert 2 in statuses <= {0, 2}

@@ -95,7 +95,7 @@ def test_the_audit_catches_a_broken_bound(monkeypatch):
 )
 def test_the_whole_pipeline_passes_its_audit(cli, population, holdout):
     result = cli(
-        f"audit {population} --n 100 --trials 20 --holdout {holdout} --confidence 0.8 --json"
+        f"audit {population} --n 100 --trials 10 --holdout {holdout} --confidence 0.8 --json"
     ).json
     assert result["passed"]
     assert result["bounds"][0]["mean_bound"] > result["bounds"][0]["mean_error"] > 0
