@@ -93,14 +93,23 @@ IMPATIENT = """
 import atexit, signal, sys
 from surefit import cli
 
-def command(*_, **__):
+def twice(*_, **__):
     try:
         signal.raise_signal(signal.SIGINT)
     finally:
         signal.raise_signal(signal.SIGINT)
         print("cleaned up")
 
-cli.app = command
+def while_importing(*_, **__):
+    try:
+        twice()
+    except KeyboardInterrupt:
+        raise ImportError("initialization failed")
+
+def too_late(*_, **__):
+    print("cleaned up")
+
+cli.app = globals()[sys.argv[1]]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 atexit.register(signal.raise_signal, signal.SIGINT)
 sys.exit(cli.main())
@@ -108,7 +117,12 @@ sys.exit(cli.main())
 
 
 @posix
-def test_only_the_first_ctrl_c_counts():
-    ended = subprocess.run([sys.executable, "-c", IMPATIENT], capture_output=True, check=False)
-    assert (ended.returncode, ended.stdout) == (130, b"cleaned up\n")
-    assert ended.stderr == b"Error: Interrupted.\n"
+@pytest.mark.parametrize(
+    ("when", "status"), [("twice", 130), ("while_importing", 130), ("too_late", 0)]
+)
+def test_only_the_first_ctrl_c_counts(when, status):
+    ended = subprocess.run(
+        [sys.executable, "-c", IMPATIENT, when], capture_output=True, check=False
+    )
+    assert (ended.returncode, ended.stdout) == (status, b"cleaned up\n")
+    assert ended.stderr == (b"Error: Interrupted.\n" if status else b"")

@@ -59,8 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     try:
-        status = app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        with process.interruptible():
+            status = app(arguments, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
     except CycloptsError as error:
         console.fail(f"{' '.join(str(error).split())} See --help.")
         return 2
@@ -74,7 +75,6 @@ def _run(arguments: Sequence[str] | None) -> int:
         console.fail("Terminated.")
         return ending.status
     except KeyboardInterrupt:
-        process.ignore_interrupts()
         console.fail("Interrupted.")
         return 130
     except BrokenPipeError:  # --out named a pipe, and its reader left

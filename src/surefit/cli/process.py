@@ -12,6 +12,8 @@ from typing import Any, TextIO
 
 from surefit.core.errors import InputError
 
+_interrupted = threading.Event()
+
 
 class Terminated(KeyboardInterrupt):
     """Unwinds as Ctrl-C does, so that drafts are removed."""
@@ -57,6 +59,7 @@ def _terminate(number: int, _: Any) -> None:
 
 
 def _interrupt(*_: Any) -> None:
+    _interrupted.set()
     if not isinstance(sys.exc_info()[1], KeyboardInterrupt):  # or it would cut the clean-up short
         raise KeyboardInterrupt
 
@@ -71,9 +74,18 @@ def take_over() -> None:
         signal.signal(signal.SIGINT, _interrupt)
 
 
-def ignore_interrupts() -> None:
-    if signal.getsignal(signal.SIGINT) is _interrupt:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Ctrl-C comes out as itself, and not after the block, when only the exit is left."""
+    try:
+        yield
+    except Exception:
+        if _interrupted.is_set():  # a compiled module that is loading turns it into an ImportError
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        if signal.getsignal(signal.SIGINT) is _interrupt:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
