@@ -35,6 +35,12 @@ def test_clean_grades_go_to_an_svm_and_clean_rules_to_the_tree():
     assert chosen(AutoClassifier().fit(*seven_node_concept(1500, noise=0)).comparison_) == "tree"
 
 
+def test_an_svm_that_errs_less_on_clean_classes_survives_its_trial():
+    X = np.random.default_rng(0).uniform(-1, 1, (5500, 6))
+    y = X[:, :4].argmax(axis=1)
+    assert AutoClassifier().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.975
+
+
 def test_a_rare_class_is_ranked_and_no_svm_is_paid_for(monkeypatch):
     monkeypatch.delattr(SRMSVC, "_fit")
     random = np.random.default_rng(0)

@@ -17,7 +17,7 @@ from surefit.workflow.judging import Gap, Losses, compare
 
 _TRIAL_ROWS = 600, 2400
 _TREE_BEHIND, _SVM_BEHIND = 1.5, 0.5  # standard errors; an SVM costs far more to fit
-_OVERLAP, _EVEN = 0.05, 0.8
+_CLEAN, _OVERLAP, _EVEN = 0.01, 0.05, 0.8
 
 
 def hold_contest(
@@ -91,6 +91,8 @@ def _lost_on_few_rows(
             again = favourite.refitted(its_few.X, few.y, few.weights)
             pair = Losses.of(_fitted(clone(rival), few), few), Losses.of(again, its_few)
             gap = Gap.between(*pair, weights[rows])
-            if gap.brier > _SVM_BEHIND * gap.noise:
+            # On clean classes, an SVM's probabilities lag behind its answers until it has more rows.
+            is_sharper = gap.error < 0 and pair[0].misranked < _CLEAN
+            if gap.brier > _SVM_BEHIND * gap.noise and not is_sharper:
                 return gap
     return None
