@@ -91,7 +91,7 @@ def _lost_on_few_rows(
             again = favourite.refitted(its_few.X, few.y, few.weights)
             pair = Losses.of(_fitted(clone(rival), few), few), Losses.of(again, its_few)
             gap = Gap.between(*pair, weights[rows])
-            # On clean classes, an SVM's probabilities lag behind its answers until it has more rows.
+            # On clean classes, an SVM's probabilities lag behind its answers at this size.
             is_sharper = gap.error < 0 and pair[0].misranked < _CLEAN
             if gap.brier > _SVM_BEHIND * gap.noise and not is_sharper:
                 return gap
