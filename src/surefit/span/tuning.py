@@ -36,8 +36,8 @@ def tune(
     for step in range(1, steps + 1):
         announce(f"Weighing the columns{' for the detail' * local}: step {step} of {steps}")
         jobs = [(vector, *block) for block in _blocks(n, odds, block_rows, local, rng)]
-        value, gradient, size = map(sum, zip(*run(_gradient, shared, jobs), strict=True))
-        value, gradient = value / size, gradient / size
+        values, gradients, sizes = zip(*run(_gradient, shared, jobs), strict=True)
+        value, gradient = sum(values) / sum(sizes), sum(gradients) / sum(sizes)
         selection.append({"step": step, "score": value, "ridge": space.setting(vector).ridge})
         # The prior yields to as many rows as the steps will see a few times each.
         evidence = min(n, steps * _BLOCKS * block_rows / _VISITS)

@@ -103,7 +103,7 @@ def one_of_each(levels: Indices) -> Indices:
     return np.sort(rows[first_rows(levels[rows])])
 
 
-def narrowed(places: Floats, most: int = _MOST_AXES) -> Floats:
+def narrowed(places: Array, most: int = _MOST_AXES) -> Array:
     """A random projection, which keeps distances roughly and the work bounded."""
     if (width := places.shape[1]) <= most:
         return places
