@@ -21,7 +21,7 @@ SCORES = ("span_estimate", "support_vector_bound", "radius_margin_score", "soft_
 
 
 def certified(model, X, y, holdout=0.2, **extra):
-    estimator = Recipe(model=model, all_rows=not holdout).estimator()
+    estimator = Recipe(model=model, holdout=holdout).estimator()
     return CertifiedClassifier(estimator, holdout).fit(X, y, **extra)
 
 

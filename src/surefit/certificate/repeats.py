@@ -17,12 +17,12 @@ REPEATS = ("check", "copies", "natural")
 def repeat_notice(fresh: int, rows: int, near: bool = False) -> Record:
     verb = "are near-copies of" if near else "repeat"
     cause = "as noise or a join makes them" if near else "more than chance explains"
+    result = f"the bound must also hold on the other {fresh:,} alone" if fresh else "none counts"
     return notice(
         "near_copies" if near else "repeated_rows",
         f"{rows - fresh:,} of {counted(rows, 'certifying row')} {verb} another row, {cause}, so "
-        f"the bound must also hold on the other {fresh:,} alone. If they are copies, pass "
-        "--repeats copies, and count both runs with --models-tried 2. If new rows will repeat "
-        "them, pass --repeats natural.",
+        f"{result}. If they are copies, pass --repeats copies, and count both runs with "
+        "--models-tried 2. If new rows will repeat them, pass --repeats natural.",
     )
 
 
