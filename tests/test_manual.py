@@ -36,7 +36,7 @@ def as_printed(shown, printed):
 
 def rounded(text):
     """The last digits of a float differ between processors."""
-    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.3g}", text).split()
+    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.4g}", text).split()
 
 
 @pytest.mark.parametrize(
