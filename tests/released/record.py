@@ -1,115 +1,110 @@
-"""Writes the records. Run it on the release's code only: README.md has the command."""
+"""Saves a model of every kind, and what each says. README.md has the command."""
 
-import inspect
 import json
+import sys
 import tempfile
-from collections.abc import Mapping
 from contextlib import chdir
-from pkgutil import resolve_name
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from released import surface
+from released.answers import HERE, answers, rows_for, run
 from surefit import (
     SRMSVC,
     AutoClassifier,
     CertifiedClassifier,
+    CertifiedRegressor,
+    Coverage,
+    MaxError,
+    Precision,
+    Recall,
+    SpanClassifier,
+    SpanRegressor,
     SRMTreeClassifier,
     TableEncoder,
+    calibrate,
     save,
 )
 
-PACKAGES = ["", ".bounds", ".lab", ".svm", ".tree", ".certificate", ".store"]
-LAB = ["lab run", "lab dimension", "lab shift", "lab shatter"]
-COMMANDS = ["fit", "predict", "certify", "show", "plan", "bound", "audit", *LAB]
+ROWS = 300
+GROUPS, BY = np.arange(ROWS) % 150, {"side": np.arange(ROWS) % 2, "lot": np.arange(ROWS) % 3}
+COSTS = {("late", "repaid"): 5}
 
 
-def names():
-    public = ["surefit.cli:main", "surefit:__version__"]
-    for package in (f"surefit{suffix}" for suffix in PACKAGES):
-        public += [f"{package}:{name}" for name in resolve_name(package).__all__]
-    found = {}
-    for name in public:
-        value = resolve_name(name)
-        found[name] = _parameters(value)
-        for member in surface.members(value) if inspect.isclass(value) else ():
-            if not member.endswith("_"):  # fitted attributes are checked on fitted models
-                found[f"{name}.{member}"] = _parameters(getattr(value, member, None))
-    return found
+def span(**options):
+    return CertifiedClassifier(SpanClassifier(), **options)
 
 
-def _parameters(value):
-    try:
-        return surface.parameters(value)
-    except (TypeError, ValueError):  # a constant, or a class with a built-in constructor
-        return None
-
-
-def results():
-    for name, result in surface.results().items():
-        if isinstance(result, BaseEstimator):
-            result = surface.fitted_attributes(result)
-        assert isinstance(result, Mapping)
-        yield name, surface.shape(result)
+# Each is an estimator, and the other arguments of its fit.
+ESTIMATORS = {
+    "array-span": (SpanClassifier(class_weight="balanced"), {}),
+    "frame-span": (SpanClassifier(), {}),
+    "frame-binary-span": (span(), {"by": BY}),
+    "frame-auto": (CertifiedClassifier(AutoClassifier()), {}),
+    "frame-worded": (make_pipeline(TableEncoder(output="worded"), SpanClassifier()), {}),
+    "frame-binary-recall": (span(goal=Recall(0.8)), {"by": BY, "costs": COSTS}),
+    "frame-precision": (span(goal=Precision(0.5, "late")), {}),
+    "frame-unmet": (span(goal=Precision(0.99)), {}),
+    "frame-max-error": (span(goal=MaxError(0.3)), {"by": BY}),
+    "frame-coverage": (span(goal=Coverage(0.9)), {"by": BY}),
+    "frame-least-cost": (span(decide="cost"), {"costs": COSTS}),
+    "frame-groups": (span(goal=Recall(0.6, "late")), {"groups": GROUPS, "by": BY}),
+    "frame-time": (span(), {"order": np.arange(ROWS)}),
+    "frame-binary-time-recall": (span(goal=Recall(0.7)), {"order": np.arange(ROWS)}),
+    "price-span": (SpanRegressor(), {}),
+    "price-ranges": (CertifiedRegressor(SpanRegressor()), {"by": BY}),
+    "price-groups": (CertifiedRegressor(SpanRegressor(), goal=Coverage(0.7)), {"groups": GROUPS}),
+    "price-time": (CertifiedRegressor(SpanRegressor()), {"order": np.arange(ROWS)}),
+    "review-span": (span(), {}),
+    "review-alone": (SpanClassifier(), {}),
+    "review-number": (CertifiedRegressor(SpanRegressor()), {}),
+    "typed-tree": (SRMTreeClassifier(min_samples_leaf=2, categorical_features=["code"]), {}),
+    "typed-certified-tree": (CertifiedClassifier(SRMTreeClassifier(max_depth=5)), {}),
+    "untexted-tree": (SRMTreeClassifier(), {}),
+    "untexted-svm": (SRMSVC(C=1, gamma="auto", max_iter=500, probability=True), {}),
+    "named-scaled": (CertifiedClassifier(make_pipeline(StandardScaler(), SRMSVC())), {}),
+    "numbered-span": (span(goal=Recall(0.7)), {}),
+    "csr-tree": (SRMTreeClassifier(), {}),
+    "precomputed-svm": (SRMSVC(kernel="precomputed", C=1, decision_function_shape="ovo"), {}),
+}
+COMMANDS = {
+    "frame-binary-command": "fit data.csv --target y --recall 70% --by home --missing -9",
+    "price-command": "fit data.csv --target y",
+    "frame-rival": "certify frame-binary-command.surefit data.csv --rival guess",
+    "frame-binary-anytime": "certify frame-binary-command.surefit data.csv --anytime",
+}
 
 
 def models():
-    frame, X, y = surface.table(90, seed=0)
-    late, tree, fixed = y == "late", SRMTreeClassifier, {"C": 3.0, "gamma": 0.5}
-    weights, numbered = 1 + np.arange(90) % 3, np.column_stack([X, range(90)])
-
-    def encoded(learner, **options):
-        return make_pipeline(TableEncoder(**options), learner)
-
-    def certified(**options):
-        return CertifiedClassifier(encoded(tree(), output="coded"), **options)
-
-    return {
-        "array-rbf": SRMSVC().fit(X, y),
-        "array-hinge": SRMSVC(loss="hinge", **fixed).fit(X, late, weights),
-        "array-poly": SRMSVC(kernel="poly", degree=3, **fixed).fit(X, late * 7 - 2),
-        "array-linear": SRMSVC(kernel="linear", C=1, class_weight={0: 1, 1: 2}).fit(X, late * 1),
-        "array-hard-margin": SRMSVC(C=np.inf, gamma=2.0).fit(X, late * 1.0),
-        "array-sparse": SRMSVC(**fixed).fit(csr_array(X), y),
-        "array-sparse-linear": SRMSVC(kernel="linear", C=1).fit(csr_array(X), late),
-        "array-cells": SRMSVC(method="cells").fit(X, late),
-        "array-tree": tree(criterion="vc", categorical_features=[2]).fit(X, late),
-        "array-scaled": make_pipeline(StandardScaler(), SRMSVC(**fixed)).fit(X, y),
-        "array-numbered": CertifiedClassifier(tree()).fit(numbered, y),
-        "array-all-rows": CertifiedClassifier(SRMSVC(loss="hinge", **fixed), 0).fit(X, late),
-        "frame-tree": tree(class_weight="balanced").fit(frame, y),
-        "frame-encoder": TableEncoder(missing=["-9"], categorical=["months"]).fit(frame),
-        "frame-pipeline": encoded(SRMSVC(**fixed)).fit(frame, y),
-        "frame-auto": AutoClassifier().fit(frame, y),
-        "frame-groups": certified().fit(frame, y, groups=np.arange(90) % 45),
-        "frame-copies": certified(repeats="copies", models_tried=3).fit(frame, y),
-        "frame-costs-subgroups": certified(confidence=0.9).fit(
-            frame, y, weights, by=frame["home"], costs={("late", "repaid"): 5}
-        ),
-        "frame-all-rows": certified(holdout=0).fit(frame, y),
-        "frame-auto-all-rows": CertifiedClassifier(AutoClassifier(), 0).fit(frame, y),
-        "frame-unlabelled": certified().fit(frame, y, unlabelled=surface.table(200, seed=2)[0]),
-    }
+    for name, (estimator, given) in ESTIMATORS.items():
+        yield name, estimator.fit(*rows_for(name, ROWS, 0), **given)
+    yield "array-binary-span-cells", SpanClassifier().fit(*rows_for("binary", 7000, 0))
+    yield "price-cells", SpanRegressor().fit(*rows_for("price", 6100, 0))
+    X, y = rows_for("array", ROWS, 0)
+    yield "array-copies", span().fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    X, y = rows_for("price", ROWS, 2)
+    yield "price-calibrated", calibrate(ESTIMATORS["price-span"][0], X, y, Coverage(0.8))
 
 
-def write(name, record):
-    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
-    path = surface.HERE / "records" / f"{name}.json"
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+def from_commands():
+    for seed, (name, command) in enumerate(COMMANDS.items()):
+        X, y = rows_for("price" if "price" in name else "frame-binary", ROWS, seed)
+        rival = {"guess": np.where(X["months"] > 30, "late", "repaid")} if "rival" in name else {}
+        X.assign(y=y, **rival).to_csv("data.csv", index=False)
+        run(f"{command} --out {name}.surefit")
+        with open(f"{name}.surefit", "rb") as file:
+            yield name, file.read()
 
 
 if __name__ == "__main__":
-    write("names", names())
-    write("flags", {command: surface.flags(command) for command in COMMANDS})
-    for name, model in models().items():
-        if not (path := surface.HERE / "models" / f"{name}.surefit").exists():
-            save(model, path)
-    write("answers", {path.name: surface.answers(path) for path in surface.model_files()})
-    write("results", dict(results()))
+    paths = []
+    for name, model in models():
+        save(model, path := HERE / "models" / f"{sys.argv[1]}-{name}.surefit")
+        paths.append(path)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        surface.write_inputs()
-        write("keys", {command: surface.json_keys(command) for command in surface.COMMANDS})
+        for name, content in from_commands():
+            (path := HERE / "models" / f"{sys.argv[1]}-{name}.surefit").write_bytes(content)
+            paths.append(path)
+    lines = (f"{json.dumps(path.name)}: {json.dumps(answers(path))}" for path in paths)
+    (HERE / f"answers-{sys.argv[1]}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
