@@ -16,7 +16,7 @@ import harness
 import numpy as np
 
 from surefit import AutoClassifier, SpanRegressor
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import dependent

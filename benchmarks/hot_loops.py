@@ -14,9 +14,9 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from surefit.core import lapack
-from surefit.span import kernel
-from surefit.svm import kernel_rows, screening, smo
+from surefit.learners.span import kernel
+from surefit.learners.svm import kernel_rows, screening, smo
+from surefit.numerics import lapack
 
 
 def floats(*shape):

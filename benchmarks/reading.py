@@ -28,7 +28,7 @@ frame.to_csv("{rows}.csv", index=False)
 TIMED = "{0}\nimport time; start = time.process_time()\n{1}\nprint(time.process_time() - start)"
 PANDAS = TIMED.format("import pandas", "pandas.read_csv('{rows}.csv')")
 SUREFIT = TIMED.format(
-    "from surefit import TableEncoder; from surefit.tables.readers import *",
+    "from surefit import TableEncoder; from surefit.data.readers import *",
     "TableEncoder(output='coded').fit_transform(read_table('{rows}.csv', ReadOptions()))",
 )
 

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from surefit import SRMTreeClassifier
-from surefit.tree.grower import grow
+from surefit.learners.tree.grower import grow
 
 PEER = DecisionTreeClassifier(criterion="entropy", random_state=0)
 

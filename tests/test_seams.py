@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
 from surefit import AutoClassifier, CertifiedClassifier, SRMTreeClassifier, TableEncoder, bounds
-from surefit.core.protocols import Card, Learner
+from surefit.data import blocks
+from surefit.learners.base import Card, Learner
 from surefit.report import page, terminal
 from surefit.report.summary import Summary
-from surefit.tables import blocks
 
 
 class Checkerboard(Learner, ClassifierMixin, BaseEstimator):

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from surefit.certificate.goals import Precision as Precision
     from surefit.certificate.goals import Recall as Recall
     from surefit.certificate.planning import plan as plan
+    from surefit.data.encoder import TableEncoder as TableEncoder
     from surefit.export.files import to_onnx as to_onnx
-    from surefit.span import SpanClassifier as SpanClassifier
-    from surefit.span import SpanRegressor as SpanRegressor
+    from surefit.learners.span import SpanClassifier as SpanClassifier
+    from surefit.learners.span import SpanRegressor as SpanRegressor
+    from surefit.learners.svm import SRMSVC as SRMSVC
+    from surefit.learners.tree import SRMTreeClassifier as SRMTreeClassifier
     from surefit.store import load as load
     from surefit.store import save as save
-    from surefit.svm import SRMSVC as SRMSVC
-    from surefit.tables.encoder import TableEncoder as TableEncoder
-    from surefit.tree import SRMTreeClassifier as SRMTreeClassifier
     from surefit.workflow.audit import audit as audit
     from surefit.workflow.auto import AutoClassifier as AutoClassifier
     from surefit.workflow.calibrating import calibrate as calibrate
@@ -38,18 +38,18 @@ _HOMES = {
     "Certificate": "certificate",
     "CertifiedClassifier": "workflow.certified",
     "CertifiedRegressor": "workflow.certified_regressor",
-    "SRMSVC": "svm",
-    "SpanClassifier": "span",
-    "SpanRegressor": "span",
+    "SRMSVC": "learners.svm",
+    "SpanClassifier": "learners.span",
+    "SpanRegressor": "learners.span",
     "SRMSearch": "workflow.search",
     "audit": "workflow.audit",
     "diagnose": "workflow.foreign",
     "explain": "workflow.explaining",
     "monitor": "workflow.monitoring",
     "plan": "certificate.planning",
-    "SRMTreeClassifier": "tree",
+    "SRMTreeClassifier": "learners.tree",
     "AutoClassifier": "workflow.auto",
-    "TableEncoder": "tables.encoder",
+    "TableEncoder": "data.encoder",
     "certify": "certificate",
     "certify_predictions": "certificate",
     **dict.fromkeys(("Recall", "Precision", "MaxError", "Coverage"), "certificate.goals"),

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from surefit.certificate.dependence.screening import LONG_TABLE, looks_independent
-from surefit.core.coding import as_coded
-from surefit.core.raw import plain_columns
+from surefit.data.frames import as_coded
+from surefit.data.untyped import plain_columns
 
 N = LONG_TABLE + 10_000
 

@@ -11,8 +11,8 @@ import pytest
 from made_up import loans, saved
 from pyarrow import parquet
 
+from surefit.data import outputs
 from surefit.jobs import predict
-from surefit.tables import outputs
 
 TEXTS = ["=1+1", "007", "http://example.org", "<r>&</r>", "{=A1}", "_x000D_", "Łódź", "1e5"]
 posix = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's devices")

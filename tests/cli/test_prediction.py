@@ -11,7 +11,7 @@ import pytest
 from made_up import loans, saved
 
 from surefit import SRMSVC, SRMTreeClassifier, load, save
-from surefit.tables.readers import grid
+from surefit.data.readers import grid
 
 NEW = loans(40, seed=1).drop(columns="outcome")
 

@@ -8,8 +8,8 @@ import pytest
 from made_up import features_and_labels, loans, reviews, saved
 
 import surefit
+from surefit.data.readers import read_parts
 from surefit.jobs import predict as job
-from surefit.tables.readers import read_parts
 
 SAVED = Path(__file__).parents[1] / "store" / "saved"
 REASON = re.compile(r"(\w+) (?:= (.+)|is missing) \(([+-][\d.,]+)\)")

@@ -24,10 +24,10 @@ from surefit import (
     SRMTreeClassifier,
     TableEncoder,
 )
-from surefit.span import training
-from surefit.svm import cells
+from surefit.learners.span import training
+from surefit.learners.svm import cells
 
-pytestmark = pytest.mark.filterwarnings("ignore::surefit.core.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 
 SAVED = Path(__file__).parents[1] / "store" / "saved"
 AMOUNT, KIND, DAY, COUNT = 'größe "€"', "x); DROP TABLE data;--", "select", "_1"

@@ -18,7 +18,7 @@ import surefit
 from surefit import SRMSVC, SRMTreeClassifier, TableEncoder
 from surefit.export.sql import as_expression, as_query
 
-pytestmark = pytest.mark.filterwarnings("ignore::surefit.core.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 
 SPELLINGS = {
     "case": (["Web", "WEB", " web\t"], ["Shop", "webs", "NA"]),

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from surefit import SRMSVC, bounds, lab
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 FINITE = [
     (lab.Thresholds(), 1),

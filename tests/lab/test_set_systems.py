@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefit import bounds, lab
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 families = st.sets(st.integers(0, 127), min_size=1, max_size=90).map(
     lambda masks: [frozenset(i for i in range(7) if mask >> i & 1) for mask in masks]

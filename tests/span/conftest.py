@@ -1,6 +1,6 @@
 import pytest
 
-from surefit.span import training
+from surefit.learners.span import training
 
 
 @pytest.fixture(params=["exact", "cells"])

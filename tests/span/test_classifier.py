@@ -7,7 +7,7 @@ from made_up import blobs, features_and_labels, loans, saved
 
 import surefit
 from surefit import AutoClassifier, SpanClassifier
-from surefit.core.progress import listening
+from surefit.numerics.progress import listening
 from surefit.workflow.judging import left_out
 
 

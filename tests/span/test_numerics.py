@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from surefit.span import solving
-from surefit.span.kernel import SHARPNESS, Kernel
-from surefit.span.link import LogLoss, PowerLoss
-from surefit.span.sample import Sample
-from surefit.span.space import Space
+from surefit.learners.span import solving
+from surefit.learners.span.hyperparameters import Space
+from surefit.learners.span.kernel import SHARPNESS, Kernel
+from surefit.learners.span.link import LogLoss, PowerLoss
+from surefit.learners.span.sample import Sample
 
 NOMINAL = np.array([False, True, False, False, True])
 KERNEL = Kernel(NOMINAL, np.linspace(0.1, 0.5, 5), np.linspace(0.2, 0.0, 5), 0.3)

@@ -13,7 +13,7 @@ from written import SCRIPTS, lexicon, reviews
 
 import surefit
 from surefit import AutoClassifier, CertifiedClassifier, SpanClassifier, SpanRegressor
-from surefit.span import linear, texts
+from surefit.learners.span import linear, texts
 
 
 def with_a_number(n=400, seed=0):

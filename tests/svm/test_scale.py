@@ -14,10 +14,9 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.core import lapack
-from surefit.core.threads import for_both, workers
-from surefit.local import neighbours
-from surefit.svm import coordinates, estimator
+from surefit.learners.svm import coordinates, estimator, neighbours
+from surefit.numerics import lapack
+from surefit.numerics.threads import for_both, workers
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
@@ -179,7 +178,7 @@ def test_cells_on_request(n):
 def test_it_runs_with_nowhere_to_keep_compiled_code():
     """A function with no source file has no place for a cache, as on a read-only install."""
     code = (
-        "from surefit.core.compilation import compiled; from surefit.cli import console\n"
+        "from surefit.numerics.compilation import compiled; from surefit.cli import console\n"
         "with console.working('Adding'): print(compiled(lambda a: a + 1)(1), compiled(lambda a: "
         "a)(3))"
     )

@@ -9,8 +9,8 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 from surefit import SRMSVC, bounds
-from surefit.svm import spans, training
-from surefit.svm.scores import CRITERIA
+from surefit.learners.svm import spans, training
+from surefit.learners.svm.scores import CRITERIA
 
 
 def left_out_margins(model, X, y):
@@ -69,7 +69,9 @@ def test_diagnostics_follow_their_formulas():
 
 def test_diagnostics_wait_until_asked(monkeypatch):
     calls = []
-    monkeypatch.setattr("surefit.svm.scores.squared_radius", lambda *_: calls.append(1) or 4.0)
+    monkeypatch.setattr(
+        "surefit.learners.svm.scores.squared_radius", lambda *_: calls.append(1) or 4.0
+    )
     figures = SRMSVC().fit(*blobs()).diagnostics_
     assert not calls
     assert (figures["radius"], figures.radius, len(calls)) == (2, 2, 1)

@@ -20,11 +20,11 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.core.threads import workers
-from surefit.svm import kernel_rows, low_rank, newton, smo, solver
-from surefit.svm.gram import Gram, KernelMatrix, Memory
-from surefit.svm.kernels import Kernel
-from surefit.svm.training_set import TrainingSet
+from surefit.learners.svm import kernel_rows, low_rank, newton, smo, solver
+from surefit.learners.svm.gram import Gram, KernelMatrix, Memory
+from surefit.learners.svm.kernels import Kernel
+from surefit.learners.svm.training_set import TrainingSet
+from surefit.numerics.threads import workers
 
 KERNELS = [
     {"kernel": "rbf", "gamma": 0.3},
@@ -186,7 +186,7 @@ def test_unscaled_columns_are_still_tuned(kernel):
 ENDLESS_FIT = """
 import signal, sys, threading, numpy as np
 from surefit import SRMSVC
-from surefit.svm import training
+from surefit.learners.svm import training
 signal.signal(signal.SIGINT, signal.default_int_handler)
 X, y = np.random.default_rng(0).normal(size=(3000, 3)), np.arange(3000) % 3
 SRMSVC(C=1, kernel="linear", loss="hinge").fit(X[:30], y[:30])

@@ -11,9 +11,9 @@ import pytest
 from babel.dates import format_date
 
 from surefit import TableEncoder, load, save
-from surefit.core.errors import InputError
-from surefit.tables.labels import labelled_rows, respelled
-from surefit.tables.table import as_table
+from surefit.data.labels import labelled_rows, respelled
+from surefit.data.table import as_table
+from surefit.numerics.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 AMOUNTS = (RANDOM.integers(20, 9000, 60) / 10).tolist()

@@ -14,9 +14,9 @@ from made_up import loans, saved
 from sklearn.datasets import dump_svmlight_file
 
 from surefit import TableEncoder
-from surefit.core import limits
-from surefit.tables.labels import labelled_rows
-from surefit.tables.readers import ReadOptions, delimited, grid, read_table
+from surefit.data.labels import labelled_rows
+from surefit.data.readers import ReadOptions, delimited, grid, read_table
+from surefit.numerics import errors
 
 FIT = "fit data.csv --target outcome --json --model tree"
 
@@ -107,7 +107,7 @@ def numbers(content, folder):
     return np.asarray(TableEncoder(output="coded").fit_transform(rows.table)), rows.labels.tolist()
 
 
-@pytest.mark.filterwarnings("ignore::surefit.core.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_reads_as_the_clean_file(form, tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
@@ -118,7 +118,7 @@ def test_each_form_reads_as_the_clean_file(form, tmp_path, monkeypatch):
     assert labels == book()["outcome"].tolist()
 
 
-@pytest.mark.filterwarnings("ignore::surefit.core.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 @pytest.mark.parametrize("form", ["semicolons", "all quoted", "pipes and old line ends"])
 def test_the_fast_path_reads_as_the_slow_one(form, tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "CHUNK_CELLS", 1)
@@ -309,7 +309,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_refusals_name_their_cause(cli, name, monkeypatch):
-    monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(errors, "FREELY_UNPACKED_BYTES", 10**6)
     make, mention = REFUSED[name]
     write(make())
     cli(FIT).assert_refused(mention)

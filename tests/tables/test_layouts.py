@@ -17,12 +17,12 @@ from pyarrow import parquet
 from sklearn.pipeline import make_pipeline
 
 from surefit import SRMTreeClassifier, TableEncoder
-from surefit.core import limits
-from surefit.core.errors import InputError
-from surefit.tables.labels import labelled_rows
-from surefit.tables.readers import ReadOptions, grid, read_table, totals
-from surefit.tables.sparse import SparseEncoder
-from surefit.tables.spelling import as_text
+from surefit.data.labels import labelled_rows
+from surefit.data.readers import ReadOptions, grid, read_table, totals
+from surefit.data.sparse import SparseEncoder
+from surefit.data.spelling import as_text
+from surefit.numerics import errors
+from surefit.numerics.errors import InputError
 
 CLEAN = loans(120).to_csv(index=False)
 HEADER, _, BODY = CLEAN.partition("\n")
@@ -254,7 +254,7 @@ def test_the_whole_libsvm_file_decides_the_base_and_the_groups():
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_parquet_text_is_measured_before_it_expands(nested, monkeypatch):
-    monkeypatch.setattr(limits, "FREELY_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr(errors, "FREELY_UNPACKED_BYTES", 10**6)
     text = pa.array(["x" * 10**4] * 2000)
     cells = pa.StructArray.from_arrays([text], ["a"]) if nested else text
     parquet.write_table(pa.table({"note": cells}), "data")

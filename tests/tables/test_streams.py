@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surefit.core.errors import InputError
-from surefit.tables.readers import streams
+from surefit.data.readers import streams
+from surefit.numerics.errors import InputError
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 

@@ -5,10 +5,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from written import SCRIPTS, lexicon, reviews
 
 from surefit import TableEncoder
-from surefit.tables import vocabulary
-from surefit.tables.spelling import text_array
-from surefit.tables.vocabulary import Vocabulary
-from surefit.tables.words import Words
+from surefit.data import vocabulary
+from surefit.data.spelling import text_array
+from surefit.data.vocabulary import Vocabulary
+from surefit.data.words import Words
 
 
 def words_of(*texts):

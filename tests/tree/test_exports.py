@@ -14,9 +14,9 @@ from made_up import features_and_labels, loans, saved
 
 from surefit import SRMTreeClassifier, TableEncoder
 from surefit.cli import console
-from surefit.tree import sql
-from surefit.tree.grower import grow
-from surefit.tree.rules import Rules
+from surefit.learners.tree import sql
+from surefit.learners.tree.grower import grow
+from surefit.learners.tree.rules import Rules
 
 ODD = ['a "b"', "it's", "select", "x); DROP TABLE t;--", "<script>", "größe €", "back\\slash"]
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
-from surefit.tree import grower, pruning
-from surefit.tree.grower import grow
-from surefit.tree.pruning import prune_path
-from surefit.tree.structure import LEAF
+from surefit.learners.tree import grower, pruning
+from surefit.learners.tree.grower import grow
+from surefit.learners.tree.pruning import prune_path
+from surefit.learners.tree.structure import LEAF
 
 
 @st.composite

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from surefit import CertifiedClassifier, SRMTreeClassifier, TableEncoder, bounds
-from surefit.tree import guarantee, selection
+from surefit.learners.tree import guarantee, selection
 
 TRIALS, DELTA = 150, 0.2
 

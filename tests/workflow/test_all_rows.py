@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, audit, bounds
-from surefit.svm import estimator, stability
-from surefit.svm.solver import Problem
+from surefit.learners.svm import estimator, stability
+from surefit.learners.svm.solver import Problem
 from surefit.workflow import refit
 
 
@@ -30,7 +30,7 @@ def test_the_svm_bound_lies_near_the_share_of_support_vectors(kernel, loss):
     share = len(svm.support_) / 600
     assert (certificate.method, certificate.n) == ("stable_compression_upper", 510)
     assert share < certificate.error_bound < share + 0.2
-    assert len(svm.footprint_.keys) == 600 > model.estimator_[0].n_samples_seen_ == 90
+    assert len(svm.row_hashes_.keys) == 600 > model.estimator_[0].n_samples_seen_ == 90
     assert "an estimate, not a guarantee" in " ".join(str(certificate).split())
 
 

@@ -11,9 +11,9 @@ from joblib import parallel_config
 from made_up import blobs, loans, rings, saved
 
 from surefit import SRMSVC, SpanClassifier
-from surefit.core.progress import listening
-from surefit.span import training
-from surefit.svm.gram import Gram
+from surefit.learners.span import training
+from surefit.learners.svm.gram import Gram
+from surefit.numerics.progress import listening
 
 
 @pytest.fixture(scope="module")

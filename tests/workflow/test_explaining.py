@@ -24,7 +24,7 @@ from surefit import (
     TableEncoder,
     explain,
 )
-from surefit.core.products import Products
+from surefit.model.product_kernel import Products
 
 
 def shapley(worth, n):

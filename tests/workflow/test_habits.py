@@ -14,7 +14,7 @@ from surefit import (
     TableEncoder,
     certify,
 )
-from surefit.core.errors import DataWarning
+from surefit.numerics.errors import DataWarning
 
 X, Y = loans(80)[["income", "months"]], loans(80)["outcome"] == "late"
 CODED = make_pipeline(TableEncoder(output="coded"), SRMTreeClassifier())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from surefit.bounds._catalogue import CATALOGUE, Formula
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 _NEED_NO_ERRORS = ("finite_realizable_upper",)
 _LARGEST_COUNTED_DIMENSION = 25  # past it, a count of labellings is too long to read

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.errors import InputError
-from surefit.core.parameters import is_number, require
+from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import is_number, require
 
 
 @dataclass(frozen=True)

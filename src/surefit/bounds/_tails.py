@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from surefit.core.data import Floats
+from surefit.numerics.arrays import Floats
 
 
 def last_true(holds: Callable[[float], bool], low: float, high: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from surefit.bounds._tails import last_true
-from surefit.core.data import Array, Floats
+from surefit.numerics.arrays import Array, Floats
 
 # By what share of itself a rate may lie below the one that is tested, under the arcsine law.
 _DROPS = expit(np.linspace(-12, 4, 33))

@@ -8,7 +8,7 @@ from scipy import special
 from surefit.bounds._catalogue import RATE, Rule, each, formula
 from surefit.bounds._tails import invert_binomial, last_true, log_binomial_pmf, log_choose
 from surefit.bounds.holdout import hoeffding
-from surefit.core.parameters import require
+from surefit.numerics.parameters import require
 
 FINITE_CLASS = "The rows are independent draws, and the list of models was fixed beforehand."
 NO_ERRORS = " The model makes no mistake on them."

@@ -8,8 +8,8 @@ from scipy.special import betainc
 
 from surefit.bounds._catalogue import NOT_NEGATIVE, formula
 from surefit.bounds._tails import binomial_cdf, invert_binomial, invert_kl, last_true
-from surefit.core.data import Floats
-from surefit.core.errors import InputError
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
 
 FRESH_ROWS = "The rows are independent draws from one source, and played no part in the model."
 _FRESH_GROUPS = "The groups are independent draws from one source, and were held out whole."

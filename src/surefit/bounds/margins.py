@@ -8,7 +8,7 @@ import numpy as np
 from surefit.bounds._catalogue import NOT_NEGATIVE, Rule, each, formula
 from surefit.bounds._tails import invert_kl, log_sauer_shelah, most_hidden_errors
 from surefit.bounds.vc import vc_relative_upper
-from surefit.core.parameters import require
+from surefit.numerics.parameters import require
 
 _FIXED_RULE = "The kernel, C and any scaling were fixed beforehand, and the solution is unique."
 _FIXED_KERNEL = "The rows are independent draws. The kernel and any scaling were fixed beforehand."

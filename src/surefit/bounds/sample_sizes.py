@@ -10,7 +10,7 @@ from surefit.bounds._tails import binomial_cdf, kl, least_whole
 from surefit.bounds.countable import FINITE_CLASS, NO_ERRORS
 from surefit.bounds.holdout import FRESH_ROWS
 from surefit.bounds.vc import VC_CLASS, vc_budget
-from surefit.core.parameters import require
+from surefit.numerics.parameters import require
 
 _EXACT_POWER = "The exact power of the binomial test"
 _MOST_ROWS = 10**11

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import gammaln
 
-from surefit.core.data import Floats, Indices
+from surefit.numerics.arrays import Floats, Indices
 
 _LOOKS_PER_NAT = 100  # one look for each 1% more rows
 _NEGLIGIBLE = 1e-30  # far below the rounding of the chances that are kept

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from surefit.bounds._catalogue import MATRIX, formula
-from surefit.core.data import Floats
-from surefit.core.errors import InputError
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
 
 
 @formula(

@@ -2,6 +2,5 @@
 
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.models import certify, certify_predictions
-from surefit.core.data import bound_entry
 
 __all__ = ["Certificate", "bound_entry", "certify", "certify_predictions"]

@@ -7,8 +7,8 @@ from typing import Any
 
 from surefit.certificate import wording
 from surefit.certificate.figures import Figures
-from surefit.core.data import Record, jsonable
-from surefit.core.words import as_text
+from surefit.numerics.formatting import as_text
+from surefit.numerics.results import Record, jsonable
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from surefit.certificate.figures import Figures
-from surefit.core.data import Record
-from surefit.core.words import (
+from surefit.numerics.formatting import (
     Grid,
     amount,
     counted,
@@ -17,6 +16,7 @@ from surefit.core.words import (
     printable,
     quoted,
 )
+from surefit.numerics.results import Record
 
 _CLAIMS = {
     "error": "the error on new rows{averaged} is at most {value}",

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Floats
-from surefit.core.errors import InputError
-from surefit.core.words import listed
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
 
 
 def cost_matrix(costs: Any, labels: list[Any]) -> Floats:

@@ -21,8 +21,8 @@ from surefit.certificate.statements import (
     goal_record,
     row_shares,
 )
-from surefit.core.data import Array, Indices
-from surefit.core.errors import InputError
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
 
 _METHODS = {"rows": "binomial_upper", "groups": "group_kl_upper"}
 

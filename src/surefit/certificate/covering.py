@@ -22,9 +22,10 @@ from surefit.certificate.statements import (
     row_shares,
 )
 from surefit.certificate.wild_values import wild_notices
-from surefit.core.data import Floats, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.words import amount
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import amount
+from surefit.numerics.results import Record, notice
 
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 _NO_GAIN = 0.98

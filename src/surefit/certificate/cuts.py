@@ -15,7 +15,8 @@ from surefit import bounds
 from surefit.bounds._tails import binomial_cdf, kl, last_true, least_whole
 from surefit.bounds.betting import anytime_upper
 from surefit.bounds.sample_sizes import most_errors
-from surefit.core.data import Array, Floats, Indices, Record
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.results import Record
 
 ROUNDING = 1e-6  # rows tied with a cut must stay inside, even with scores in single precision
 SEARCH_COST = 10  # a search over cuts proves about what one fixed cut does at delta over this

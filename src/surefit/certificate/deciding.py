@@ -16,7 +16,7 @@ from surefit.certificate.goals import Coverage, Goal, MaxError, Precision, Recal
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.selective import Scored, selective_cut
 from surefit.certificate.statements import Draft, Terms
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 
 def proved(

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
-from surefit.certificate.dependence.geometry import some_of
-from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.words import counted, listed, percent, quoted
+from surefit.data.dataset import UNSEEN, Dataset, Feature
+from surefit.numerics.arrays import Array, Floats, Indices, some_of
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, listed, percent, quoted
+from surefit.numerics.results import Record, notice
 
 _QUANTILES = np.linspace(0, 1, 11)
 _COMMON_LEVELS = 12
@@ -35,7 +36,7 @@ class Profile:
     names: tuple[str, ...] = ()  # not saved: surefit's own models find their columns themselves
 
     @classmethod
-    def of(cls, table: CodedTable, n_groups: int) -> "Profile":
+    def of(cls, table: Dataset, n_groups: int) -> "Profile":
         if len(table) > _MOST_ROWS:
             n_groups = min(n_groups, _MOST_ROWS)
             table = table.take(some_of(len(table), _MOST_ROWS))
@@ -64,12 +65,12 @@ class Profile:
         names = tuple(feature.name for feature in table.features)
         return cls(landmarks, starts, counts, len(table), len(table) / n_groups, names)
 
-    def aligned(self, table: CodedTable) -> CodedTable:
+    def aligned(self, table: Dataset) -> Dataset:
         """Its columns in the certified order, as another library's model may find them by name."""
         places = {feature.name: place for place, feature in enumerate(table.features)}
         if set(self.names) == set(places) and self.names != tuple(places):
             order = [places[name] for name in self.names]
-            return CodedTable(table.values[:, order], tuple(table.features[k] for k in order))
+            return Dataset(table.values[:, order], tuple(table.features[k] for k in order))
         if (width := len(table.features)) != len(self.starts) - 1:
             raise InputError(
                 f"X has {counted(width, 'column')}, but the model was certified on "
@@ -77,7 +78,7 @@ class Profile:
             )
         return table
 
-    def answers(self, table: CodedTable) -> Indices:
+    def answers(self, table: Dataset) -> Indices:
         """Counts that can be summed over the parts of a long table."""
         return _answers(self.landmarks, self.starts, table)
 
@@ -146,7 +147,7 @@ def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
     return f"{'at most' if is_last else 'below'} {mark:,.{7 if abs(mark) >= 1000 else 4}g}"
 
 
-def _answers(landmarks: Floats, starts: Indices, table: CodedTable) -> Indices:
+def _answers(landmarks: Floats, starts: Indices, table: Dataset) -> Indices:
     counts: list[Any] = []
     for column, (start, stop) in enumerate(pairwise(starts)):
         values, marks = table.values[:, column], landmarks[start:stop]

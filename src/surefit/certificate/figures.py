@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from surefit.certificate.statements import Statement
-from surefit.core.data import Record, freeze
+from surefit.numerics.results import Record, freeze
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from surefit.certificate.forecasts import Forecasts, as_amounts
+from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.goals import Coverage, Goal
 from surefit.certificate.ranges import RangeRule
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats
-from surefit.core.errors import DataWarning
-from surefit.core.protocols import Scaled
+from surefit.data.frames import as_amounts
+from surefit.learners.base import Scaled
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import DataWarning
 
 _FEW_VALUES = 20
 _LAST_PLACES = 32  # by which sums in another order may differ

@@ -7,28 +7,9 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.cuts import Cut
-from surefit.certificate.outcomes import Outcomes, Subgroups, as_labels, numbered_parts, taken
+from surefit.certificate.outcomes import Outcomes, Subgroups, numbered_parts, taken
 from surefit.certificate.ranges import RangeRule
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.errors import InputError
-
-_LARGEST = 1e150  # so that squares can be summed
-
-
-def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
-    """One finite number for each row."""
-    cells = as_labels(values, name, n_rows)
-    if cells.dtype.kind == "c":
-        raise InputError(f"Complex data not supported: {name} must hold real numbers.")
-    try:
-        amounts = cells.astype(
-            np.float64, casting="unsafe" if cells.dtype.kind in "OU" else "same_kind"
-        )
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers, and nothing else.") from None
-    if not np.all(np.abs(amounts) < _LARGEST):
-        raise InputError(f"{name} must hold finite numbers below {_LARGEST:g}. Mend the others.")
-    return amounts
+from surefit.numerics.arrays import Array, Floats, Indices
 
 
 @dataclass(frozen=True)

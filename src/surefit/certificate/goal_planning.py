@@ -4,9 +4,9 @@ import math
 
 from surefit.certificate.cuts import complement, risk_supported, rows_needed
 from surefit.certificate.goals import Coverage, Goal, MaxError, Precision, Recall
-from surefit.core import parameters
-from surefit.core.errors import InputError
-from surefit.core.words import counted, exact_percent, percent_down, percent_up
+from surefit.numerics import parameters
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, exact_percent, percent_down, percent_up
 
 _COUNTED = {"recall": "positive", "precision": "flagged", "max_error": "answered", "coverage": ""}
 

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from surefit.certificate.cuts import complement
-from surefit.core import parameters
-from surefit.core.data import Array, Floats, Indices, Record
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.results import Record
 
 
 @dataclass(frozen=True)

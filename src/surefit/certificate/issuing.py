@@ -11,8 +11,8 @@ import scipy
 import surefit
 from surefit.certificate.certificate import Certificate
 from surefit.certificate.statements import PERIOD, Draft, Statement
-from surefit.core.data import Record, bound_entry, notice
-from surefit.core.words import counted, listed, percent, quoted
+from surefit.numerics.formatting import counted, listed, percent, quoted
+from surefit.numerics.results import Record, bound_entry, notice
 
 _FEW_ROWS = 10
 _PAIRED = ("excess", "p_value")  # these make up `comparison`

@@ -16,10 +16,10 @@ from surefit.certificate.dependence.findings import cases, examine
 from surefit.certificate.dependence.screening import looks_independent
 from surefit.certificate.dependence.twins import may_be_copies
 from surefit.certificate.forecasting import observe_amounts, own_rule, predicts_amounts
-from surefit.certificate.forecasts import Forecasts, Observed, as_amounts
+from surefit.certificate.forecasts import Forecasts, Observed
 from surefit.certificate.goals import DEFAULT_COVERAGE
 from surefit.certificate.issuing import issue
-from surefit.certificate.outcomes import Outcomes, as_labels, number
+from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.periods import allow_for_runs
 from surefit.certificate.ranges import RangeRule
 from surefit.certificate.scoring import observe, predict_quietly, with_classes
@@ -27,15 +27,15 @@ from surefit.certificate.statements import Draft, Terms, digest, doubted
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy, choices_are_counted
 from surefit.certificate.wild_values import wild_notices
-from surefit.core import parameters
-from surefit.core.coding import identifiers, text_codes
-from surefit.core.data import Array, Footprint, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.protocols import Described
-from surefit.core.raw import numbered
-from surefit.core.rows import row_keys
-from surefit.core.targets import targets_for
-from surefit.core.words import quoted
+from surefit.data.duplicates import RowHashes, row_keys
+from surefit.data.frames import as_amounts, as_labels, number, targets_for, text_codes
+from surefit.data.identifiers import identifiers
+from surefit.learners.base import Described
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, numbered
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Record, notice
 
 
 def learner_bounds(anatomy: Anatomy, terms: Terms, independent_rows: bool) -> list[Record]:
@@ -130,7 +130,7 @@ def certify(
 class Assessment(NamedTuple):
     certificate: Certificate
     outcomes: Any  # of the rows that were counted, under any rule that they chose
-    footprint: Footprint
+    footprint: RowHashes
 
 
 def assess(
@@ -186,7 +186,7 @@ def assess(
     footprint = anatomy.footprint if terms.goal else anatomy.spent
     if X_train is not None and (training_rows := anatomy.seen(X_train)) is not None:
         named = row_keys(training_rows)
-        footprint = footprint or Footprint(named)
+        footprint = footprint or RowHashes(named)
         others = footprint.keys[~np.isin(footprint.keys, named)]
         footprint = replace(footprint, keys=np.append(named, others))
     trained, found = np.zeros(len(y), bool), list[Record]()
@@ -234,7 +234,7 @@ def assess(
     independent = groups is None and not (footprint and len(footprint.group_keys))
     own = [] if draft.samples[0].rule else learner_bounds(anatomy, terms, independent)
     certificate = issue(draft.warned(*found), own, data_hash=digest(keys, outcomes.truth))
-    footprint = footprint or Footprint(keys[:0])
+    footprint = footprint or RowHashes(keys[:0])
     footprint = replace(
         footprint, keys=np.append(footprint.keys, keys[spent]), held_out_keys=keys[new]
     )

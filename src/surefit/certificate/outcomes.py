@@ -10,42 +10,10 @@ import numpy as np
 
 from surefit.certificate.cuts import Cut
 from surefit.certificate.goals import ClassGoal, Goal, Rule
-from surefit.core.data import Array, Floats, Indices, is_missing
-from surefit.core.errors import InputError
-from surefit.core.raw import first_rows, numbered
-from surefit.core.words import listed
-
-
-def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
-    """One label for each row, none of them missing."""
-    labels = np.asarray(values)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
-    if labels.ndim != 1 or len(labels) == 0:
-        raise InputError(
-            f"{name} must hold one value for each row, but its shape is {labels.shape}."
-        )
-    if n_rows is not None and len(labels) != n_rows:
-        raise InputError(f"{name} has {len(labels):,} values, but there are {n_rows:,} rows.")
-    gaps = labels.dtype.kind == "f" and np.isnan(labels).any()
-    if gaps or (labels.dtype.kind == "O" and any(map(is_missing, set(labels.tolist())))):
-        raise InputError(f"{name} has missing values. Fill them in, or drop those rows.")
-    return labels
-
-
-def number(*columns: Any) -> tuple[list[Any], list[Indices]]:
-    """The distinct values of all the columns in order, and each column's places among them."""
-    lists, spreads = list[list[Any]](), list[Any]()
-    for column in columns:  # a plain array is numbered once, so that a long one stays quick
-        is_plain = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
-        spread: Any = numbered(column) if is_plain and len(column) else slice(None)
-        few = column if isinstance(spread, slice) else column[first_rows(spread)]
-        lists.append(few.tolist() if isinstance(few, np.ndarray) else list(few))
-        spreads.append(spread)
-    values = sorted(set().union(*lists), key=lambda v: (isinstance(v, str), v))
-    places = {value: place for place, value in enumerate(values)}
-    codes = (np.fromiter(map(places.__getitem__, c), np.intp, len(c)) for c in lists)
-    return values, [c[spread] for c, spread in zip(codes, spreads, strict=True)]
+from surefit.data.frames import as_labels, number
+from surefit.numerics.arrays import Array, Floats, Indices, rarest
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
 
 
 class Subgroups(NamedTuple):
@@ -176,11 +144,6 @@ class Outcomes:
         return replace(
             self, **taken(self, ("truth", "predicted", "scores", "rival", "first_lost"), rows)
         )
-
-
-def rarest(sizes: Array) -> int:
-    """The place of the smallest class that has a row. Of equals, the last, as "yes" and 1 are."""
-    return len(sizes) - 1 - int(np.where(sizes > 0, sizes, np.inf)[::-1].argmin())
 
 
 def _answers(values: Any, name: str, y_true: Array) -> Array:

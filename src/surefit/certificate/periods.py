@@ -10,9 +10,10 @@ from surefit.certificate.counting import count
 from surefit.certificate.dependence.sharing import sharing
 from surefit.certificate.forecasts import Observed
 from surefit.certificate.statements import PERIOD, Draft, Tally
-from surefit.core.data import Array, Floats, notice
-from surefit.core.raw import RawColumn
-from surefit.core.words import percent
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import percent
+from surefit.numerics.results import notice
 
 _PERIODS = 4
 _FALSE_ALARMS = 0.005

@@ -7,10 +7,10 @@ from surefit.bounds._tails import binomial_cdf, least_whole
 from surefit.bounds.sample_sizes import most_errors
 from surefit.certificate.goal_planning import plan_goal
 from surefit.certificate.goals import Goal
-from surefit.core import parameters
-from surefit.core.data import Record
-from surefit.core.errors import InputError
-from surefit.core.words import counted, exact_percent, percent, percent_up
+from surefit.numerics import parameters
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, exact_percent, percent, percent_up
+from surefit.numerics.results import Record
 
 
 class Plan(Record):

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from surefit.core.data import Floats
+from surefit.numerics.arrays import Floats
 
 
 @dataclass(frozen=True)

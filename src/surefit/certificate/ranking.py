@@ -9,7 +9,8 @@ from surefit.bounds.betting import auc, auc_lower
 from surefit.certificate.cuts import seeded_by
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Statement, Terms
-from surefit.core.data import Array, Floats, Record
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.results import Record
 
 _MOST_BINS, _LEAST_BIN_ROWS, _CURVE_POINTS = 10, 30, 100
 

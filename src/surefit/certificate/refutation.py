@@ -12,16 +12,15 @@ from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import cases
 from surefit.certificate.forecasting import observe_amounts
 from surefit.certificate.forecasts import Observed
-from surefit.certificate.outcomes import as_labels, number
 from surefit.certificate.scoring import observe
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
-from surefit.core.coding import text_codes
-from surefit.core.data import Array, Floats, Indices, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.raw import first_rows, numbered
-from surefit.core.rows import row_keys
-from surefit.core.words import listed
+from surefit.data.duplicates import row_keys
+from surefit.data.frames import as_labels, number, text_codes
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
+from surefit.numerics.results import Record, notice
 
 _STRETCHES = 10
 _BEYOND_CHANCE = np.log(10_000)

@@ -6,10 +6,11 @@ from surefit import bounds
 from surefit.certificate.counting import count
 from surefit.certificate.forecasts import Observed
 from surefit.certificate.statements import Draft
-from surefit.core.data import Array, Floats, Footprint, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.rows import first_of_each, shuffled_keys
-from surefit.core.words import counted
+from surefit.data.duplicates import RowHashes, shuffled_keys
+from surefit.numerics.arrays import Array, Floats, first_of_each
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted
+from surefit.numerics.results import Record, notice
 
 REPEATS = ("check", "copies", "natural")
 
@@ -56,7 +57,7 @@ def allow_for_repeats(
 
 
 def overlap(
-    footprint: Footprint, X: Floats, keys: Array, group_keys: Array | None, repeats: str
+    footprint: RowHashes, X: Floats, keys: Array, group_keys: Array | None, repeats: str
 ) -> tuple[Array, list[Record]]:
     """Which of these rows must not be counted, and a warning if any might be training rows."""
     trained, found = np.isin(keys, footprint.keys), []
@@ -95,18 +96,18 @@ def overlap(
     return trained, found
 
 
-def _more_than_usual(trained: Array, footprint: Footprint) -> bool:
+def _more_than_usual(trained: Array, footprint: RowHashes) -> bool:
     """Whether these rows match training rows far more often than those match each other."""
     usual = bounds.binomial_upper(_repeated(footprint), len(footprint.keys), 1e-4)
     return bool(bounds.binomial_lower(int(trained.sum()), len(trained), 1e-4) > usual)
 
 
-def _repeated(footprint: Footprint) -> int:
+def _repeated(footprint: RowHashes) -> int:
     _, sizes = np.unique(footprint.keys, return_counts=True)
     return int(sizes[sizes > 1].sum())
 
 
-def _is_whole_table_in(footprint: Footprint, keys: Array) -> bool:
+def _is_whole_table_in(footprint: RowHashes, keys: Array) -> bool:
     """Where single rows prove nothing, a whole table is still known by its keys' sum."""
     tables = footprint.keys, np.concatenate([footprint.keys, footprint.held_out_keys])
     ends = ((table, part) for table in tables for part in (keys[: len(table)], keys[-len(table) :]))

@@ -6,7 +6,7 @@ from surefit import bounds
 from surefit.bounds._tails import kl
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Statement, Tally, Terms
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 
 def comparison(outcomes: Outcomes, terms: Terms) -> list[Statement]:

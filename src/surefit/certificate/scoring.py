@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.certificate.goals import ClassGoal
-from surefit.certificate.outcomes import Outcomes, as_labels, number
+from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats
-from surefit.core.errors import DataWarning, InputError
-from surefit.core.words import listed
+from surefit.data.frames import as_labels, number
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.formatting import listed
 
 
 class Scores(NamedTuple):

@@ -15,7 +15,7 @@ from scipy.special import betainccinv, log_ndtr, ndtri, rel_entr, softmax
 from surefit import bounds
 from surefit.bounds.sequential import passing_counts
 from surefit.certificate.cuts import ROUNDING, SEARCH_COST, Cut, seeded_by
-from surefit.core.data import Array, Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices
 
 _GUIDING_SHARE = 0.2
 _GROUP_CUTS = 120

@@ -11,9 +11,10 @@ from surefit.bounds.betting import anytime_upper
 from surefit.certificate.cuts import Cut, complement, rate_at_cut
 from surefit.certificate.goals import Goal, Rule
 from surefit.certificate.ranges import RangeRule
-from surefit.core import parameters
-from surefit.core.data import Array, Floats, Indices, Record, bound_entry
-from surefit.core.errors import InputError
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import Record, bound_entry
 
 PERIOD = "time period"  # the column of the statements about each stretch of time
 FLOORS = ("recall", "precision", "answered_share", "coverage", "auc")

@@ -6,17 +6,19 @@ import numpy as np
 
 from surefit.certificate.dependence.geometry import ranked
 from surefit.certificate.dependence.groups import Grouping
-from surefit.core.coding import LEAST_ROWS_TO_JUDGE
-from surefit.core.data import Array, CodedTable, Feature, Floats, Indices, Record, notice
-from surefit.core.raw import RawColumn, numbered
-from surefit.core.words import quoted
+from surefit.data.dataset import Dataset, Feature
+from surefit.data.identifiers import LEAST_ROWS_TO_JUDGE
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Floats, Indices, numbered
+from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Record, notice
 
 _MOST_ROWS = 20_000
 _UNEXPLAINED = 0.01  # of the variance of the ranks
 
 
 def leak_notices(
-    table: CodedTable,
+    table: Dataset,
     keys: Array,
     truth: Array,
     grouping: Grouping | None,

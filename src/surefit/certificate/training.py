@@ -8,9 +8,8 @@ from surefit.certificate.counting import count
 from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.repeats import matter, repeat_notice
 from surefit.certificate.statements import Draft, Terms
-from surefit.core.data import Array
-from surefit.core.protocols import TrainingTest
-from surefit.core.rows import first_of_each
+from surefit.learners.base import TrainingTest
+from surefit.numerics.arrays import Array, first_of_each
 
 
 def count_training(

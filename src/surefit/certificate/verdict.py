@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from surefit.certificate import claims
-from surefit.core.data import Record, jsonable
-from surefit.core.words import (
+from surefit.numerics.formatting import (
     Grid,
     Passage,
     as_text,
@@ -16,6 +15,7 @@ from surefit.core.words import (
     printable,
     quoted,
 )
+from surefit.numerics.results import Record, jsonable
 
 _SHOWN_COLUMNS = 10
 

@@ -12,11 +12,14 @@ from surefit.certificate.certificate import Certificate
 from surefit.certificate.drift import Profile
 from surefit.certificate.goals import Rule
 from surefit.certificate.ranges import RangeRule
-from surefit.core.coding import as_coded
-from surefit.core.data import CodedTable, Floats, Footprint, Record
-from surefit.core.errors import DataWarning
-from surefit.core.protocols import Described, Reader, Step
-from surefit.core.raw import RawColumn, plain_columns
+from surefit.data.dataset import Dataset
+from surefit.data.duplicates import RowHashes
+from surefit.data.frames import as_coded
+from surefit.data.untyped import RawColumn, plain_columns
+from surefit.learners.base import Described, Reader, Step
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import DataWarning
+from surefit.numerics.results import Record
 
 
 class Wrapper(ABC):
@@ -44,7 +47,7 @@ class Anatomy:
     learner: Any
     chosen: bool = False  # whether a search picked it
     resampled: bool = False  # whether a step may have changed the rows that the learner saw
-    footprint: Footprint | None = None
+    footprint: RowHashes | None = None
     comparison: list[dict[str, Any]] | None = None
     certificate: Certificate | None = None
     profile: Profile | None = None
@@ -61,7 +64,7 @@ class Anatomy:
             return model.anatomy()
         if isinstance(model, Described):
             return cls(
-                [model.encoder_] if model.encoder_ else [], model, footprint=model.footprint_
+                [model.encoder_] if model.encoder_ else [], model, footprint=model.row_hashes_
             )
         if hasattr(model, "best_estimator_"):  # another library's search
             best = cls.of(model.best_estimator_)
@@ -74,7 +77,7 @@ class Anatomy:
         return cls(steps, inner.learner, inner.chosen, resampled, inner.spent, inner.comparison)
 
     @property
-    def spent(self) -> Footprint | None:
+    def spent(self) -> RowHashes | None:
         """The footprint, counting the rows that chose a goal's rule as training rows."""
         if (own := self.footprint) and self.certificate and self.certificate.goal:
             return replace(own, keys=np.append(own.keys, own.held_out_keys))
@@ -85,7 +88,7 @@ class Anatomy:
         """The TableEncoder in front, if there is one."""
         return self.steps[0] if self.steps and isinstance(self.steps[0], Reader) else None
 
-    def columns(self, X: Any) -> CodedTable | None:
+    def columns(self, X: Any) -> Dataset | None:
         """The user's own columns, as numbers."""
         if self.encoder is None:
             return None if hasattr(X, "tocsr") else as_coded(X)

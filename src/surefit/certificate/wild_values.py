@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from surefit.core.data import Floats, Record, notice
+from surefit.numerics.arrays import Floats
+from surefit.numerics.results import Record, notice
 
 _GAP, _RARE = 10, 0.01
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from surefit.certificate import claims
 from surefit.certificate.figures import Figures
-from surefit.core.data import Record
-from surefit.core.words import (
+from surefit.numerics.formatting import (
     Grid,
     Passage,
     amount,
@@ -18,6 +17,7 @@ from surefit.core.words import (
     printable,
     quoted,
 )
+from surefit.numerics.results import Record
 
 KINDS = {
     "guarantee": "holds at the stated confidence",

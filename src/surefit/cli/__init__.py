@@ -17,12 +17,14 @@ from surefit.cli.certify import certify
 from surefit.cli.examples import examples
 from surefit.cli.export import export
 from surefit.cli.fit import fit
+from surefit.cli.flags import as_flag
 from surefit.cli.lab import lab
 from surefit.cli.monitor import monitor
 from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show
-from surefit.core.errors import InputError
+from surefit.numerics.arguments import spelling_arguments
+from surefit.numerics.errors import InputError
 
 app = App(
     name="surefit",
@@ -53,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if done, 1 if unmet or alarmed, 2 on bad input."""
     if arguments is None and threading.current_thread() is threading.main_thread():
         process.take_over()
-    with process.guarding():
+    with process.guarding(), spelling_arguments(as_flag):
         return _run(arguments)
 
 

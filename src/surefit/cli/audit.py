@@ -42,8 +42,8 @@ def audit(
         json: Print one JSON object and nothing else.
     """
     with console.working("Auditing"):
-        from surefit.core.data import jsonable
         from surefit.jobs.audit import audit_population
+        from surefit.numerics.results import jsonable
 
         settings = {"n": n, "trials": trials, "holdout": holdout, "confidence": confidence}
         result, notices = audit_population(

@@ -7,7 +7,7 @@ from cyclopts import Group, Parameter
 
 from surefit.cli import console
 from surefit.cli.options import Flag, OptionalShare
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 _SECTIONS = {
     "holdout": "On held-out rows",
@@ -96,8 +96,8 @@ def bound(
     """
     from surefit.bounds._calculator import describe, evaluate
     from surefit.bounds._catalogue import CATALOGUE
-    from surefit.core.data import jsonable
-    from surefit.core.words import Passage, as_text
+    from surefit.numerics.formatting import Passage, as_text
+    from surefit.numerics.results import jsonable
 
     if confidence is not None and delta is not None:
         raise InputError("Give --confidence or --delta, but not both.")
@@ -128,7 +128,7 @@ def bound(
 
 
 def _value(row: dict[str, Any]) -> str:
-    from surefit.core.words import bound_text, percent
+    from surefit.numerics.formatting import bound_text, percent
 
     if "value" not in row:
         return ", ".join(row["needs"])

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from surefit.cli import console
 from surefit.cli.options import Aiming, Certifying, Flag, Reading, Source
-from surefit.core.errors import InputError
-from surefit.core.files import check_outputs, default_output
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import check_outputs, default_output
 
 
 def certify(

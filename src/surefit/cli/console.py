@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-from surefit.core.progress import listening
-from surefit.core.words import printable
+from surefit.numerics.formatting import printable
+from surefit.numerics.progress import listening
 
 
 def command_line() -> str:
@@ -60,7 +60,7 @@ def _say_compiling() -> None:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show progress on a terminal."""
-    from surefit.core.compilation import watching_compilation
+    from surefit.numerics.compilation import watching_compilation
 
     with ExitStack() as stack:
         if sys.stderr.isatty():

@@ -4,7 +4,7 @@ from importlib.metadata import files
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.core.files import replacing
+from surefit.numerics.files import replacing
 
 
 def examples() -> None:

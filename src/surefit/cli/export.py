@@ -5,7 +5,7 @@ from typing import Literal
 
 from surefit.cli import console
 from surefit.cli.options import Flag
-from surefit.core.files import check_outputs, default_output
+from surefit.numerics.files import check_outputs, default_output
 
 _HINTS = {
     "onnx": "It has an input for each column that the model uses, under that column's name.",

@@ -7,9 +7,9 @@ from cyclopts import Group, Parameter
 
 from surefit.cli import console
 from surefit.cli.options import Aiming, Certifying, Flag, Names, Reading, Seed, Share, Source
-from surefit.core.errors import InputError
-from surefit.core.files import check_outputs, default_output
 from surefit.jobs.cluster import on_cluster
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import check_outputs, default_output
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 

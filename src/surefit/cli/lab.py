@@ -10,8 +10,8 @@ from cyclopts import App, Parameter
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Seed, Source
-from surefit.core.errors import InputError
-from surefit.core.words import counted, listed, printable, quoted
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, listed, printable, quoted
 
 lab = App(name="lab", help="Compute VC theory, and reproduce its classic experiments.")
 
@@ -254,7 +254,7 @@ def _more(count: int) -> str:
 
 
 def _answer(json: bool, record: dict[str, Any], blocks: list[Any]) -> None:
-    from surefit.core.words import as_text
+    from surefit.numerics.formatting import as_text
 
     if json:
         console.say_json(record)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Reading, Source
-from surefit.core.errors import InputError
-from surefit.core.files import check_outputs
-from surefit.core.words import as_text, printable
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import check_outputs
+from surefit.numerics.formatting import as_text, printable
 
 
 def monitor(

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, validators
 
-from surefit.core.words import quoted
 from surefit.jobs import requests
+from surefit.numerics.formatting import quoted
 
 
 def _share(_: Any, tokens: Any) -> float:

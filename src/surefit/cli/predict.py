@@ -11,8 +11,8 @@ from cyclopts import Parameter, validators
 
 from surefit.cli import console
 from surefit.cli.options import Flag, Names, Reading, Source
-from surefit.core.files import check_outputs
-from surefit.core.words import counted, printable
+from surefit.numerics.files import check_outputs
+from surefit.numerics.formatting import counted, printable
 
 _NOT_CAUSES = "Reasons describe the model, not causes."
 Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
@@ -56,9 +56,9 @@ def predict(
 
     with ExitStack() as stack:
         with console.working("Predicting"):
+            from surefit.data.csv_output import CsvWriter
+            from surefit.data.outputs import table_writer
             from surefit.jobs import predict as job
-            from surefit.tables.csv_output import CsvWriter
-            from surefit.tables.outputs import table_writer
 
             # Standard output too gets all rows or none.
             stream = stack.enter_context(tempfile.TemporaryFile())

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 _interrupted = threading.Event()
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from surefit.certificate import wording
 from surefit.cli import console
-from surefit.core.words import as_text, printable
 from surefit.jobs.gates import failures
 from surefit.jobs.requests import Certifying
+from surefit.numerics.formatting import as_text, printable
 from surefit.report import terminal
 from surefit.report.summary import Summary
 

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
 
 
 def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:

@@ -9,12 +9,12 @@ from operator import add
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from surefit.core.data import UNSEEN, Feature
+from surefit.data import numbers, spelling
+from surefit.data.blocks import FARTHEST, Block, Categories
+from surefit.data.columns import CATEGORY_KEYS, Column
+from surefit.data.dataset import UNSEEN, Feature
 from surefit.export.graph import DOUBLE, Graph, Value
 from surefit.export.parts import Parts
-from surefit.tables import numbers, spelling
-from surefit.tables.blocks import FARTHEST, Block, Categories
-from surefit.tables.columns import CATEGORY_KEYS, Column
 from surefit.workflow.splitting import Blank
 
 _SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace())

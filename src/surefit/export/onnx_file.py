@@ -8,17 +8,18 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Feature, jsonable
-from surefit.core.errors import InputError
-from surefit.core.words import listed
+from surefit.data.columns import DURATIONS, Column
+from surefit.data.dataset import Feature
 from surefit.export import onnx_span, onnx_svm, onnx_tree
 from surefit.export.graph import BOOL, DOMAINS, DOUBLE, Graph, Value
 from surefit.export.onnx_cells import learner_rows
 from surefit.export.parts import Parts, name_of, unlike
-from surefit.span.machine import Amounts, Chances
-from surefit.svm.predictor import Duels
-from surefit.tables.columns import DURATIONS, Column
-from surefit.tree.rules import Rules
+from surefit.learners.span.machine import Amounts, Chances
+from surefit.learners.svm.predictor import Duels
+from surefit.learners.tree.rules import Rules
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
+from surefit.numerics.results import jsonable
 from surefit.workflow.answering import rule_of, scored_class
 
 Outputs = dict[str, tuple[Value, int]]  # each with its type

@@ -6,11 +6,11 @@ from operator import add
 
 import numpy as np
 
-from surefit.core.data import Array
 from surefit.export.graph import DOUBLE, FLOAT, INT, Graph, Value
-from surefit.span.axes import Axis
-from surefit.span.kernel import SHARPNESS
-from surefit.span.machine import LEAST_DOUBT, Amounts, Chances, Layer, Machine
+from surefit.learners.span.kernel import SHARPNESS
+from surefit.learners.span.machine import LEAST_DOUBT, Amounts, Chances, Layer, Machine
+from surefit.learners.span.warping import Axis
+from surefit.numerics.arrays import Array
 
 
 def chances(graph: Graph, predictor: Chances, rows: Value) -> Value:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from surefit.core.contributions import dense
-from surefit.core.data import Floats, Indices
 from surefit.export.graph import DOUBLE, Graph, Value
-from surefit.svm.cells import ABSENT_CLASS, Cell, CellMachine
-from surefit.svm.machine import Machine
-from surefit.svm.predictor import Duels
+from surefit.learners.svm.cells import ABSENT_CLASS, Cell, CellMachine
+from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.predictor import Duels
+from surefit.model.shapley import dense
+from surefit.numerics.arrays import Floats, Indices
 
 
 def chances(graph: Graph, duels: Duels, rows: Value) -> Value:

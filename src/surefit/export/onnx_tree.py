@@ -3,8 +3,8 @@
 import numpy as np
 
 from surefit.export.graph import INT, Graph, Value
-from surefit.tree.rules import Rules
-from surefit.tree.structure import LEAF
+from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.structure import LEAF
 
 
 def chances(graph: Graph, rules: Rules, rows: Value) -> Value:

@@ -11,18 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy, Wrapper
-from surefit.core.data import Feature
-from surefit.core.errors import DataWarning, InputError
-from surefit.core.protocols import Described
-from surefit.core.words import listed, quoted
-from surefit.span import SpanClassifier, SpanRegressor
-from surefit.span.texts import TextMachine
-from surefit.svm import SRMSVC
-from surefit.svm.kernels import KERNELS
-from surefit.tables.columns import Column
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.sparse import SparseEncoder
-from surefit.tree import SRMTreeClassifier
+from surefit.data.columns import Column
+from surefit.data.dataset import Feature
+from surefit.data.encoder import TableEncoder
+from surefit.data.sparse import SparseEncoder
+from surefit.learners.base import Described
+from surefit.learners.span import SpanClassifier, SpanRegressor
+from surefit.learners.span.texts import TextMachine
+from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.kernels import KERNELS
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.formatting import listed, quoted
 from surefit.workflow.splitting import Blank
 
 

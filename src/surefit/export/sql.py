@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.scoring import Scores
-from surefit.core.data import Feature, Floats
-from surefit.core.errors import InputError
-from surefit.core.words import printable
+from surefit.data.dataset import Feature
 from surefit.export import sql_linear
 from surefit.export.parts import Parts, name_of, unlike
 from surefit.export.sql_inputs import learner_inputs
 from surefit.export.sql_steps import TABLE, Steps, case, flag, largest, real, total
-from surefit.svm.machine import Machine
-from surefit.svm.predictor import Duels
-from surefit.tree.rules import Rules
-from surefit.tree.sql import as_sql
-from surefit.tree.sql_cells import literal
-from surefit.tree.structure import LEAF
+from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.predictor import Duels
+from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.sql import as_sql
+from surefit.learners.tree.sql_cells import literal
+from surefit.learners.tree.structure import LEAF
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import printable
 from surefit.workflow.answering import SET_MARK, Columns, decided, rule_of, scored_class
 from surefit.workflow.splitting import Blank
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 
 from sklearn.preprocessing import StandardScaler
 
-from surefit.core.data import Feature
-from surefit.core.errors import InputError
-from surefit.core.words import listed
+from surefit.data.blocks import FARTHEST, Block, Categories
+from surefit.data.dataset import Feature
 from surefit.export.parts import Parts, name_of
 from surefit.export.sql_steps import Steps, case, clipped, flag, real, total
-from surefit.tables.blocks import FARTHEST, Block, Categories
-from surefit.tree.sql_cells import MOST_CHANGES, Cells, literal, replaced
+from surefit.learners.tree.sql_cells import MOST_CHANGES, Cells, literal, replaced
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
 from surefit.workflow.splitting import Blank
 
 

@@ -4,10 +4,10 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from surefit.core.data import Floats
 from surefit.export.sql_steps import Steps, case, clipped, flag, largest, real, total
-from surefit.svm.machine import Machine
-from surefit.svm.predictor import Duels
+from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.predictor import Duels
+from surefit.numerics.arrays import Floats
 
 
 def chances(steps: Steps, duels: Duels, machine: Machine, inputs: dict[int, str]) -> list[str]:

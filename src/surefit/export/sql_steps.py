@@ -5,7 +5,7 @@ The steps are materialised, or a database would paste each expression into all t
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 TABLE, ROW = "data", "surefit_row"
 _MOST_COLUMNS = 1990  # SQLite allows 2,000

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Record
-from surefit.core.errors import InputError
+from surefit.data.encoder import TableEncoder
+from surefit.data.labels import labelled_rows
+from surefit.data.readers import read_table
 from surefit.jobs.fit import Recipe
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Aiming, Certifying, Reading
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import labelled_rows
-from surefit.tables.readers import read_table
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import Record
 from surefit.workflow.audit import Audit, audit
 from surefit.workflow.populations import POPULATIONS
 

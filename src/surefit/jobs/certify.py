@@ -11,7 +11,7 @@ from surefit.certificate.certificate import naming, warned
 from surefit.certificate.deciding import proved
 from surefit.certificate.dependence.findings import groups_that_err_together
 from surefit.certificate.forecasting import own_rule
-from surefit.certificate.forecasts import Forecasts, as_amounts
+from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.goals import DEFAULT_COVERAGE
 from surefit.certificate.issuing import issue
 from surefit.certificate.outcomes import Outcomes
@@ -20,17 +20,10 @@ from surefit.certificate.scoring import Scores
 from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.views import Anatomy
 from surefit.certificate.wild_values import wild_notices
-from surefit.core.data import Array, Floats
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
-from surefit.core.words import listed, quoted
-from surefit.jobs.notices import collecting
-from surefit.jobs.requests import Aiming, Certifying, Reading
-from surefit.report import page
-from surefit.report.summary import Summary
-from surefit.tables.amounts import filled_amounts_in
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import (
+from surefit.data.amounts import filled_amounts_in
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_amounts
+from surefit.data.labels import (
     Labelled,
     is_yes,
     labelled_rows,
@@ -38,8 +31,16 @@ from surefit.tables.labels import (
     require_unit,
     respelled,
 )
-from surefit.tables.readers import read_table
-from surefit.tables.table import Table
+from surefit.data.readers import read_table
+from surefit.data.table import Table
+from surefit.jobs.notices import collecting
+from surefit.jobs.requests import Aiming, Certifying, Reading
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
+from surefit.numerics.formatting import listed, quoted
+from surefit.report import page
+from surefit.report.summary import Summary
 
 _MOST_LABELS = 1000
 

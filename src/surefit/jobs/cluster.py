@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from surefit.core.errors import InputError
+from surefit.numerics.errors import InputError
 
 _PATIENCE = 10  # seconds
 

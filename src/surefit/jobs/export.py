@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from surefit.core.data import Record
-from surefit.core.files import replacing
 from surefit.export.files import to_onnx
 from surefit.export.sql import as_query
 from surefit.jobs.models import load_model
 from surefit.jobs.notices import collecting
+from surefit.numerics.files import replacing
+from surefit.numerics.results import Record
 
 
 def export(path: Path, form: str, out: Path) -> list[Record]:

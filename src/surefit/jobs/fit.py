@@ -11,24 +11,25 @@ from sklearn.pipeline import Pipeline
 
 from surefit.certificate.certificate import naming, warned
 from surefit.certificate.dependence.findings import FILE_ORDER
-from surefit.core.data import Array, Record
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
-from surefit.core.words import amount, quoted
+from surefit.data.encoder import TableEncoder
+from surefit.data.labels import labelled_rows, require_classes
+from surefit.data.readers import read_table
+from surefit.data.sparse import SparseEncoder, as_columns
+from surefit.data.table import Table
 from surefit.jobs.models import described
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Aiming, Certifying, Reading
+from surefit.learners.span import SpanClassifier, SpanRegressor
+from surefit.learners.svm import SRMSVC
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.arrays import Array
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
+from surefit.numerics.formatting import amount, quoted
+from surefit.numerics.results import Record
 from surefit.report import page
 from surefit.report.summary import Summary
-from surefit.span import SpanClassifier, SpanRegressor
 from surefit.store import as_bytes
-from surefit.svm import SRMSVC
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.labels import labelled_rows, require_classes
-from surefit.tables.readers import read_table
-from surefit.tables.sparse import SparseEncoder, as_columns
-from surefit.tables.table import Table
-from surefit.tree import SRMTreeClassifier
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
 from surefit.workflow.certified_regressor import CertifiedRegressor

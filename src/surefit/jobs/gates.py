@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from surefit.core.errors import InputError
-from surefit.core.words import quoted
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
 
 if TYPE_CHECKING:
     from surefit.certificate import Certificate

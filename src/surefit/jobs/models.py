@@ -10,17 +10,17 @@ import pyarrow as pa
 from sklearn.base import is_classifier, is_regressor
 
 from surefit.certificate.views import Anatomy
-from surefit.core.data import CodedTable, Feature
-from surefit.core.errors import InputError
+from surefit.data.columns import Column, read_column
+from surefit.data.dataset import Dataset, Feature
+from surefit.data.sparse import SparseEncoder
+from surefit.data.table import Table
 from surefit.export.sql import as_expression
 from surefit.jobs.requests import Reading
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.errors import InputError
 from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
 from surefit.store import load
-from surefit.tables.columns import Column, read_column
-from surefit.tables.sparse import SparseEncoder
-from surefit.tables.table import Table
-from surefit.tree import SRMTreeClassifier
 from surefit.workflow.splitting import Blank
 
 
@@ -60,7 +60,7 @@ def model_input(model: Any, table: Table) -> Any:
     ]
     values = np.transpose([read_column(column, table, column.name, ()) for column in columns])
     if isinstance(anatomy.learner, SRMTreeClassifier) and not anatomy.steps:
-        return CodedTable(values, tuple(features))
+        return Dataset(values, tuple(features))
     for row, index in np.argwhere(np.isnan(values))[:1]:
         raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
     named = {feature.name: column for feature, column in zip(features, values.T, strict=True)}

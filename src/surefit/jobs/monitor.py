@@ -7,17 +7,17 @@ from pathlib import Path
 from surefit.certificate.refutation import Source
 from surefit.certificate.verdict import Verdict
 from surefit.certificate.views import Anatomy
-from surefit.core.data import notice
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
-from surefit.core.progress import announce
-from surefit.core.words import printable, quoted
+from surefit.data.labels import has_labels, labelled_rows, respelled
+from surefit.data.readers import read_table
 from surefit.jobs.models import load_model, model_input, needed_columns
 from surefit.jobs.notices import collecting
 from surefit.jobs.requests import Reading
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
+from surefit.numerics.formatting import printable, quoted
+from surefit.numerics.progress import announce
+from surefit.numerics.results import notice
 from surefit.report import watching
-from surefit.tables.labels import has_labels, labelled_rows, respelled
-from surefit.tables.readers import read_table
 from surefit.workflow.monitoring import Monitor
 
 

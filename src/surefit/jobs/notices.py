@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from surefit.core.data import Record, notice
-from surefit.core.errors import DataWarning
-from surefit.tables.columns import UnseenCategoryWarning
+from surefit.data.columns import UnseenCategoryWarning
+from surefit.numerics.errors import DataWarning
+from surefit.numerics.results import Record, notice
 
 
 @contextmanager

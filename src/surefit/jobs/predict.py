@@ -10,17 +10,18 @@ from sklearn.base import is_regressor
 
 from surefit.certificate.scoring import scores_for
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Floats, Indices, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.progress import announce
-from surefit.core.words import listed
+from surefit.data.readers import read_parts
+from surefit.data.spelling import as_text
+from surefit.data.table import Table
 from surefit.jobs.models import load_model, model_input, needed_columns
 from surefit.jobs.notices import collecting
 from surefit.jobs.reasons import worded
 from surefit.jobs.requests import Reading
-from surefit.tables.readers import read_parts
-from surefit.tables.spelling import as_text
-from surefit.tables.table import Table
+from surefit.numerics.arrays import Floats, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
+from surefit.numerics.progress import announce
+from surefit.numerics.results import Record, notice
 from surefit.workflow.answering import Columns, decided, rule_of, scored_class
 from surefit.workflow.explaining import explain_in_batches
 from surefit.workflow.profiling import DriftWatch

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Indices
-from surefit.core.words import listed, signed
-from surefit.tables.spelling import as_text, tidy
-from surefit.tables.table import Table
+from surefit.data.spelling import as_text, tidy
+from surefit.data.table import Table
+from surefit.numerics.arrays import Indices
+from surefit.numerics.formatting import listed, signed
 from surefit.workflow.answering import Columns
 from surefit.workflow.explaining import Explanation
 

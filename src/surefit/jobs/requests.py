@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from surefit.core.errors import InputError
-from surefit.core.words import listed, quoted
 from surefit.jobs.gates import Requirement
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed, quoted
 
 if TYPE_CHECKING:
-    from surefit.tables.readers import ReadOptions
+    from surefit.data.readers import ReadOptions
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
@@ -37,7 +37,7 @@ class Reading:
     missing: list[str] = field(default_factory=list)
 
     def for_file(self, *expected: str | None) -> "ReadOptions":
-        from surefit.tables.readers import ReadOptions
+        from surefit.data.readers import ReadOptions
 
         separator = _SEPARATOR_NAMES.get(self.separator or "", self.separator)
         if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
@@ -99,7 +99,7 @@ class Aiming:
 
     def goal(self, positive: Any = None) -> Any:
         from surefit.certificate.goals import goal_of
-        from surefit.core.data import Record
+        from surefit.numerics.results import Record
 
         asked = (Record(name=k, level=v, positive=positive) for k, v in self._levels().items())
         return next(map(goal_of, asked), None)
@@ -119,7 +119,7 @@ class Aiming:
 
     def positive_among(self, labels: Any) -> Any:
         """--positive, spelled as the labels are."""
-        from surefit.tables.labels import respelled
+        from surefit.data.labels import respelled
 
         if self.positive is None:
             return None
@@ -167,7 +167,7 @@ class Certifying:
 
         import numpy as np
 
-        from surefit.tables.labels import respelled
+        from surefit.data.labels import respelled
 
         known, costs = sorted(set(labels), key=str) if self.cost else [], {}
         for text in self.cost:

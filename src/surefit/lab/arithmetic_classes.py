@@ -7,11 +7,11 @@ from fractions import Fraction
 from itertools import count, islice, product
 from typing import Any
 
-from surefit.core.errors import InputError
-from surefit.core.parameters import require
 from surefit.lab.concepts import KnownClass, Rule, UndecidedError, unit_vectors, variable
 from surefit.lab.rational import Point, as_point, written
 from surefit.lab.results import require_count
+from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import require
 
 _MOST_SWEEPS = 10_000
 _LARGEST_TRIAL_DIVISOR = 10**6

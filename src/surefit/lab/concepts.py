@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any, Protocol
 
-from surefit.core.errors import InputError
 from surefit.lab.rational import Point, as_point
 from surefit.lab.results import require_count
+from surefit.numerics.errors import InputError
 
 
 class UndecidedError(Exception):

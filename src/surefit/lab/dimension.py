@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.compilation import compiled
-from surefit.core.data import Array, Indices
-from surefit.core.progress import announce
 from surefit.lab.results import Between, Exact, require_budget, settled
 from surefit.lab.set_systems import as_set_system
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.compilation import compiled
+from surefit.numerics.progress import announce
 
 STEPS = 5e9
 _BATCH_STEPS = 2e7  # between returns to Python, where the budget and Ctrl-C are seen

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
-from surefit.core.errors import InputError
 from surefit.lab.concepts import Concept, ConceptClass, UndecidedError
 from surefit.lab.results import Between, require_count
 from surefit.lab.shattering import shatter
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
 
 _DECOY_DISTANCES = (2, 10)
 

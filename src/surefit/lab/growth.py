@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from surefit.bounds import sauer_shelah
-from surefit.core.compilation import compiled
-from surefit.core.data import Array, Indices
-from surefit.core.progress import announce
 from surefit.lab.dimension import STEPS, vc_dimension
 from surefit.lab.results import Between, Exact, require_budget, require_count, settled
 from surefit.lab.set_systems import as_set_system
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.compilation import compiled
+from surefit.numerics.progress import announce
 
 _BATCH_STEPS = 5e6
 _STEPS_PER_POINT = 100  # listing a subset in Python, which outweighs counting in a small family

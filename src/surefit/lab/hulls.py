@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from surefit.core.data import Floats
 from surefit.lab.rational import Point, dot
+from surefit.numerics.arrays import Floats
 
 
 def nearest_mix(corners: Sequence[Point]) -> tuple[Point, list[Point]]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations_with_replacement
 
-from surefit.core.errors import InputError
 from surefit.lab.concepts import NOTHING, KnownClass, Rule, unit_vectors, variable
 from surefit.lab.hulls import nearest_mix, separating_direction
 from surefit.lab.rational import Point, dot, written
 from surefit.lab.results import require_count
+from surefit.numerics.errors import InputError
 
 Monomial = tuple[int, ...]  # the axes that are multiplied, with repeats; () is the constant
 

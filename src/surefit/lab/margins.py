@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
-from surefit.core.errors import InputError
-from surefit.core.parameters import require_positive
 from surefit.lab.concepts import Concept, split
 from surefit.lab.hulls import differences, nearest_mix, rough_weights
 from surefit.lab.linear_classes import inequality
 from surefit.lab.rational import as_fraction, as_point, as_points, dot
 from surefit.lab.results import require_count
 from surefit.lab.shattering import LABELLINGS, Shattering, shatter
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import require_positive
 
 _MOST_POINTS = 16
 _CLIMBING_STEPS = 150

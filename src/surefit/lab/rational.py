@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
-from surefit.core.errors import InputError
-from surefit.core.words import quoted
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
 
 Point = tuple[Fraction, ...]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, Self
 
-from surefit.core.errors import InputError
-from surefit.core.parameters import is_number, is_whole, require
+from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import is_number, is_whole, require
 
 
 class Exact(int):

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from surefit.core.data import Array
-from surefit.core.errors import InputError
-from surefit.core.words import listed, quoted
-from surefit.tables.readers.streams import open_bytes, text_lines
+from surefit.data.readers.streams import open_bytes, text_lines
+from surefit.numerics.arrays import Array
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed, quoted
 
 _MOST_CELLS = 10**8
 _BITS = frozenset({"0", "1"})

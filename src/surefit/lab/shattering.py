@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, Literal
 
-from surefit.core.errors import InputError
-from surefit.core.progress import announce
-from surefit.core.words import counted
 from surefit.lab.concepts import ConceptClass, UndecidedError
 from surefit.lab.results import require_count
 from surefit.lab.set_systems import SetSystem
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted
+from surefit.numerics.progress import announce
 
 Labels = tuple[bool, ...]
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.certificate.figures import Figures
-from surefit.core.data import Floats, Record
-from surefit.core.protocols import Candidates
-from surefit.core.words import quoted
+from surefit.learners.base import Candidates
+from surefit.numerics.arrays import Floats
+from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Record
 from surefit.report.chart import Axis, Chart, Series
 from surefit.report.outlook import flag_shares
 

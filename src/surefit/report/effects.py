@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.certificate.views import Anatomy
-from surefit.core.data import UNSEEN, Array, Feature, Floats
-from surefit.core.errors import DataWarning, InputError
-from surefit.core.words import printable, quoted, signed
-from surefit.tables.table import Table
-from surefit.tree.rules import threshold_text
+from surefit.data.dataset import UNSEEN, Feature
+from surefit.data.table import Table
+from surefit.learners.tree.rules import threshold_text
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.formatting import printable, quoted, signed
 from surefit.workflow.answering import positive_class
 from surefit.workflow.explaining import explain
 

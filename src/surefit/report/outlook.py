@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.certificate import claims, wording
 from surefit.certificate.figures import Figures
-from surefit.core.words import amount, counted, percent, percent_up, quoted
+from surefit.numerics.formatting import amount, counted, percent, percent_up, quoted
 
 ROWS, _DOTS_DOWN = 1000, 20
 

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefit.certificate import claims, wording
 from surefit.certificate.statements import PERIOD
-from surefit.core.words import amount, numeric_columns, percent, percent_up, printable
+from surefit.numerics.formatting import amount, numeric_columns, percent, percent_up, printable
 from surefit.report import charts, sentences
 from surefit.report.outlook import outlook
 from surefit.report.summary import Summary

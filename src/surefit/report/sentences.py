@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from surefit.certificate.figures import Figures
-from surefit.core.words import Grid, counted, percent, printable
+from surefit.numerics.formatting import Grid, counted, percent, printable
 
 Data = dict[str, Any]
 

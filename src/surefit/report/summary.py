@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from surefit.certificate import Certificate
 from surefit.certificate.forecasting import own_rule
 from surefit.certificate.views import Anatomy
-from surefit.core.data import jsonable
-from surefit.core.protocols import Card, Described
+from surefit.learners.base import Card, Described
+from surefit.numerics.results import jsonable
 
 if TYPE_CHECKING:  # it loads scikit-learn, which a file of predictions can do without
     from surefit.report.effects import Effects

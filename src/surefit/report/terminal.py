@@ -3,7 +3,7 @@
 import textwrap
 
 from surefit.certificate import claims, wording
-from surefit.core.words import Passage
+from surefit.numerics.formatting import Passage
 from surefit.report import sentences
 from surefit.report.summary import Summary
 

@@ -4,9 +4,9 @@ import io
 import os
 from typing import Any
 
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
-from surefit.core.words import printable
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
+from surefit.numerics.formatting import printable
 from surefit.store import archive, codecs
 
 __all__ = ["load", "save"]

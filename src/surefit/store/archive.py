@@ -15,10 +15,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import surefit
-from surefit.core.data import Array
-from surefit.core.errors import InputError
-from surefit.core.limits import check_unpacked_size
-from surefit.core.words import printable
+from surefit.numerics.arrays import Array
+from surefit.numerics.errors import InputError, check_unpacked_size
+from surefit.numerics.formatting import printable
 from surefit.store.schema import Schema, format_needed
 
 FORMAT = 2

@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.goals import goal_of
 from surefit.certificate.views import Anatomy
-from surefit.core.data import freeze
-from surefit.core.errors import InputError
-from surefit.core.protocols import Scaled
+from surefit.learners.base import Scaled
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import freeze
 from surefit.store.certificate import Certificate, Origin, Profile, RangeRule, Rule
 from surefit.store.encoder import Encoder, Sparse
-from surefit.store.schema import Estimator, Footprint, Labels, Model, Size, State, array, expect
+from surefit.store.schema import Estimator, Labels, Model, RowHashes, Size, State, array, expect
 from surefit.store.span import Span, SpanAmounts
 from surefit.store.svm import Svm
 from surefit.store.tree import TreeModel
@@ -145,7 +145,7 @@ class Certifying(Model):
     origin: Origin
     certificate: Certificate
     estimator: Any
-    footprint: Footprint
+    footprint: RowHashes
     profile: Profile | None
 
     @classmethod
@@ -155,7 +155,7 @@ class Certifying(Model):
             "origin": source.origin_,
             "certificate": Certificate.of(source.certificate_),
             "estimator": encode(source.estimator_),
-            "footprint": Footprint.of(source.footprint_),
+            "footprint": RowHashes.of(source.row_hashes_),
             "profile": source.profile_ and Profile.of(source.profile_),
             "score_profile": source.score_profile_ and Profile.of(source.score_profile_),
         }
@@ -165,7 +165,7 @@ class Certifying(Model):
         hides = isinstance(fitted, pipeline.Pipeline) and isinstance(fitted[0], splitting.Blank)
         model = self.construct(clone(fitted[1] if hides else fitted))
         model.estimator_, model.origin_ = fitted, freeze(self.origin)
-        model.certificate_, model.footprint_ = self.certificate.build(), self.footprint.build()
+        model.certificate_, model.row_hashes_ = self.certificate.build(), self.footprint.build()
         model.goal = model.certificate_.goal and goal_of(model.certificate_.goal)
         encoder = Anatomy.of(fitted).encoder
         model.profile_ = self.profile and self.profile.build(encoder and len(encoder.blocks_))

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from msgspec import Meta
 
-from surefit.core.data import freeze
+from surefit.data import columns, vocabulary
+from surefit.data.blocks import KINDS, Block
+from surefit.data.encoder import TableEncoder
+from surefit.data.sparse import SparseEncoder
+from surefit.numerics.results import freeze
 from surefit.store.certificate import Notice
 from surefit.store.schema import Count, Model, Schema, State, array, expect
-from surefit.tables import columns, vocabulary
-from surefit.tables.blocks import KINDS, Block
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.sparse import SparseEncoder
 
 
 class Column(Schema):

@@ -11,8 +11,8 @@ from typing import Annotated, Any, ClassVar, Self
 import msgspec
 import numpy as np
 
-from surefit.core import data
-from surefit.core.data import Array
+from surefit.data import duplicates
+from surefit.numerics.arrays import Array
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -101,18 +101,20 @@ class Labels(Schema):
         return np.array(self.values, dtype=object if self.as_objects else None)
 
 
-class Footprint(Schema):
+class RowHashes(Schema):
     keys: np.ndarray
     held_out_keys: np.ndarray
     group_keys: np.ndarray
 
     @classmethod
-    def of(cls, source: data.Footprint) -> Self:
+    def of(cls, source: duplicates.RowHashes) -> Self:
         return cls(*map(np.sort, (source.keys, source.held_out_keys, source.group_keys)))
 
-    def build(self) -> data.Footprint:
+    def build(self) -> duplicates.RowHashes:
         kinds = zip(self.fields().items(), "uuf", strict=True)
-        return data.Footprint(*(array(keys, kind, (None,), name) for (name, keys), kind in kinds))
+        return duplicates.RowHashes(
+            *(array(keys, kind, (None,), name) for (name, keys), kind in kinds)
+        )
 
 
 class Estimator(Model):
@@ -138,14 +140,14 @@ class Estimator(Model):
 
 class Classifier(Estimator):
     classes: Labels
-    footprint: Footprint
+    footprint: RowHashes
 
     @classmethod
     def basics(cls, model: Any) -> State:
-        own = {"classes": Labels.of(model.classes_), "footprint": Footprint.of(model.footprint_)}
+        own = {"classes": Labels.of(model.classes_), "footprint": RowHashes.of(model.row_hashes_)}
         return super().basics(model) | own
 
     def build(self) -> Any:
         model = super().build()
-        model.classes_, model.footprint_ = self.classes.build(), self.footprint.build()
+        model.classes_, model.row_hashes_ = self.classes.build(), self.footprint.build()
         return model

@@ -4,15 +4,24 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from surefit.core import data
-from surefit.local import walls
-from surefit.span import SpanClassifier, SpanRegressor, axes, kernel, link, machine, texts
+from surefit.data import dataset
+from surefit.learners.span import (
+    SpanClassifier,
+    SpanRegressor,
+    kernel,
+    link,
+    machine,
+    partition_tree,
+    texts,
+    warping,
+)
+from surefit.numerics import arrays
 from surefit.store.encoder import Encoder
 from surefit.store.schema import (
     Classifier,
     Count,
     Estimator,
-    Footprint,
+    RowHashes,
     Schema,
     Share,
     Size,
@@ -24,7 +33,7 @@ from surefit.store.tree import Feature
 Step = TypedDict("Step", {"step": Count, "score": float, "ridge": Size})
 
 
-def _singles(values: data.Array, shape: tuple[int | None, ...], what: str) -> data.Array:
+def _singles(values: arrays.Array, shape: tuple[int | None, ...], what: str) -> arrays.Array:
     expect(np.abs(array(values, "f", shape, what)).max(initial=0) < 1e20, what)
     return values.astype(np.float32)
 
@@ -37,32 +46,34 @@ class Axis(Schema):
     nominal: bool
     period: Size
 
-    def build(self, n_columns: int) -> axes.Axis:
+    def build(self, n_columns: int) -> warping.Axis:
         knots = array(self.knots, "f", (None,), "knots")
         _singles(np.append(self.values, self.gap), (len(knots) + 1,), "axes")
         expect(self.column < n_columns and len(knots) and np.all(knots[1:] > knots[:-1]), "axes")
-        return axes.Axis(**self.fields())
+        return warping.Axis(**self.fields())
 
 
-class Walls(Schema):
+class PartitionTree(Schema):
     axes: np.ndarray
     thresholds: np.ndarray
     children: np.ndarray
 
-    def build(self, n_axes: int) -> walls.Walls:
+    def build(self, n_axes: int) -> partition_tree.PartitionTree:
         size = len(array(self.axes, "i", (None,), "walls"))
         children = array(self.children, "i", (size, 2), "walls")
         expect(np.all((self.axes >= 0) & (self.axes < n_axes)), "walls")
         every = [*range(-size - 1, 0), *range(1, size)] if size else []
         expect(np.array_equal(np.sort(children, axis=None), every), "walls")
-        return walls.Walls(self.axes, _singles(self.thresholds, (size,), "walls"), children)
+        return partition_tree.PartitionTree(
+            self.axes, _singles(self.thresholds, (size,), "walls"), children
+        )
 
 
 class Layer(Schema):
     linear: np.ndarray
     quadratic: np.ndarray
     detail: Size
-    walls: Walls
+    walls: PartitionTree
     starts: np.ndarray
     members: np.ndarray
     coefficients: np.ndarray
@@ -70,10 +81,10 @@ class Layer(Schema):
     @classmethod
     def of(cls, source: machine.Layer) -> Self:
         weights = source.kernel.linear, source.kernel.quadratic, source.kernel.detail
-        cells = Walls.of(source.walls), source.starts, source.members
+        cells = PartitionTree.of(source.walls), source.starts, source.members
         return cls(*weights, *cells, source.coefficients)
 
-    def build(self, nominal: data.Array, n_vectors: int, n_outputs: int) -> machine.Layer:
+    def build(self, nominal: arrays.Array, n_vectors: int, n_outputs: int) -> machine.Layer:
         """Compiled code trusts these shapes."""
         for weights in (self.linear, self.quadratic):
             expect(_singles(weights, nominal.shape, "kernel").min() >= 0, "kernel")
@@ -102,7 +113,7 @@ class Machine(Schema, tag="kernel"):
 
     def build(self, n_outputs: int) -> machine.Machine:
         expect(self.axes and self.layers, "machine")
-        features = tuple(data.Feature(**feature.fields()) for feature in self.features)
+        features = tuple(dataset.Feature(**feature.fields()) for feature in self.features)
         built = tuple(axis.build(len(features)) for axis in self.axes)
         vectors = _singles(self.vectors, (None, len(built)), "vectors")
         nominal = np.array([axis.nominal for axis in built])
@@ -128,7 +139,7 @@ class TextMachine(Schema, tag="text"):
 
     def build(self, n_outputs: int) -> texts.TextMachine:
         fields = self.fields()
-        fields["features"] = tuple(data.Feature(**each.fields()) for each in self.features)
+        fields["features"] = tuple(dataset.Feature(**each.fields()) for each in self.features)
         fields["weights"] = _singles(self.weights, (None, n_outputs), "words")
         n_scores = _singles(self.directions, (n_outputs, None), "words").shape[1]
         _singles(self.mix, (2 if self.kernel else 1,), "words")
@@ -202,7 +213,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
     typical: Size
     left_out_errors: tuple[Size, Size]
     selection: list[Step]
-    footprint: Footprint
+    footprint: RowHashes
 
     @classmethod
     def of(cls, source: SpanRegressor) -> Self:
@@ -217,7 +228,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
             typical=own.typical,
             left_out_errors=(source.left_out_rmse_, source.left_out_mae_),
             selection=source.selection_,  # type: ignore[arg-type]
-            footprint=Footprint.of(source.footprint_),  # type: ignore[arg-type]
+            footprint=RowHashes.of(source.row_hashes_),  # type: ignore[arg-type]
             **cls.basics(source),
         )
 
@@ -228,7 +239,7 @@ class SpanAmounts(Estimator, tag="span_regressor"):
         amounts = self.centre, self.unit, self.lowest
         model.predictor_ = machine.Amounts(built, *amounts, doubt, self.typical)
         model.left_out_rmse_, model.left_out_mae_ = self.left_out_errors
-        model.selection_, model.footprint_ = self.selection, self.footprint.build()
+        model.selection_, model.row_hashes_ = self.selection, self.footprint.build()
         return model
 
 

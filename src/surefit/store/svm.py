@@ -8,13 +8,14 @@ import numpy as np
 from msgspec import Meta, convert
 from scipy.sparse import csr_array, issparse
 
-from surefit.core.data import Array, Matrix, Record
-from surefit.core.errors import InputError
+from surefit.learners.svm import SRMSVC, kernels, machine, probabilities
+from surefit.learners.svm.cells import Cell, CellMachine
+from surefit.learners.svm.diagnostics import Diagnostics
+from surefit.learners.svm.predictor import Duels
+from surefit.numerics.arrays import Array, Matrix
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import Record
 from surefit.store.schema import Classifier, Count, Schema, Size, array, expect
-from surefit.svm import SRMSVC, kernels, machine, probabilities
-from surefit.svm.cells import Cell, CellMachine
-from surefit.svm.diagnostics import Diagnostics
-from surefit.svm.predictor import Duels
 
 
 class Kernel(Schema):

@@ -4,11 +4,11 @@ from typing import Literal, Self
 
 import numpy as np
 
-from surefit.core import data
+from surefit.data import dataset
+from surefit.learners.tree import SRMTreeClassifier, guarantee
+from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.structure import LEAF, Tree
 from surefit.store.schema import Classifier, Count, Label, Schema, array, expect
-from surefit.tree import SRMTreeClassifier, guarantee
-from surefit.tree.rules import Rules
-from surefit.tree.structure import LEAF, Tree
 
 _SELECTION = ("size", "n_leaves", "training_error", "bound", "eligible", "chosen")
 
@@ -93,7 +93,7 @@ class TreeModel(Classifier, tag="tree"):
 
     def build(self) -> SRMTreeClassifier:
         model = super().build()
-        features = tuple(data.Feature(**feature.fields()) for feature in self.features)
+        features = tuple(dataset.Feature(**feature.fields()) for feature in self.features)
         factors = array(self.class_factors, "f", model.classes_.shape, "class factors")
         expect(len(features) == self.n_features and factors.min() > 0, "features")
         has_gaps = array(self.has_gaps, "b", (len(features),), "features")

@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.base import clone
 
 from surefit.certificate.views import choices_are_counted, pipeline_parts
-from surefit.core.data import Array, Indices
-from surefit.core.errors import InputError
-from surefit.core.protocols import Provable, Step, TrainingTest
+from surefit.learners.base import Provable, Step, TrainingTest
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
 from surefit.workflow.splitting import set_aside, take_rows
 
 _DESIGN_SHARE = 0.15

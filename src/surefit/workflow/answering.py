@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.goals import Rule
-from surefit.certificate.outcomes import rarest
 from surefit.certificate.views import Anatomy
-from surefit.core.contributions import own
-from surefit.core.data import Floats, Indices
-from surefit.core.protocols import Learner
+from surefit.learners.base import Learner
+from surefit.model.shapley import own
+from surefit.numerics.arrays import Floats, Indices, rarest
 
 Columns = dict[str, list[Any]]
 SET_MARK = "|"

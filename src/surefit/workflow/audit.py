@@ -13,15 +13,16 @@ from surefit.certificate import Certificate
 from surefit.certificate.counting import count
 from surefit.certificate.forecasting import observe_amounts
 from surefit.certificate.goals import Goal
-from surefit.certificate.outcomes import as_labels, number
 from surefit.certificate.scoring import observe, predict_quietly
 from surefit.certificate.statements import Terms
-from surefit.core import parameters
-from surefit.core.data import Array, Floats, Indices, Record, freeze
-from surefit.core.errors import InputError
-from surefit.core.progress import announce, listening
-from surefit.core.words import as_text, exact_percent, percent
-from surefit.span import SpanRegressor
+from surefit.data.frames import as_labels, number
+from surefit.learners.span import SpanRegressor
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import as_text, exact_percent, percent
+from surefit.numerics.progress import announce, listening
+from surefit.numerics.results import Record, freeze
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.certified import CertifiedClassifier
 from surefit.workflow.certified_regressor import CertifiedRegressor, read_amounts

@@ -8,19 +8,18 @@ from typing import Any, Self
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from surefit.certificate.outcomes import as_labels
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.left_out import Training
-from surefit.core.protocols import Learner, Provable, TunesByGroup
-from surefit.core.targets import targets_for
-from surefit.core.weights import sample_weights, weigh
-from surefit.span import SpanClassifier
-from surefit.svm import SRMSVC
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.sparse import SparseEncoder
-from surefit.tables.table import as_table
-from surefit.tree import SRMTreeClassifier
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_labels, targets_for
+from surefit.data.sparse import SparseEncoder
+from surefit.data.table import as_table
+from surefit.data.weights import sample_weights, weigh
+from surefit.learners.base import Learner, Provable, TunesByGroup
+from surefit.learners.out_of_fold import Training
+from surefit.learners.span import SpanClassifier
+from surefit.learners.svm import SRMSVC
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.workflow.all_rows import Chooser, FullFit, fit_all_rows
 from surefit.workflow.contest import hold_contest
 from surefit.workflow.judging import Losses, compare

@@ -10,13 +10,13 @@ from surefit.certificate.drift import Profile
 from surefit.certificate.forecasting import predicts_amounts
 from surefit.certificate.goals import Goal
 from surefit.certificate.models import assess
-from surefit.certificate.outcomes import as_labels
 from surefit.certificate.scoring import with_classes
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
-from surefit.core import parameters
-from surefit.core.data import Array, Record
-from surefit.core.targets import targets_for
+from surefit.data.frames import as_labels, targets_for
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array
+from surefit.numerics.results import Record
 from surefit.workflow.certified import CertifiedClassifier
 from surefit.workflow.certified_regressor import CertifiedRegressor, read_amounts
 from surefit.workflow.certifying import CertifiedModel
@@ -77,7 +77,7 @@ def certified(model: Any, X: Any, y: Any, terms: Terms, **given: Any) -> Any:
     result.estimator_, result.rule_, result.certificate_ = inner, outcomes.rule, certificate
     if not amounts:
         result.decide, result.classes_ = terms.decide, _classes(model, outcomes.labels)
-    result.footprint_, result.origin_ = footprint, anatomy.origin or Record(rows=certificate.n)
+    result.row_hashes_, result.origin_ = footprint, anatomy.origin or Record(rows=certificate.n)
     columns = profiled_columns(anatomy, X)
     result.profile_ = None if columns is None else Profile.of(columns, certificate.n)
     result.score_profile_ = score_profile(result, X, len(y))

@@ -14,9 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 from surefit.bounds._tails import invert_binomial, log_sauer_shelah, most_hidden_errors
 from surefit.bounds.countable import tree_shape_nats
 from surefit.certificate.views import Anatomy
-from surefit.core.errors import InputError
-from surefit.svm import SRMSVC
-from surefit.tree import SRMTreeClassifier
+from surefit.learners.svm import SRMSVC
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.errors import InputError
 
 _GHOSTS_PER_ROW = 4
 _LINEAR = (

@@ -8,15 +8,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.goals import ClassGoal, Goal, Rule
-from surefit.certificate.outcomes import rarest
 from surefit.certificate.scoring import scores_for
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
-from surefit.core import parameters
-from surefit.core.data import Array, Floats, Indices, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.raw import numbered
-from surefit.core.words import quoted
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats, Indices, numbered, rarest
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Record, notice
 from surefit.workflow.certifying import CertifiedModel, Given
 from surefit.workflow.schemes import on_a_hold_out, on_all_rows, with_a_refit
 from surefit.workflow.splitting import rows_and_labels

@@ -10,17 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.certificate.certificate import naming
 from surefit.certificate.covering import require_ranges
 from surefit.certificate.forecasting import forecast, predictions
-from surefit.certificate.forecasts import as_amounts
 from surefit.certificate.goals import DEFAULT_COVERAGE, Goal
 from surefit.certificate.ranges import RangeRule
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
 from surefit.certificate.wild_values import wild_notices
-from surefit.core import parameters
-from surefit.core.data import Array, Floats
-from surefit.core.errors import InputError
-from surefit.tables.amounts import filled_amounts_in
-from surefit.tables.table import as_table
+from surefit.data.amounts import filled_amounts_in
+from surefit.data.frames import as_amounts
+from surefit.data.table import as_table
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
 from surefit.workflow.certifying import CertifiedModel, Given
 from surefit.workflow.schemes import on_a_hold_out
 from surefit.workflow.splitting import rows_and_labels

@@ -17,19 +17,22 @@ from surefit.certificate.dependence.findings import Findings, cases, doubts_inde
 from surefit.certificate.drift import Profile
 from surefit.certificate.issuing import issue
 from surefit.certificate.models import learner_bounds
-from surefit.certificate.outcomes import as_labels, number, subgroup_columns
+from surefit.certificate.outcomes import subgroup_columns
 from surefit.certificate.repeats import REPEATS
 from surefit.certificate.statements import digest
 from surefit.certificate.suspect_columns import leak_notices
 from surefit.certificate.views import Anatomy
-from surefit.core import parameters
-from surefit.core.coding import identifiers_in, text_codes
-from surefit.core.data import Array, Footprint, Indices, Record, notice
-from surefit.core.errors import InputError
-from surefit.core.weights import sample_weights
-from surefit.core.words import counted, quoted
-from surefit.span.base import SpanEstimator
-from surefit.tables.encoder import TableEncoder
+from surefit.data.duplicates import RowHashes
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_labels, number, text_codes
+from surefit.data.identifiers import identifiers_in
+from surefit.data.weights import sample_weights
+from surefit.learners.span.base import SpanEstimator
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, quoted
+from surefit.numerics.results import Record, notice
 from surefit.workflow.auto import AutoClassifier
 from surefit.workflow.profiling import DriftWatch, profiled_columns, score_profile
 from surefit.workflow.sampling import evidence_of, read_times, seeded, split_and_examine
@@ -115,7 +118,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
         self.estimator_, self.origin_ = result.model, Record(rows=len(sample.y))
         spent = slice(None) if terms.goal else train  # held-out groups have a say in the rule
         group_keys = np.empty(0) if plan.groups is None else text_codes(plan.groups[spent])
-        self.footprint_ = Footprint(result.keys[train], result.keys[held], np.unique(group_keys))
+        self.row_hashes_ = RowHashes(result.keys[train], result.keys[held], np.unique(group_keys))
 
         anatomy = Anatomy.of(result.model)
         found = [*plan.notices, *(anatomy.encoder.warnings_ if anatomy.encoder else ()), *notices]
@@ -146,7 +149,7 @@ class CertifiedModel(MetaEstimatorMixin, Wrapping):
         return replace(
             Anatomy.of(self.estimator_),
             certificate=self.certificate_,
-            footprint=self.footprint_,
+            footprint=self.row_hashes_,
             profile=self.profile_,
             score_profile=self.score_profile_,
             origin=self.origin_,

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from surefit.core.data import Floats
-from surefit.core.left_out import Training, across_folds
-from surefit.core.protocols import Learner, TunesByGroup
-from surefit.span import SpanClassifier
-from surefit.svm import SRMSVC
-from surefit.tree import SRMTreeClassifier
+from surefit.learners.base import Learner, TunesByGroup
+from surefit.learners.out_of_fold import Training, across_folds
+from surefit.learners.span import SpanClassifier
+from surefit.learners.svm import SRMSVC
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.numerics.arrays import Floats
 from surefit.workflow.judging import Gap, Losses, compare
 
 _TRIAL_ROWS = 600, 2400

@@ -14,14 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.scoring import scores_of
 from surefit.certificate.views import Anatomy, Wrapper
-from surefit.core.contributions import DRAWS, Contributions, dense, own, sampled, spaced
-from surefit.core.data import Array, CodedTable, Floats, Indices
-from surefit.core.errors import DataWarning, InputError
-from surefit.core.protocols import Described
-from surefit.core.threads import single_threaded_blas
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.sparse import SparseEncoder
-from surefit.tables.table import Table, as_table
+from surefit.data.dataset import Dataset
+from surefit.data.encoder import TableEncoder
+from surefit.data.sparse import SparseEncoder
+from surefit.data.table import Table, as_table
+from surefit.learners.base import Described
+from surefit.model.shapley import DRAWS, Contributions, dense, own, sampled, spaced
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.threads import single_threaded_blas
 from surefit.workflow.answering import places, positive_class
 from surefit.workflow.splitting import Blank, take_rows
 
@@ -151,7 +152,7 @@ class _Explainer:
 
 
 def _taken(X: Any, rows: Indices) -> Any:
-    if isinstance(X, CodedTable):
+    if isinstance(X, Dataset):
         return X.take(rows)
     return take_rows(X.tocsr() if issparse(X) else X, rows)
 

@@ -8,9 +8,9 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.views import Anatomy
-from surefit.core.errors import InputError
-from surefit.svm.estimator import SRMSVC
-from surefit.svm.kernels import KERNELS
+from surefit.learners.svm.estimator import SRMSVC
+from surefit.learners.svm.kernels import KERNELS
+from surefit.numerics.errors import InputError
 
 
 def diagnose(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Mapping[str, float]:

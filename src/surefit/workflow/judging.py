@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.left_out import LeftOut, Training
-from surefit.core.protocols import Learner
-from surefit.core.weights import sample_weights
+from surefit.data.weights import sample_weights
+from surefit.learners.base import Learner
+from surefit.learners.out_of_fold import LeftOut, Training
+from surefit.numerics.arrays import Array, Floats, Indices
 
 _CLEARLY = 0.5  # standard errors of the difference
 _LITTLE_SKILL, _PRICE_OF_SIMPLICITY = 0.05, 0.02

@@ -9,9 +9,10 @@ from surefit.certificate.drift import worst_first
 from surefit.certificate.refutation import Ledger, Source
 from surefit.certificate.verdict import Verdict
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Record, is_missing
-from surefit.core.errors import InputError
-from surefit.core.targets import targets_for
+from surefit.data.frames import targets_for
+from surefit.numerics.arrays import is_missing
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import Record
 from surefit.workflow.profiling import DriftWatch
 from surefit.workflow.splitting import take_rows
 

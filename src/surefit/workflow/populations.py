@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
+from surefit.numerics.arrays import Array, Floats
 
 Population = tuple[Floats, Array, Array | None]  # rows, labels and groups
 _ROWS = 20_000

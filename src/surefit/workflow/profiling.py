@@ -13,15 +13,17 @@ from surefit.certificate.drift import Profile, drift_notices
 from surefit.certificate.forecasting import forecast
 from surefit.certificate.scoring import scores_of
 from surefit.certificate.views import Anatomy
-from surefit.core.data import UNSEEN, CodedTable, Feature, Floats, Indices, Record
-from surefit.core.errors import DataWarning
+from surefit.data.dataset import UNSEEN, Dataset, Feature
+from surefit.numerics.arrays import Floats, Indices
+from surefit.numerics.errors import DataWarning
+from surefit.numerics.results import Record
 from surefit.workflow.splitting import Blank, has_rows, take_rows
 
 _MOST_SCORED_ROWS = 5000  # ample for a shift of a tenth
 _KEPT_BITS = 12
 
 
-def profiled_columns(anatomy: Anatomy, X: Any) -> CodedTable | None:
+def profiled_columns(anatomy: Anatomy, X: Any) -> Dataset | None:
     """The user's columns, with those that were hidden from the model left blank."""
     columns = anatomy.columns(X)
     if columns is not None and anatomy.steps and isinstance(anatomy.steps[0], Blank):
@@ -29,13 +31,13 @@ def profiled_columns(anatomy: Anatomy, X: Any) -> CodedTable | None:
     return columns
 
 
-def profiled_scores(model: Any, X: Any) -> CodedTable:
+def profiled_scores(model: Any, X: Any) -> Dataset:
     """Two columns of what a certified model says of each row."""
     anatomy = Anatomy.of(model)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         if anatomy.ranges:
             values = _coarse(np.column_stack(forecast(model, X, anatomy.ranges)))
-            return CodedTable(values, (Feature("prediction"), Feature("error scale")))
+            return Dataset(values, (Feature("prediction"), Feature("error scale")))
         labels, scores = model.classes_.tolist(), None
         with contextlib.suppress(ValueError):  # answers can do without
             scores = scores_of(model, X)
@@ -53,7 +55,7 @@ def profiled_scores(model: Any, X: Any) -> CodedTable:
                 scores.values.max(axis=1) if is_sure else scores.values[:, labels.index(positive)]
             )
     features = Feature("prediction", "category", tuple(labels)), Feature("score")
-    return CodedTable(np.column_stack([answers, _coarse(score)]), features)
+    return Dataset(np.column_stack([answers, _coarse(score)]), features)
 
 
 def _coarse(scores: Floats) -> Floats:
@@ -73,7 +75,7 @@ def score_profile(model: Any, X: Any, n: int) -> Profile:
 class DriftWatch:
     """Compares rows with the certified ones, as they come."""
 
-    def __init__(self, profile: Profile | None, read: Callable[[Any], CodedTable | None]) -> None:
+    def __init__(self, profile: Profile | None, read: Callable[[Any], Dataset | None]) -> None:
         self._profile, self._read = profile, read
         self._features: tuple[Feature, ...] = ()
         self._parts: list[tuple[Indices, int]] = []  # each part's answers, and its rows

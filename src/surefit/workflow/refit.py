@@ -17,9 +17,10 @@ from surefit.certificate.repeats import overlap
 from surefit.certificate.scoring import predict_quietly
 from surefit.certificate.statements import Draft, Tally, Terms
 from surefit.certificate.views import Anatomy, pipeline_parts
-from surefit.core.data import Array, Footprint, Record, bound_entry, notice
-from surefit.core.protocols import Described
-from surefit.core.rows import chance_explains, first_of_each, row_keys
+from surefit.data.duplicates import RowHashes, chance_explains, row_keys
+from surefit.learners.base import Described
+from surefit.numerics.arrays import Array, first_of_each
+from surefit.numerics.results import Record, bound_entry, notice
 from surefit.workflow.auto import AutoClassifier
 
 
@@ -68,7 +69,7 @@ def count_refit(
     samples, found = [differs], list[Record]()
     if (seen := Anatomy.of(old).seen(unlabelled)) is not None:
         own = row_keys(seen)
-        known, found = overlap(Footprint(keys), seen, own, None, repeats)
+        known, found = overlap(RowHashes(keys), seen, own, None, repeats)
         copies = repeats == "check" and not chance_explains(seen, own)
         samples.append(differs[~known & (first_of_each(own) if copies else True)])
 

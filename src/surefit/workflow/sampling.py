@@ -11,13 +11,13 @@ from sklearn.utils import check_random_state
 from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence
 from surefit.certificate.dependence.findings import Findings, cases, examine
 from surefit.certificate.periods import run_length
-from surefit.core.data import Array, Indices
-from surefit.core.errors import InputError
-from surefit.core.raw import RawColumn, plain_columns
-from surefit.core.words import quoted
-from surefit.tables.encoder import TableEncoder
-from surefit.tables.raw import with_near_texts
-from surefit.tables.table import Table, as_table
+from surefit.data.encoder import TableEncoder
+from surefit.data.raw import with_near_texts
+from surefit.data.table import Table, as_table
+from surefit.data.untyped import RawColumn, plain_columns
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
 from surefit.workflow.schemes import Sample
 from surefit.workflow.splitting import Split, set_aside
 

@@ -19,9 +19,10 @@ from surefit.certificate.scoring import Scores, observe
 from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
-from surefit.core.data import Array, Floats, Indices, Record, notice
-from surefit.core.raw import RawColumn
-from surefit.core.rows import row_keys
+from surefit.data.duplicates import row_keys
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.results import Record, notice
 from surefit.workflow.all_rows import design_rows, fit_all_rows
 from surefit.workflow.judging import left_out
 from surefit.workflow.refit import count_refit, refitted, shift_notices

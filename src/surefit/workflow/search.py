@@ -16,12 +16,12 @@ from surefit.certificate.outcomes import Outcomes
 from surefit.certificate.statements import Terms
 from surefit.certificate.training import count_training
 from surefit.certificate.views import Anatomy
-from surefit.core import parameters
-from surefit.core.coding import as_coded
-from surefit.core.data import Array, Floats, Footprint
-from surefit.core.errors import InputError
-from surefit.core.protocols import TrainingTest
-from surefit.core.rows import chance_explains, row_keys
+from surefit.data.duplicates import RowHashes, chance_explains, row_keys
+from surefit.data.frames import as_coded
+from surefit.learners.base import TrainingTest
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
 from surefit.workflow.capacity import Capacity, ClassSize, Dimension, known_capacity
 from surefit.workflow.splitting import fit_clone, rows_and_labels
 from surefit.workflow.wrapping import WrappingClassifier, inner_has
@@ -112,7 +112,7 @@ class SRMSearch(MetaEstimatorMixin, WrappingClassifier):
         self.best_bound_ = self.certificate_.error_bound
         self.best_score_ = 1 - self.best_bound_
         seen = Anatomy.of(self.best_estimator_).seen(X)
-        self._footprint = None if seen is None else Footprint(row_keys(seen))
+        self._footprint = None if seen is None else RowHashes(row_keys(seen))
         return self
 
     def inner(self) -> Any:

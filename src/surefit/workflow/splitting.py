@@ -14,13 +14,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, assert_all_finite, column_or_1d, indexable
 
-from surefit.certificate.outcomes import as_labels
-from surefit.core.data import Array, Indices
-from surefit.core.errors import InputError
-from surefit.core.protocols import Step, TunesByGroup
-from surefit.core.raw import first_rows
-from surefit.core.targets import targets_for
-from surefit.tables.table import Table
+from surefit.data.frames import as_labels, targets_for
+from surefit.data.table import Table
+from surefit.learners.base import Step, TunesByGroup
+from surefit.numerics.arrays import Array, Indices, first_rows
+from surefit.numerics.errors import InputError
 
 
 @dataclass(frozen=True)

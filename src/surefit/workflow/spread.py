@@ -16,10 +16,12 @@ from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.ranges import RangeRule, floor_of
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
-from surefit.core.coding import as_coded, identifiers
-from surefit.core.data import UNSEEN, Array, CodedTable, Feature, Floats, Indices
-from surefit.core.rows import row_keys
-from surefit.span import SpanRegressor
+from surefit.data.dataset import UNSEEN, Dataset, Feature
+from surefit.data.duplicates import row_keys
+from surefit.data.frames import as_coded
+from surefit.data.identifiers import identifiers
+from surefit.learners.span import SpanRegressor
+from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.workflow.profiling import profiled_columns
 from surefit.workflow.splitting import take_rows
 
@@ -52,14 +54,14 @@ class Inputs:
         levels = {k: np.unique(table.values[:, k]) for k in categories}
         return cls(anatomy.encoder, table.features, kept, levels)
 
-    def __call__(self, X: Any, predicted: Floats) -> CodedTable:
+    def __call__(self, X: Any, predicted: Floats) -> Dataset:
         columns, features = [predicted], (Feature("prediction"),)
         if self.features:
             table = self.encoder.read(X) if self.encoder else as_coded(X, like=self.features)
             assert table is not None
             columns += [self._coded(k, table.values[:, k]) for k in self.kept]
             features += tuple(self.features[k] for k in self.kept)  # type: ignore[assignment]
-        return CodedTable(np.column_stack(columns), features)
+        return Dataset(np.column_stack(columns), features)
 
     def _coded(self, column: int, cells: Floats) -> Floats:
         if (levels := self.levels.get(column)) is None:

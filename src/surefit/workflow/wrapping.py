@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.certificate.views import Wrapper, pipeline_parts
-from surefit.core.data import Array, Floats
+from surefit.numerics.arrays import Array, Floats
 
 
 def inner_has(method: str) -> Any:

@@ -15,11 +15,9 @@ from surefit.certificate.dependence.geometry import (
     is_measurement,
     nearest,
     points,
-    some_of,
     squared_distances,
 )
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.raw import first_rows
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows, some_of
 
 _PROBES = 400
 _LARGEST_CLUMP = 48

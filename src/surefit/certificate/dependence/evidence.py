@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from surefit.certificate.dependence.geometry import AXES, points, target_points
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.raw import RawColumn, first_rows, row_numbers
+from surefit.data.untyped import RawColumn, row_numbers
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows
 
 LEAST_ROWS = 30
 _MOST_AXES = 48

@@ -13,9 +13,10 @@ from surefit.certificate.dependence.interpolation import find_interpolated
 from surefit.certificate.dependence.order import Series, find_series
 from surefit.certificate.dependence.twins import joined_cases, retold_cases
 from surefit.certificate.statements import Draft
-from surefit.core.data import Array, Indices, Record, notice
-from surefit.core.raw import RawColumn, first_rows, numbered, row_numbers
-from surefit.core.words import listed, quoted
+from surefit.data.untyped import RawColumn, row_numbers
+from surefit.numerics.arrays import Array, Indices, first_rows, numbered
+from surefit.numerics.formatting import listed, quoted
+from surefit.numerics.results import Record, notice
 
 _CODES = ("repeated_rows", "near_copies", "likely_groups", "oversampled", "ordered_rows")
 FILE_ORDER = "row"  # what --time takes where no column has the time

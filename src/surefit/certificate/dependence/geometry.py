@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.raw import RawColumn, numbered
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Floats, Indices, numbered
 
 AXES = 8  # the most that a category, or the target, takes up
 _FEW_VALUES = 12
@@ -40,11 +40,6 @@ def is_measurement(column: RawColumn) -> bool:
 
 def points(columns: Sequence[RawColumn]) -> Floats:
     return np.column_stack([ranked(c) if c.has_order else corners(c.levels) for c in columns])
-
-
-def some_of(n: int, most: int) -> Indices:
-    """At most so many of n places, in order."""
-    return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
 
 
 def nearest(places: Floats, rows: Indices, k: int) -> Indices:

@@ -7,8 +7,8 @@ import numpy as np
 
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.sharing import sharing
-from surefit.core.data import Indices
-from surefit.core.raw import RawColumn
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Indices
 
 _FALSE_ALARMS = 0.004  # for a whole table
 _HINT = 0.05  # a chance that is small enough once the rows also look alike

@@ -3,8 +3,8 @@
 import numpy as np
 
 from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence, narrowed
-from surefit.certificate.dependence.geometry import is_measurement, nearest, some_of
-from surefit.core.data import Floats
+from surefit.certificate.dependence.geometry import is_measurement, nearest
+from surefit.numerics.arrays import Floats, some_of
 
 _PROBES = 240  # over all classes
 _NEIGHBOURS = 20

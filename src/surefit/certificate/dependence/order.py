@@ -7,8 +7,8 @@ import numpy as np
 
 from surefit.certificate.dependence.evidence import LEAST_ROWS, Evidence, narrowed
 from surefit.certificate.dependence.sharing import sharing
-from surefit.core.data import Array, Indices
-from surefit.core.raw import RawColumn, numbered
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Indices, numbered
 
 _FALSE_ALARMS = 0.004  # for a whole table
 _MOST_CLOCKS = 3

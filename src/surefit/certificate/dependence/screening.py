@@ -10,12 +10,13 @@ import numpy as np
 from surefit.certificate.dependence.closeness import find_clumps
 from surefit.certificate.dependence.evidence import Evidence
 from surefit.certificate.dependence.findings import examine, stretches
-from surefit.certificate.dependence.geometry import is_measurement, some_of
+from surefit.certificate.dependence.geometry import is_measurement
 from surefit.certificate.dependence.interpolation import find_interpolated
 from surefit.certificate.dependence.twins import joined_cases
-from surefit.core.coding import identifiers
-from surefit.core.data import Array, CodedTable, Floats, Indices
-from surefit.core.raw import RawColumn
+from surefit.data.dataset import Dataset
+from surefit.data.identifiers import identifiers
+from surefit.data.untyped import RawColumn
+from surefit.numerics.arrays import Array, Floats, Indices, some_of
 
 LONG_TABLE = 100_000
 _PART_ROWS = 10_000
@@ -24,7 +25,7 @@ _CENTRES = 4
 
 
 def looks_independent(
-    read: Callable[[Any], list[RawColumn]], X: Any, table: CodedTable, target: Array, repeats: str
+    read: Callable[[Any], list[RawColumn]], X: Any, table: Dataset, target: Array, repeats: str
 ) -> bool:
     """False also where it cannot tell. `read` gives raw columns, and `table` is X as numbers.
 

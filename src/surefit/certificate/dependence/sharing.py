@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
-from surefit.core.data import Floats, Indices
+from surefit.numerics.arrays import Floats, Indices
 
 _NARROW = 12  # columns that are summed sooner than a sparse matrix is built
 

@@ -10,13 +10,12 @@ from surefit.certificate.dependence.geometry import (
     nearest,
     points,
     ranked,
-    some_of,
     squared_distances,
 )
 from surefit.certificate.dependence.sharing import sharing
-from surefit.core.data import Array, Floats, Indices
-from surefit.core.raw import RawColumn, first_rows, numbered, row_numbers
-from surefit.core.rows import attributes, row_keys
+from surefit.data.duplicates import attributes, row_keys
+from surefit.data.untyped import RawColumn, row_numbers
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered, some_of
 
 _MOST_TESTS = 5
 _PROBES = 100

@@ -5,10 +5,10 @@ from types import MappingProxyType
 
 import numpy as np
 
-from surefit.core.parameters import require_choice
-from surefit.core.progress import announce
 from surefit.lab.experiments.outcome import Outcome
 from surefit.lab.results import require_count
+from surefit.numerics.parameters import require_choice
+from surefit.numerics.progress import announce
 
 EXPERIMENTS = MappingProxyType(
     {

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from surefit.core.errors import InputError
-from surefit.core.files import replacing
-from surefit.tables.csv_output import CsvWriter
+from surefit.data.csv_output import CsvWriter
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

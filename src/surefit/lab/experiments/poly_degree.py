@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
-from surefit.core.progress import announce
-from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, mark_least, wave
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import percent
+from surefit.numerics.progress import announce
 
 _ROWS, _TEST_ROWS, _PIECES, _GAP, _COST = 2000, 20_000, 10, 0.1, 1000
 _DEGREES = range(1, 31)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, flipped, mark_least, wave
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.formatting import percent
 
 _RUNS, _ROWS, _TEST_ROWS, _NOISE, _GAMMA, _SCALE = 5, 300, 5000, 0.05, 0.02, 10
 _COSTS = (10, 100, 1000, 10_000, 100_000)

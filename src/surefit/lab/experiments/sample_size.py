@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from surefit import bounds
-from surefit.core.data import Floats
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import DELTA
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.arrays import Floats
 
 _EPSILONS = (0.125, 0.08, 0.05, 0.03)
 _TRAINING_SIZES = np.geomspace(8, 256, 16).round().astype(int)

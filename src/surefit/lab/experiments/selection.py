@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from surefit.bounds import binomial_lower, binomial_upper, occam_upper
-from surefit.core.data import Array, Floats
-from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import percent
 
 _ROWS, _KEPT_COLUMNS = 100, 10  # as many rows are held out
 _MODELS, _LABEL_DRAWS = (1, 4, 16, 64, 256), 2000

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
+from surefit.numerics.arrays import Array, Floats
 
 DELTA = 0.05
 BLUE, ORANGE = "tab:blue", "tab:orange"

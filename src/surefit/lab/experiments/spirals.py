@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from surefit.bounds import binomial_upper
-from surefit.core.data import Array, Floats
-from surefit.core.words import percent, percent_up
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, scatter_classes
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import percent, percent_up
 
 _ROWS, _TEST_ROWS, _TURNS, _JITTER = 400, 5000, 2, 0.03
 _RECOVERED = 0.05

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.data import Array, Floats
-from surefit.core.words import percent
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, flipped, mark_least
-from surefit.tree import SRMTreeClassifier
-from surefit.tree.grower import grow
-from surefit.tree.pruning import prune_path
+from surefit.learners.tree import SRMTreeClassifier
+from surefit.learners.tree.grower import grow
+from surefit.learners.tree.pruning import prune_path
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import percent
 
 _RUNS, _ROWS, _BITS, _NOISE, _TRUE_SIZE = 50, 1000, 7, 0.05, 7
 _FLAT = 0.01

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from surefit.bounds import rademacher_margin_upper
-from surefit.core.data import Array, Floats
-from surefit.core.words import bound_text, percent
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error, scatter_classes
 from surefit.lab.margins import hull_distance
-from surefit.svm import SRMSVC
+from surefit.learners.svm import SRMSVC
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.formatting import bound_text, percent
 
 _LABELLED = np.array([(2.0, 1), (2, -1), (-2, 1), (-2, -1)])
 _LABELS = _LABELLED[:, 0] > 0

@@ -1,1 +1,0 @@
-"""What every other package builds on. It imports none of them."""

@@ -1,0 +1,158 @@
+"""Any table as numbers, with nothing learnt: enough to tell its rows and columns apart."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from surefit.data.dataset import Dataset, Feature
+from surefit.data.duplicates import comparable
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows, is_missing, numbered
+from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.formatting import listed
+
+
+def text_code(text: Any) -> float:
+    """A number that stands for a text in any table and any process."""
+    raw = str(text).encode(errors="replace")
+    return float(int.from_bytes(hashlib.blake2b(raw, digest_size=5).digest(), "little"))
+
+
+def text_codes(values: Array) -> Floats:
+    texts = values.tolist()
+    codes = {text: text_code(text) for text in dict.fromkeys(map(str, texts))}
+    return np.array([codes[str(text)] for text in texts], dtype=np.float64)
+
+
+def as_coded(X: Any, like: Sequence[Feature] = ()) -> Dataset | None:
+    """Any table as numbers, or None if X is no table. `like` holds another table's columns."""
+    if isinstance(X, Dataset):
+        return X
+    if hasattr(X, "tocsr"):
+        return Dataset(comparable(X), (Feature("hash"), Feature("hash")))
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}
+    else:
+        try:
+            array = np.asarray(X)
+        except (ValueError, TypeError):
+            return None
+        if array.ndim == 0 or array.size == 0:
+            return None
+        array = array.reshape(len(array), -1)
+        if array.dtype.kind in "fiub":
+            features = tuple(Feature(f"x{index}") for index in range(array.shape[1]))
+            return Dataset(array.astype(np.float64, copy=False), features)
+        named = {f"x{index}": values for index, values in enumerate(array.T)}
+    if like and all(feature.name in named for feature in like):
+        named = {feature.name: named[feature.name] for feature in like}
+    texts = {name for name, f in zip(named, like, strict=False) if f.kind == "category"}
+    coded = [_as_numbers(name, values, name in texts) for name, values in named.items()]
+    return Dataset(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
+
+
+def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Floats]:
+    if not is_text:
+        with suppress(ValueError, TypeError):
+            return Feature(name), values.astype(np.float64)
+    return Feature(name, "category"), text_codes(values)
+
+
+def targets_for(X: Any, y: Any) -> Any:
+    """y, with boxed numbers and booleans unboxed. Warns if its index pairs the rows otherwise."""
+    ours, theirs = _index(X), _index(y)
+    if ours is not None and theirs is not None and _is_reordered(ours, theirs):
+        message = (
+            "X and y have the same index in different orders. Rows are paired by position, not "
+            "by index: pass y.loc[X.index] if they belong together by index."
+        )
+        warnings.warn(message, DataWarning, 3)
+    if (theirs is not None or isinstance(y, np.ndarray)) and (cells := np.asarray(y)).dtype == "O":
+        kinds = set(map(type, cells.ravel()))
+        if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+            return np.array(cells.tolist())
+    return y
+
+
+def _index(data: Any) -> Any:
+    is_pandas = nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
+    return data.index if is_pandas else None
+
+
+def _is_reordered(ours: Any, theirs: Any) -> bool:
+    return len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs)
+
+
+def untexted_names(X: Any) -> list[str] | None:
+    """A data frame's column names, written out, if they are numbers, tuples or the like."""
+    names = list(getattr(X, "columns", ())) if hasattr(X, "iloc") else []
+    return None if all(isinstance(name, str) for name in names) else list(map(str, names))
+
+
+def check_order(trained: list[str] | None, X: Any) -> None:
+    given = untexted_names(X)
+    if not trained or not given:
+        return
+    moved = any(new != old and new in trained for new, old in zip(given, trained, strict=False))
+    unnamed = trained == [str(place) for place in range(len(trained))]  # pandas made them up
+    if moved and (sorted(given) == sorted(trained) or not unnamed):
+        raise InputError(
+            f"The columns are {listed(given)}, but in training they were {listed(trained)}. "
+            "Give the same columns in the same order."
+        )
+
+
+def as_labels(values: Any, name: str, n_rows: int | None = None) -> Array:
+    """One label for each row, none of them missing."""
+    labels = np.asarray(values)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1 or len(labels) == 0:
+        raise InputError(
+            f"{name} must hold one value for each row, but its shape is {labels.shape}."
+        )
+    if n_rows is not None and len(labels) != n_rows:
+        raise InputError(f"{name} has {len(labels):,} values, but there are {n_rows:,} rows.")
+    gaps = labels.dtype.kind == "f" and np.isnan(labels).any()
+    if gaps or (labels.dtype.kind == "O" and any(map(is_missing, set(labels.tolist())))):
+        raise InputError(f"{name} has missing values. Fill them in, or drop those rows.")
+    return labels
+
+
+def number(*columns: Any) -> tuple[list[Any], list[Indices]]:
+    """The distinct values of all the columns in order, and each column's places among them."""
+    lists, spreads = list[list[Any]](), list[Any]()
+    for column in columns:  # a plain array is numbered once, so that a long one stays quick
+        is_plain = isinstance(column, np.ndarray) and column.dtype.kind in "biuf"
+        spread: Any = numbered(column) if is_plain and len(column) else slice(None)
+        few = column if isinstance(spread, slice) else column[first_rows(spread)]
+        lists.append(few.tolist() if isinstance(few, np.ndarray) else list(few))
+        spreads.append(spread)
+    values = sorted(set().union(*lists), key=lambda v: (isinstance(v, str), v))
+    places = {value: place for place, value in enumerate(values)}
+    codes = (np.fromiter(map(places.__getitem__, c), np.intp, len(c)) for c in lists)
+    return values, [c[spread] for c, spread in zip(codes, spreads, strict=True)]
+
+
+_LARGEST = 1e150  # so that squares can be summed
+
+
+def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
+    """One finite number for each row."""
+    cells = as_labels(values, name, n_rows)
+    if cells.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {name} must hold real numbers.")
+    try:
+        amounts = cells.astype(
+            np.float64, casting="unsafe" if cells.dtype.kind in "OU" else "same_kind"
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers, and nothing else.") from None
+    if not np.all(np.abs(amounts) < _LARGEST):
+        raise InputError(f"{name} must hold finite numbers below {_LARGEST:g}. Mend the others.")
+    return amounts

@@ -1,0 +1,266 @@
+"""Takes the label column out of a table, and refuses one that holds no classes."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from surefit.data import spelling
+from surefit.data.amounts import amounts_in
+from surefit.data.columns import EDITION, is_declared_missing
+from surefit.data.numbers import WrittenNumbers, any_numbers, unit_key
+from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table
+from surefit.numerics.arrays import Array
+from surefit.numerics.errors import MAX_CLASSES, DataWarning, InputError
+from surefit.numerics.formatting import counted, listed, quoted
+from surefit.numerics.results import Record, notice
+
+_MANY_CLASSES = 20
+_FIRST_ROWS = 5000
+_UNPADDED = re.compile(
+    r"[+-]?(?:0|[1-9]\d{0,14})(?:[.,]0{0,2}|\.0{4,}|(?:\.\d+)?e[+-]?\d\d?)?", re.I
+)
+
+
+def text_of(table: Table, name: str) -> Array:
+    """A column's cells as they are spelled, trimmed, with "" where one is empty."""
+    spellings, codes = spelling.distinct(table.columns[name])
+    return np.array([text.strip() for text in spellings], dtype=object)[codes]
+
+
+def _labels_of(table: Table, name: str, missing: Sequence[str]) -> Array:
+    """Each label in its commonest spelling, with "" where there is none."""
+    spellings, codes = spelling.distinct(table.columns[name])
+    declared = pa.types.is_dictionary(table.columns[name].type)
+    keys = [text.strip() if declared else _label_key(text) for text in spellings]
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for key, text, count in zip(keys, spellings, np.bincount(codes).tolist(), strict=True):
+        alike[key][text.strip()] += count
+    usual = {key: max(sorted(texts), key=texts.__getitem__) for key, texts in alike.items()}
+    labels = np.array([usual[key] for key in keys], dtype=object)
+    blank = [key == "" or (key == "?" and not declared) for key in keys]
+    labels[np.array(blank, bool) | is_declared_missing(spellings, missing, EDITION)] = ""
+    return labels[codes]
+
+
+def _label_key(text: str) -> str:
+    """The same for texts that look the same, and for 1, +1 and 1.0. Padded codes stay apart."""
+    text = spelling.tidy(text)
+    if _UNPADDED.fullmatch(number := text.replace("\u2212", "-")):
+        return repr(float(number.replace(",", ".")) + 0.0)
+    return text
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows that have a label, with the columns that are not to be learnt from taken out."""
+
+    table: Table
+    target: str
+    labels: Array
+    group: str | None
+    groups: Array | None
+    subgroups: dict[str, Array]
+    missing: Sequence[str]
+    warnings: list[Record]
+    unit: str = ""  # of a number
+
+    @property
+    def of_amounts(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
+
+def labelled_rows(
+    table: Table,
+    target: str | None,
+    missing: Sequence[str] = (),
+    group: str | None = None,
+    by: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    task: str = "classify",
+    decimal: str | None = None,
+) -> Labelled:
+    """The labels are floats if `task` is "regress", or "auto" and they are many numbers."""
+    if table.is_libsvm:
+        target, group = SPARSE_LABEL, group or table.match(SPARSE_GROUP)
+    elif target is None:
+        raise InputError(f"Name the column to predict with --target. {table.list_columns()}")
+    target = table.find(target)
+    group = group and table.find(group)
+    if group == target:
+        raise InputError(f"Column {quoted(target)} cannot be both the target and the group.")
+    amounts = task == "regress" or (task == "auto" and _holds_amounts(table, target, missing))
+    if amounts:
+        labels, unit = amounts_in(table, target, missing, decimal)
+    else:
+        labels, unit = _labels_of(table, target, missing), ""
+    unlabelled = np.isnan(labels) if amounts else labels == ""
+    if unlabelled.all():
+        raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
+    notices = []
+    if unlabelled.any():
+        gaps = table.take(np.flatnonzero(unlabelled))
+        if (filled := np.any([text_of(gaps, name) != "" for name in gaps.columns], axis=0)).any():
+            message = (
+                f"Left out {counted(int(filled.sum()), 'row')} with no {quoted(target)} (the first "
+                "is "
+                f"{table.place} {gaps.lines[filled][0]}). The certificate covers rows that have a "
+                "label."
+            )
+            notices.append(notice("missing_labels", message))
+        table, labels = table.take(np.flatnonzero(~unlabelled)), labels[~unlabelled]
+    return Labelled(
+        table.without([target, *filter(None, [group]), *map(table.find, ignore)]),
+        target,
+        labels,
+        group,
+        _groups(table, group) if group else None,
+        {name: _subgroups(table, name) for name in map(table.find, by)},
+        missing,
+        notices + ([] if amounts else _doubtful_classes(sorted(set(labels)))),
+        unit,
+    )
+
+
+def require_unit(rows: Labelled, unit: str) -> None:
+    """A model's ranges are in the unit that it learnt."""
+    if rows.unit and unit and unit_key(rows.unit) != unit_key(unit):
+        raise InputError(
+            f"Column {quoted(rows.target)} is in {quoted(rows.unit)}, but the model predicts it in "
+            f"{quoted(unit)}. Convert the column."
+        )
+
+
+def has_labels(table: Table, target: str | None, missing: Sequence[str]) -> bool:
+    name = SPARSE_LABEL if table.is_libsvm else target and table.match(target)
+    return bool(name and (_labels_of(table, name, missing) != "").any())
+
+
+def predictions_in(rows: Labelled, name: str) -> Array:
+    """A column of predicted labels, spelled as the true ones are."""
+    name = rows.table.find(name)
+    answers = text_of(rows.table, name)
+    if (empty := answers == "").any():
+        raise InputError(
+            f"{rows.table.where(int(empty.argmax()), name)} is empty. Predict every row."
+        )
+    classes = sorted(set(rows.labels))
+    answers = respelled(answers, classes)
+    if not (strange := sorted(set(answers) - set(classes))):
+        return answers
+    is_score = any_numbers(spelling.text_array(strange)) % 1 > 0
+    if is_score.any() and not np.any(any_numbers(spelling.text_array(classes)) % 1 > 0):
+        example = strange[int(is_score.argmax())]
+        raise InputError(
+            f"{rows.table.where(int((answers == example).argmax()), name)}: {quoted(example)} "
+            f"looks like a score, not like one of the labels {listed(classes)}. If the column "
+            f"holds scores, pass --score {quoted(name)} in place of --predicted. If it "
+            "predicts a number, pass --task regress."
+        )
+    message = (
+        f"Column {quoted(name)} predicts {listed(strange)}, which no row has as its label "
+        f"({listed(classes)}), so {counted(int(np.isin(answers, strange).sum()), 'row')} count as "
+        "wrong. If it is another way to write a label, write both columns the same."
+    )
+    warnings.warn(message, DataWarning, 2)
+    return answers
+
+
+def _groups(table: Table, name: str) -> Array:
+    spellings, codes = spelling.distinct(table.columns[name])
+    if (empty := np.array([not text.strip() for text in spellings])[codes]).any():
+        raise InputError(
+            f"{table.where(int(empty.argmax()), name)} is empty. Give each row a group."
+        )
+    return np.array([spelling.fold_code(text) for text in spellings], dtype=object)[codes]
+
+
+def _subgroups(table: Table, name: str) -> Array:
+    values = text_of(table, name)
+    values = respelled(values, sorted(set(values)), merge=True)
+    if len(set(values)) > MAX_CLASSES:
+        raise InputError(
+            f"--by needs a column of at most {MAX_CLASSES} values; {quoted(name)} has more."
+        )
+    return np.where(values == "", "(missing)", values)
+
+
+def respelled(texts: Any, labels: Sequence[Any], merge: bool = False) -> Array:
+    """Each text as the label that it matches: exactly, or else in another spelling."""
+    is_binary = sorted(spelling.truth(str(label)) or "" for label in labels) == ["0", "1"]
+
+    def key(text: str) -> str:
+        return (spelling.fold_truth if is_binary else spelling.fold_code)(_label_key(text))
+
+    alike = {key(str(label)): label for label in reversed(labels)}
+    exact = {} if merge else {str(label): label for label in labels}
+    matches = {t: exact.get(t, alike.get(key(t), t)) for t in set(texts)}
+    return np.array([matches[text] for text in texts], dtype=object)
+
+
+def _loose_key(label: str) -> str:
+    return spelling.fold_code(unicodedata.normalize("NFKC", label).rstrip(".,;!"))
+
+
+def _doubtful_classes(classes: list[str]) -> list[Record]:
+    notices = []
+    for label in classes:
+        if spelling.fold(label) in spelling.MISSING and not spelling.na_is_a_code(classes):
+            message = (
+                f"{quoted(label)} was read as a class. "
+                f"If it means that the label is missing, pass --missing {quoted(label)}."
+            )
+            notices.append(notice("doubtful_label", message))
+    keys = Counter(map(_loose_key, classes))
+    if alike := [label for label in classes if keys[_loose_key(label)] > 1]:
+        message = (
+            f"The labels {listed(sorted(alike, key=_loose_key))} were read as different "
+            "classes. If some mean the same, spell them the same."
+        )
+        notices.append(notice("doubtful_label", message))
+    return notices
+
+
+def _holds_amounts(table: Table, name: str, missing: Sequence[str]) -> bool:
+    """Just those numbers that would make poor classes. The first rows often settle it."""
+    for part in (table.take(np.arange(min(len(table), _FIRST_ROWS))), table):
+        labels = _labels_of(part, name, missing)
+        classes = pa.array(sorted(set(labels) - {""}), pa.large_string())
+        if len(classes) > MAX_CLASSES:
+            break
+    if len(classes) <= _MANY_CLASSES:
+        return False
+    thin, written = np.sum(labels != "") < 3 * len(classes), WrittenNumbers.of(classes)
+    if written.is_number.mean() > 0.9:
+        has_fractions = np.any(written.values(".") % 1 > 0) or written.only_under(",").any()
+        return bool(thin or has_fractions or len(classes) > 100)
+    measures = WrittenNumbers.with_words(classes).is_number.mean() > 0.9
+    return bool(measures and (thin or len(classes) > MAX_CLASSES))
+
+
+def require_classes(labels: Array, name: str) -> None:
+    """Refuse labels that a classifier cannot be trained on."""
+    classes = list(dict.fromkeys(labels.tolist()))
+    column = f"Column {quoted(name)}"
+    if len(classes) < 2:
+        raise InputError(
+            f"{column} has only one class, {quoted(classes[0])}. A classifier needs two classes or "
+            "more."
+        )
+    thin = len(classes) > _MANY_CLASSES and len(labels) < 3 * len(classes)
+    if thin or len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{column} has {len(classes):,} classes in {len(labels):,} rows. The limit is "
+            f"{MAX_CLASSES}, with three rows each on average. Merge rare classes, or pick another "
+            "target."
+        )
+
+
+def is_yes(label: Any) -> bool:
+    return spelling.truth(str(label)) == "1"

@@ -1,0 +1,145 @@
+"""The table that every reader produces and the encoder consumes."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import issparse, vstack
+
+from surefit.data.spelling import fold
+from surefit.numerics.arrays import Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed, quoted
+
+SPARSE_LABEL = "label"
+SPARSE_GROUP = "qid"
+SPARSE_WIDTH = 10**9
+_PLAINER = {
+    pa.string_view().id: pa.large_string(),
+    pa.binary_view().id: pa.large_binary(),
+    pa.float16().id: pa.float32(),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells as they were written, and where each row came from."""
+
+    columns: dict[str, pa.Array]  # or chunked arrays
+    lines: Indices
+    source: str = "the table"
+    place: str = "row"  # what `lines` counts
+    separator: str | None = None
+    date_formats: dict[str, str] = field(default_factory=dict)  # as declared, for strptime
+    headers: dict[str, str] = field(default_factory=dict)  # each name before it was tidied
+    sparse: Any = None  # a sparse file's values, by index; `columns` then has only its label
+    sparse_names: tuple[str, ...] = ()  # if the indices have names
+    first_index: int = 1  # 0 if any row of the file has an index 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lines), len(self.columns)
+
+    @property
+    def is_libsvm(self) -> bool:
+        return self.sparse is not None and not self.sparse_names
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Indices) -> "Table":
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        matrix = None if self.sparse is None else self.sparse[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], sparse=matrix)
+
+    def without(self, names: Iterable[str]) -> "Table":
+        gone = set(names)
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
+
+    def match(self, name: str) -> str | None:
+        """The column of that name or, failing that, the only one that differs in case or spaces."""
+        if name in self.columns:
+            return name
+        alike = [other for other in self.columns if fold(other) == fold(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        if (found := self.match(name)) is not None:
+            return found
+        folded = {fold(other): other for other in self.columns}
+        close = difflib.get_close_matches(fold(name), folded, n=1, cutoff=0.7)
+        hint = f"Did you mean {quoted(folded[close[0]])}?" if close else self.list_columns()
+        raise InputError(f"There is no column {quoted(name)} in {self.source}. {hint}")
+
+    def list_columns(self) -> str:
+        if self.separator and len(self.columns) == 1 and len(self.headers) == 1:
+            return f"Its only column is {listed(self.columns)}. If it has more, pass --separator."
+        return f"Its columns are {listed(self.columns, most=25)}."
+
+    def where(self, row: int, name: str) -> str:
+        return f"In {self.source}, {self.place} {self.lines[row]}, column {quoted(name)}"
+
+
+def concatenate(parts: Sequence[Table]) -> Table:
+    columns = {
+        name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
+    }
+    matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
+    lines = np.concatenate([part.lines for part in parts])
+    first_index = min(part.first_index for part in parts)
+    return replace(parts[0], columns=columns, lines=lines, sparse=matrix, first_index=first_index)
+
+
+def as_table(data: Any) -> Table:
+    """A pandas, polars or pyarrow table, a dict of columns or a 2-D array, as a Table."""
+    if isinstance(data, Table):
+        return data
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        columns = {str(name): _cells(frame.get_column(name)) for name in frame.columns}
+    elif isinstance(data, dict) and not issparse(data):
+        columns = {str(name): cells_of(list(values)) for name, values in data.items()}
+    else:
+        from sklearn.utils import check_array  # slow to import, and no file needs it
+
+        array = np.array(data, dtype=object) if isinstance(data, list | tuple) else data
+        array = check_array(array, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+        columns = {f"x{index}": cells_of(values) for index, values in enumerate(array.T)}
+    lengths = {len(cells) for cells in columns.values()}
+    if len(lengths) != 1:
+        raise InputError("The table needs one column or more, all of the same length.")
+    return Table(columns, np.arange(lengths.pop()))
+
+
+def cells_of(values: Any) -> pa.Array:
+    """Python values as a column. A mixture of types becomes text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def plain_cells(cells: pa.Array) -> pa.Array:
+    """The same values in a layout that all of Arrow's functions take."""
+    kind = cells.type
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks:
+        return pa.chunked_array([plain_cells(chunk) for chunk in cells.chunks])
+    if isinstance(cells, pa.ExtensionArray) and pa.types.is_nested(kind.storage_type):
+        return cells.storage
+    if pa.types.is_run_end_encoded(kind):
+        return plain_cells(pc.run_end_decode(cells))
+    if pa.types.is_dictionary(kind) and kind.value_type.id in _PLAINER:
+        return pa.DictionaryArray.from_arrays(cells.indices, plain_cells(cells.dictionary))
+    return cells.cast(_PLAINER[kind.id]) if kind.id in _PLAINER else cells
+
+
+def _cells(series: Any) -> pa.Array:
+    try:
+        return plain_cells(series.to_arrow())
+    except (pa.ArrowException, OverflowError):
+        return cells_of(series.to_list())

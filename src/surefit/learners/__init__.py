@@ -1,0 +1,1 @@
+"""The learners: each fits a Model, and chooses its own capacity."""

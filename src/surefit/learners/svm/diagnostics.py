@@ -1,0 +1,143 @@
+"""What theory says of a fitted SVM, worked out when it is first asked for."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from surefit import bounds
+from surefit.learners.svm import scores
+from surefit.learners.svm.gram import Gram, Memory
+from surefit.learners.svm.probabilities import Calibration
+from surefit.learners.svm.solver import Problem, Settings, Solution
+from surefit.learners.svm.training_set import TrainingSet
+from surefit.numerics.arrays import Floats
+from surefit.numerics.threads import single_threaded_blas
+
+
+class Diagnostics(Mapping[str, float]):
+    """Read each figure as a key or as an attribute. None of them is a guarantee.
+
+    With several classes, `margin` is the narrowest over all pairs of classes, and `radius` and
+    `margin_vc_dim` are the largest.
+    """
+
+    NAMES = (
+        "training_error",
+        "leave_one_out_error",
+        *scores.CRITERIA,
+        "margin",
+        "radius",
+        "margin_vc_dim",
+    )
+
+    def __init__(
+        self, data: TrainingSet, settings: Settings, solutions: list[Solution], megabytes: float
+    ) -> None:
+        self.data, self._settings, self._solutions = data, settings, solutions
+        self._megabytes = megabytes
+
+    def __getitem__(self, name: str) -> float:
+        if name not in self.NAMES:
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.NAMES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.NAMES)
+
+    def __len__(self) -> int:
+        return len(self.NAMES)
+
+    def __repr__(self) -> str:
+        return f"Diagnostics({', '.join(f'{name}={value:.4g}' for name, value in self.items())})"
+
+    @cached_property
+    def training_error(self) -> float:
+        """The share of training rows that lose a duel between their class and another."""
+        return scores.training_error(self.data, self._solutions)
+
+    @cached_property
+    def leave_one_out_error(self) -> float:
+        """The span's estimate of the leave-one-out error."""
+        return scores.mean_left_out_loss(self.data, self._residuals, lambda r: r.max(axis=1) >= 1)
+
+    @cached_property
+    def span(self) -> float:
+        """The mean loss of the rows, each as if it had been left out."""
+        return scores.CRITERIA["span"].combine(self.data, self._settings, self._residuals)
+
+    @cached_property
+    def radius_margin(self) -> float:
+        """R^2 |w|^2 / n, on K + I/C for the squared hinge; plus squared slacks for the hinge."""
+        return self._criterion("radius_margin")
+
+    @cached_property
+    def soft_margin(self) -> float:
+        """(D^2 + (sum of slacks)^2) / (M^2 n). It is often far above 1."""
+        return self._criterion("soft_margin")
+
+    @cached_property
+    def support_vectors(self) -> float:
+        """The share of training rows that are support vectors."""
+        return self._criterion("support_vectors")
+
+    @cached_property
+    def margin(self) -> float:
+        """The full width of the gap between two classes, 2 / |w|."""
+        return 2 * min(self._half_margins)
+
+    @cached_property
+    def radius(self) -> float:
+        """The radius of the smallest sphere around the rows, in the kernel's feature space."""
+        return max(self._radii)
+
+    @cached_property
+    def margin_vc_dim(self) -> float:
+        """min(ceil(R^2 |w|^2), dimension) + 1. It holds for the training rows only."""
+        dimension = self._settings.kernel.dimension(self.data.X.shape[1])
+        return float(bounds.margin_vc_dim(self._radii, self._half_margins, dimension).max())
+
+    @cached_property
+    def left_out_margins(self) -> list[tuple[Floats, Floats]]:
+        """For each pair, the margins that its rows would have if left out, and their weights."""
+        chance, margins = self.data.repeat_chance, []
+        for pair, solution, both in zip(
+            self.data.pairs, self._solutions, self._residuals, strict=True
+        ):
+            unseen = np.where(solution.beta != 0, 1 - both[0], solution.margins)
+            margins.append((chance * solution.margins + (1 - chance) * unseen, pair.weights))
+        return margins
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        margins = self.left_out_margins
+        worst = -scores.worst_by_row(self.data, [-values for values, _ in margins])
+        return Calibration.of(margins, worst, self.data.weights)
+
+    @cached_property
+    def _residuals(self) -> list[Any]:
+        return self._measure(scores.measure_spans)
+
+    @cached_property
+    def _half_margins(self) -> list[float]:
+        norms = map(scores.squared_norm, self._solutions)
+        return [1 / math.sqrt(norm) if norm else math.inf for norm in norms]
+
+    @cached_property
+    def _radii(self) -> list[float]:
+        return self._measure(lambda problem, _: math.sqrt(scores.plain_squared_radius(problem)))
+
+    def _criterion(self, name: str) -> float:
+        criterion = scores.CRITERIA[name]
+        return criterion.combine(self.data, self._settings, self._measure(criterion.measure))
+
+    def _measure(self, measure: Callable[[Problem, Solution], Any]) -> list[Any]:
+        with single_threaded_blas:
+            gram = Gram(self.data, self._settings.kernel.name, Memory(self._megabytes))
+            problems = (Problem(gram, i, self._settings) for i in range(len(self._solutions)))
+            return list(map(measure, problems, self._solutions))

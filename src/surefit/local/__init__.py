@@ -1,1 +1,0 @@
-"""Large tables, for any learner: nearest rows, cells, and the columns that matter."""

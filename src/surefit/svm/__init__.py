@@ -1,5 +1,0 @@
-"""Support vector machines that choose their own capacity."""
-
-from surefit.svm.estimator import SRMSVC
-
-__all__ = ["SRMSVC"]
