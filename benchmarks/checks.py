@@ -20,9 +20,10 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
+from surefit.workflow import certifying
 
 from surefit import AutoClassifier, CertifiedClassifier, TableEncoder
-from surefit.workflow import certifying, schemes
+from surefit.validation import schemes
 
 CAUSES = {"likely_groups", "near_copies", "oversampled", "repeated_rows", "ordered_rows"}
 SIZES = (300, 1000, 3000)

@@ -13,7 +13,7 @@ import harness
 import numpy as np
 
 from surefit import CertifiedClassifier
-from surefit.jobs.fit import Recipe
+from surefit.cli.fitting import Recipe
 
 BATCHES = (10, 30, 100, 300, 1000)
 DRAWS = 20

@@ -11,8 +11,8 @@ import onnxruntime
 import pandas as pd
 
 import surefit
+from surefit.cli.predicting import Wanted, answers
 from surefit.export.sql import as_query
-from surefit.jobs.predict import Wanted, answers
 
 
 def roughened(X, seed=0):

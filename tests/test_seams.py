@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from surefit import AutoClassifier, CertifiedClassifier, SRMTreeClassifier, TableEncoder, bounds
 from surefit.data import blocks
-from surefit.learners.base import Card, Learner
-from surefit.report import page, terminal
+from surefit.learners.base import Card, Classifier
+from surefit.report import page, sentences
 from surefit.report.summary import Summary
 
 
-class Checkerboard(Learner, ClassifierMixin, BaseEstimator):
+class Checkerboard(Classifier, ClassifierMixin, BaseEstimator):
     """Knows one pattern, too fine for the others to find in a few rows."""
 
     takes = "coded"
@@ -46,13 +46,13 @@ def test_a_new_learner_is_chosen_certified_and_described():
     assert model.certificate_.error_bound == pytest.approx(bounds.binomial_upper(0, 60, 0.05))
     summary = Summary.of(model, source="board.csv", target="colour")
     assert summary.to_dict()["model"].items() >= {"kind": "checkerboard", "side": 1}.items()
-    assert "a checkerboard of unit squares" in terminal.overview(summary, 100)
+    assert "a checkerboard of unit squares" in sentences.overview(summary, 100)
     assert b"A checkerboard of unit squares" in page.render(summary, "surefit fit")
 
 
 def test_a_model_of_another_make_is_not_called_a_constant():
     summary = Summary.of(CertifiedClassifier(LogisticRegression()).fit(*blobs()))
-    assert "LogisticRegression" in terminal.overview(summary, 100)
+    assert "LogisticRegression" in sentences.overview(summary, 100)
 
 
 @pytest.mark.parametrize("count", [1, 4])

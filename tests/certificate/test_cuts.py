@@ -5,14 +5,14 @@ import pytest
 from scipy.stats import norm
 
 from surefit import bounds
-from surefit.certificate.cuts import (
+from surefit.risk.selective import Scored, selective_cut
+from surefit.risk.thresholds import (
     complement,
     covering_cut,
     rate_at_cut,
     risk_supported,
     rows_needed,
 )
-from surefit.certificate.selective import Scored, selective_cut
 
 DELTA = 0.1
 

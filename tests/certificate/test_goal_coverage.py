@@ -7,10 +7,10 @@ import pytest
 from known_truth import Given, population
 from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
+from surefit.certificate import deciding
 
 from surefit import Coverage, MaxError, Precision, Recall, calibrate
-from surefit.certificate import deciding
-from surefit.certificate.cuts import Cut
+from surefit.risk.thresholds import Cut
 
 TRIALS, CONFIDENCE = 60, 0.9
 ALLOWED = binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)

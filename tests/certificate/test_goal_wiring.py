@@ -7,6 +7,7 @@ import pytest
 from known_truth import Given, population
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from surefit.certificate.deciding import proved
 
 from surefit import (
     CertifiedClassifier,
@@ -18,12 +19,12 @@ from surefit import (
     certify,
 )
 from surefit.bounds.betting import anytime_upper
-from surefit.certificate import periods, selective
-from surefit.certificate.counting import count
-from surefit.certificate.deciding import proved
-from surefit.certificate.scoring import observe
-from surefit.certificate.selective import Scored, selective_cut
-from surefit.certificate.statements import Terms
+from surefit.risk import selective
+from surefit.risk.goals import Request
+from surefit.risk.risk_bounds import count
+from surefit.risk.selective import Scored, selective_cut
+from surefit.validation import periods
+from surefit.validation.schemes import observe
 
 MODEL = Given(np.arange(2))
 
@@ -114,7 +115,7 @@ def test_a_guessed_class_costs_what_two_models_tried_do(goal, groups):
 
 def test_runs_are_measured_once(monkeypatch):
     X, y = population(2, 3000)
-    terms, signals = Terms(0.95, goal=Recall(0.8, 1)), []
+    terms, signals = Request(0.95, goal=Recall(0.8, 1)), []
     monkeypatch.setattr(periods, "run_length", lambda signal, _: signals.append(signal) or 4.0)
 
     def cautious(outcomes, terms):
@@ -127,7 +128,7 @@ def test_runs_are_measured_once(monkeypatch):
 
 def test_false_alarms_need_the_band_once_other_samples_have_a_say():
     X, y = population(2, 900)
-    terms = Terms(0.95, goal=Recall(0.8, 1))
+    terms = Request(0.95, goal=Recall(0.8, 1))
 
     def cautious(outcomes, terms):
         return count(outcomes, terms).loosened(count(outcomes, terms), "twice")

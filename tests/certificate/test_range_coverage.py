@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 from sklearn.linear_model import LinearRegression
-
-from surefit import CertifiedRegressor, Coverage, audit, calibrate
 from surefit.certificate import covering
-from surefit.certificate.counting import count
-from surefit.certificate.cuts import Cut
 from surefit.certificate.deciding import proved
 from surefit.certificate.forecasts import Forecasts
 from surefit.certificate.ranges import RangeRule
-from surefit.certificate.statements import Terms
-from surefit.workflow import spread
+
+from surefit import CertifiedRegressor, Coverage, audit, calibrate
+from surefit.risk.goals import Request
+from surefit.risk.risk_bounds import count
+from surefit.risk.thresholds import Cut
+from surefit.validation import residual_scale
 
 LEVEL, CONFIDENCE, ROWS = 0.8, 0.9, 8000
 
@@ -45,7 +45,7 @@ def allowed(trials):
 def shortfalls(kind, trials, n=200, visits=1):
     """How often the coverage fell short, overall and in any subgroup; and its mean."""
     (X, y), random = population(kind), np.random.default_rng(1)
-    terms, false, reached = Terms(CONFIDENCE, goal=Coverage(LEVEL)), Counter(), []
+    terms, false, reached = Request(CONFIDENCE, goal=Coverage(LEVEL)), Counter(), []
     everyone = Forecasts.of(y, X[:, 0], np.exp(X[:, 1] / 2), RangeRule(), by=X[:, 2])
     for _ in range(trials):
         sample = everyone.take(random.integers(ROWS, size=n).repeat(visits))
@@ -87,7 +87,7 @@ def test_the_bound_on_given_ranges_holds():
     everyone = Forecasts(y, None, np.ones(ROWS), RangeRule(), given)
     truth = np.mean((y < given[:, 0]) | (y > given[:, 1]))
     samples = (everyone.take(random.integers(ROWS, size=150)) for _ in range(300))
-    limits = np.array([count(sample, Terms(CONFIDENCE)).headline.limit for sample in samples])
+    limits = np.array([count(sample, Request(CONFIDENCE)).headline.limit for sample in samples])
     assert 10 < np.sum(limits < truth) <= allowed(300)
 
 
@@ -95,7 +95,7 @@ def test_the_bound_on_given_ranges_holds():
     ("kind", "n", "trials"), [("rarely negative", 100, 40), ("uneven", 200, 12)]
 )
 def test_calibrate_may_choose_its_floor_and_scales_on_its_own_rows(monkeypatch, kind, n, trials):
-    monkeypatch.setattr(spread, "_LEAST_UNITS", 60)
+    monkeypatch.setattr(residual_scale, "_LEAST_UNITS", 60)
     (X, y), random, false, choices = population(kind), np.random.default_rng(1), 0, set()
     for _ in range(trials):
         rows = random.integers(ROWS, size=n)

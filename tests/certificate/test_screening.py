@@ -4,9 +4,9 @@ import dependent
 import numpy as np
 import pytest
 
-from surefit.certificate.dependence.screening import LONG_TABLE, looks_independent
 from surefit.data.frames import as_coded
-from surefit.data.untyped import plain_columns
+from surefit.data.untyped import plain_variables
+from surefit.validation.checks.findings import LONG_TABLE, looks_independent
 
 N = LONG_TABLE + 10_000
 
@@ -33,4 +33,4 @@ def with_row_numbers(random):
 def test_only_independent_rows_are_cleared(draw, cleared):
     drawn = draw(np.random.default_rng(0))
     X, y = drawn.X, np.asarray(drawn.y)
-    assert looks_independent(plain_columns, X, as_coded(X), y, "check") == cleared
+    assert looks_independent(plain_variables, X, as_coded(X), y, "check") == cleared

@@ -8,12 +8,11 @@ from scipy import sparse
 from scipy.stats import binom
 from sklearn.datasets import dump_svmlight_file
 from sklearn.dummy import DummyClassifier
+from surefit.workflow import certifying
 
 from surefit import CertifiedClassifier, SRMTreeClassifier, audit
-from surefit.workflow import certifying
-from surefit.workflow.all_rows import design_rows
-from surefit.workflow.sampling import evidence_of, seeded
-from surefit.workflow.splitting import set_aside
+from surefit.validation.hold_out import design_rows
+from surefit.validation.splits import evidence_of, seeded, set_aside
 
 
 def generator(X, y, seed=0):

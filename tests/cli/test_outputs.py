@@ -11,8 +11,8 @@ import pytest
 from made_up import loans, saved
 from pyarrow import parquet
 
+from surefit.cli import predicting
 from surefit.data import outputs
-from surefit.jobs import predict
 
 TEXTS = ["=1+1", "007", "http://example.org", "<r>&</r>", "{=A1}", "_x000D_", "Łódź", "1e5"]
 posix = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's devices")
@@ -61,7 +61,7 @@ def test_standard_input_is_not_overwritten(cli, model, monkeypatch):
 @pytest.mark.parametrize("out", ["o.csv", "o.xlsx", "o.parquet"])
 def test_sigterm_leaves_nothing(cli, model, monkeypatch, out):
     before = set(os.listdir())
-    monkeypatch.setattr(predict, "announce", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(predicting, "announce", lambda _: signal.raise_signal(signal.SIGTERM))
     assert cli(f"predict {model} data.csv --out {out}").status == 143
     assert (set(os.listdir()), signal.getsignal(signal.SIGTERM)) == (before, signal.SIG_DFL)
 

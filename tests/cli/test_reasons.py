@@ -8,8 +8,8 @@ import pytest
 from made_up import features_and_labels, loans, reviews, saved
 
 import surefit
+from surefit.cli import predicting as job
 from surefit.data.readers import read_parts
-from surefit.jobs import predict as job
 
 SAVED = Path(__file__).parents[1] / "store" / "saved"
 REASON = re.compile(r"(\w+) (?:= (.+)|is missing) \(([+-][\d.,]+)\)")

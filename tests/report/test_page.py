@@ -12,7 +12,7 @@ import pytest
 from made_up import loans, reviews, saved
 from playwright.sync_api import sync_playwright
 
-from surefit.report.chart import Axis
+from surefit.learners.span.warping import Axis
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 SCRIPT, LONG = "<script>alert(1)</script>", "a_very_long_name_" * 6

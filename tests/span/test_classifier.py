@@ -7,8 +7,8 @@ from made_up import blobs, features_and_labels, loans, saved
 
 import surefit
 from surefit import AutoClassifier, SpanClassifier
+from surefit.learners.selection import left_out
 from surefit.numerics.progress import listening
-from surefit.workflow.judging import left_out
 
 
 def test_an_answer_owes_nothing_to_the_other_rows_or_the_model_file(method, tmp_path):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from surefit.learners.span import solving
-from surefit.learners.span.hyperparameters import Space
-from surefit.learners.span.kernel import SHARPNESS, Kernel
+from surefit.learners.span.hyperparameters import Hyperparameters
+from surefit.learners.span.kernel import SHARPNESS, SpanKernel
 from surefit.learners.span.link import LogLoss, PowerLoss
-from surefit.learners.span.sample import Sample
+from surefit.learners.span.units import Points
 
 NOMINAL = np.array([False, True, False, False, True])
-KERNEL = Kernel(NOMINAL, np.linspace(0.1, 0.5, 5), np.linspace(0.2, 0.0, 5), 0.3)
+KERNEL = SpanKernel(NOMINAL, np.linspace(0.1, 0.5, 5), np.linspace(0.2, 0.0, 5), 0.3)
 
 
 def rows(n, loss, grouped=False):
@@ -21,7 +21,7 @@ def rows(n, loss, grouped=False):
     if isinstance(loss, LogLoss):
         targets = loss.targets(np.digitize(targets[:, 0], [0, 1][: len(loss.shares) - 1]))
     groups = np.sort(random.integers(0, n // 3, n)) if grouped else None
-    return Sample(points, targets, targets, random.uniform(0.5, 2, n), groups)
+    return Points(points, targets, targets, random.uniform(0.5, 2, n), groups)
 
 
 def slow_kernel(kernel, points):
@@ -75,7 +75,7 @@ def test_with_every_row_a_centre_the_fit_is_the_exact_one():
 )
 def test_the_gradient_is_that_of_finite_differences_of_real_refits(loss, grouped):
     sample = rows(24, loss, grouped)
-    space = Space.first(sample.points, NOMINAL, loss)
+    space = Hyperparameters.first(sample.points, NOMINAL, loss)
 
     def value(vector):
         setting, points = space.setting(vector), sample.points.astype(float)

@@ -25,11 +25,11 @@ def with_a_number(n=400, seed=0):
 @pytest.mark.parametrize("hinge", [True, False])
 def test_the_linear_svm_agrees_with_slow_ones(hinge, monkeypatch):
     monkeypatch.setattr(linear, "_PASSES", 300)
-    monkeypatch.setattr(linear.Problem, "_prior", lambda *_: np.full((30, 1), 2, np.float32))
+    monkeypatch.setattr(linear.TermRegression, "_prior", lambda *_: np.full((30, 1), 2, np.float32))
     random = np.random.default_rng(0)
     X = np.float32(random.random((100, 30)) * (random.random((100, 30)) < 0.2))
     y, folds = np.sign(X @ random.normal(size=(30, 1)) + 0.01).astype("f4"), np.arange(100) % 5
-    problem = linear.Problem(csr_array(X), y, y * hinge, np.ones(100), folds)
+    problem = linear.TermRegression(csr_array(X), y, y * hinge, np.ones(100), folds)
     weights, scores = problem.cross_fitted(ridge=1.0)
 
     def slow(X, y):

@@ -16,7 +16,7 @@ from surefit import SRMTreeClassifier, TableEncoder
 from surefit.cli import console
 from surefit.learners.tree import sql
 from surefit.learners.tree.grower import grow
-from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.term import DecisionTree
 
 ODD = ['a "b"', "it's", "select", "x); DROP TABLE t;--", "<script>", "größe €", "back\\slash"]
 
@@ -45,7 +45,7 @@ def test_sql_of_a_very_deep_tree_runs():
     X, y = np.arange(200.0)[:, None], np.arange(200) % 2
     features = SRMTreeClassifier().fit(X, y).predictor_.features
     tree, _ = grow(-X, np.array([False]), y, np.linspace(2, 1, 200))
-    rules = Rules(tree, features, np.arange(2), np.ones(2), np.array([False]))
+    rules = DecisionTree(tree, features, np.arange(2), np.ones(2), np.array([False]))
     assert run_sql(sql.as_sql(rules, "t"), pd.DataFrame({"x0": -X[:, 0]}), "t") == y.tolist()
 
 

@@ -6,11 +6,11 @@ from made_up import blobs, loans, saved
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from surefit.workflow import refit
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, audit, bounds
 from surefit.learners.svm import estimator, stability
 from surefit.learners.svm.solver import Problem
-from surefit.workflow import refit
 
 
 def separated(n, n_classes=2, seed=0):
@@ -139,7 +139,7 @@ def test_coverage_of_a_refit_that_does_harm(monkeypatch, honest):
     )
     if not honest:
         agreeing = refit.Record(rate=lambda *_: refit.Record(limit=0.0))
-        monkeypatch.setattr(refit, "Tally", lambda *_: agreeing)
+        monkeypatch.setattr(refit, "Bounder", lambda *_: agreeing)
     population, failures = separated(20_000), 0
     for seed in range(30):
         X, y = separated(900, seed=seed)

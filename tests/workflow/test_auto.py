@@ -6,7 +6,7 @@ from made_up import loans, rings, saved, seven_node_concept
 from sklearn.metrics import roc_auc_score
 
 from surefit import SRMSVC, AutoClassifier, CertifiedClassifier
-from surefit.workflow.judging import Losses, compare
+from surefit.learners.selection import Losses, compare
 
 
 def oblique():

@@ -65,7 +65,7 @@ def test_the_command_line(cli, client):
 
 
 def test_a_scheduler_that_does_not_answer(cli, monkeypatch):
-    monkeypatch.setattr("surefit.jobs.cluster._PATIENCE", 0.3)
+    monkeypatch.setattr("surefit.cli.process._PATIENCE", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

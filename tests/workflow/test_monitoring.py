@@ -12,6 +12,8 @@ from scipy.stats import binom
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
+from surefit.certificate.scoring import Labeller
+from surefit.workflow.calibrating import certified
 
 import surefit
 from surefit import (
@@ -27,9 +29,7 @@ from surefit import (
     calibrate,
     monitor,
 )
-from surefit.certificate.scoring import Labeller
-from surefit.certificate.statements import Terms
-from surefit.workflow.calibrating import certified
+from surefit.risk.goals import Request
 
 
 def rows(n, noise=0.1, seed=0):
@@ -117,7 +117,7 @@ def test_an_unmet_goal_leaves_nothing_to_refute():
 
 def test_a_promise_of_the_auc_is_tested_on_pairs():
     scorer = Labeller(LinearRegression().fit(*rows(500)), np.arange(2), probable=False)
-    model = certified(scorer, *rows(2000, seed=1), Terms(0.95), repeats="check")
+    model = certified(scorer, *rows(2000, seed=1), Request(0.95), repeats="check")
     X, y = rows(4000, seed=2)
     kept = monitor(model, X, y)
     assert (kept.promise.name, kept.refuted) == ("auc", False)

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from surefit import SRMSearch, bounds, diagnose
-from surefit.workflow import capacity
+from surefit.api import capacity
 
 
 def test_polynomial_degree():

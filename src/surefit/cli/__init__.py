@@ -17,9 +17,9 @@ from surefit.cli.certify import certify
 from surefit.cli.examples import examples
 from surefit.cli.export import export
 from surefit.cli.fit import fit
-from surefit.cli.flags import as_flag
 from surefit.cli.lab import lab
 from surefit.cli.monitor import monitor
+from surefit.cli.options import as_flag
 from surefit.cli.plan import plan
 from surefit.cli.predict import predict
 from surefit.cli.show import show

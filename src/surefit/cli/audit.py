@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Aiming, Flag, Names, Reading, Seed, Share, Source
+from surefit.cli.options import GoalOptions, Names, Reading, Seed, Share, Source, Switch
 
 
 def audit(
@@ -21,8 +21,8 @@ def audit(
     holdout: Share = 0.2,
     confidence: Share = 0.95,
     seed: Seed = 0,
-    json: Flag = False,
-    aiming: Aiming = Aiming(),
+    json: Switch = False,
+    goals: GoalOptions = GoalOptions(),
     reading: Reading = Reading(),
 ) -> None:
     """Fit and certify on many samples of a known population, and count how often bounds fail.
@@ -41,24 +41,23 @@ def audit(
         seed: Decides the samples.
         json: Print one JSON object and nothing else.
     """
-    with console.working("Auditing"):
-        from surefit.jobs.audit import audit_population
-        from surefit.numerics.results import jsonable
+    with console.working("Auditing"), console.collecting() as raised:
+        from surefit.cli.fitting import audit_population
 
         settings = {"n": n, "trials": trials, "holdout": holdout, "confidence": confidence}
-        result, notices = audit_population(
+        result = audit_population(
             population,
             target,
             group,
             ignore or (),
             model,
-            aiming,
+            goals,
             reading,
             random_state=seed,
             **settings,
         )
     if json:
-        console.say_json(jsonable(result))
+        console.say_json(result)
     else:
         console.say(repr(result))
-    console.warn(notices)
+    console.warn(raised())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Flag, OptionalShare
+from surefit.cli.options import OptionalShare, Switch
 from surefit.numerics.errors import InputError
 
 _SECTIONS = {
@@ -80,8 +80,8 @@ def bound(
     *,
     confidence: OptionalShare = None,
     delta: OptionalShare = None,
-    explain: Flag = False,
-    json: Flag = False,
+    explain: Switch = False,
+    json: Switch = False,
     numbers: Numbers = _NONE_GIVEN,
 ) -> None:
     """Put every bound that applies to some numbers side by side. With none, list them all.

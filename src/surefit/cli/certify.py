@@ -1,12 +1,11 @@
 """surefit certify"""
 
-from functools import partial
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Aiming, Certifying, Flag, Reading, Source
+from surefit.cli.options import Certifying, GoalOptions, Reading, Source, Switch
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs, default_output
+from surefit.numerics.files import check_outputs, default_output, replacing
 
 
 def certify(
@@ -20,11 +19,11 @@ def certify(
     low: str | None = None,
     high: str | None = None,
     rival: str | None = None,
-    anytime: Flag = False,
+    anytime: Switch = False,
     out: Path | None = None,
     report: Path | None = None,
-    json: Flag = False,
-    aiming: Aiming = Aiming(),
+    json: Switch = False,
+    goals: GoalOptions = GoalOptions(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
 ) -> int:
@@ -60,17 +59,18 @@ def certify(
     report = report or default_output(data or file, ".certificate.html")
     check_outputs([report, out], [file, data, rival])
 
-    with console.working("Certifying"):
+    with console.working("Certifying"), console.collecting() as raised:
         from surefit.cli import results
-        from surefit.jobs import certify as job
+        from surefit.cli.certifying import Certification
+        from surefit.report import page
+        from surefit.validation.predictions import Said
 
-        request = job.Request(target, rival, anytime, certifying, aiming, reading)
+        job = Certification(target, rival, anytime, certifying, goals, reading, raised)
         if data is None:
-            work = partial(
-                job.of_predictions, file, job.Answers(predicted, score, low, high), request
-            )
+            summary = job.of_predictions(file, Said(predicted, score, low, high, rival))
         else:
-            work = partial(job.of_model, file, data, out, request)
-        summary = job.publish(work, report, console.command_line())
+            summary = job.of_model(file, data, out)
+        with replacing(report) as stream:
+            stream.write(page.render(summary, console.command_line()))
     results.present(summary, as_json=json, saved=(out, report))
     return results.gate(summary, certifying)

@@ -5,13 +5,19 @@ import json
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from surefit.numerics.errors import DataWarning
 from surefit.numerics.formatting import printable
 from surefit.numerics.progress import listening
+
+if TYPE_CHECKING:
+    from surefit.numerics.results import Finding
 
 
 def command_line() -> str:
@@ -39,7 +45,9 @@ def say_verbatim(text: str) -> None:
 
 
 def say_json(data: Any) -> None:
-    print(json.dumps(data, indent=2, allow_nan=False))
+    from surefit.numerics.results import jsonable
+
+    print(json.dumps(jsonable(data), indent=2, allow_nan=False))
 
 
 def fail(message: str) -> None:
@@ -49,7 +57,7 @@ def fail(message: str) -> None:
 def warn(entries: Iterable[Any]) -> None:
     sys.stdout.flush()
     for entry in entries:
-        print(f"Warning: {printable(entry['message'])}", file=sys.stderr)
+        print(f"Warning: {printable(entry.message)}", file=sys.stderr)
 
 
 @cache
@@ -71,3 +79,26 @@ def working(activity: str) -> Iterator[None]:
             stack.enter_context(listening(lambda text: status.update(Text(text))))
         stack.enter_context(watching_compilation(_say_compiling))
         yield
+
+
+@contextmanager
+def collecting() -> Iterator[Callable[[], list["Finding"]]]:
+    """Yields a function that gives each warning raised so far, once."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        yield lambda: _as_findings([entry.message for entry in caught])
+
+
+def _as_findings(raised: list[Any]) -> list["Finding"]:
+    from surefit.data.columns import UnseenCategoryWarning
+    from surefit.numerics.results import Finding
+
+    unseen: dict[str, Counter[str]] = {}
+    codes = {}
+    for warning in raised:
+        if isinstance(warning, UnseenCategoryWarning):
+            unseen.setdefault(warning.column, Counter()).update(warning.counts)
+        else:
+            codes[str(warning)] = "reading" if isinstance(warning, DataWarning) else "computing"
+    codes |= {str(UnseenCategoryWarning(*entry)): "unseen_category" for entry in unseen.items()}
+    return [Finding(code, message) for message, code in codes.items()]

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from surefit.cli import console
-from surefit.cli.options import Flag
-from surefit.numerics.files import check_outputs, default_output
+from surefit.cli.options import Switch
+from surefit.numerics.files import check_outputs, default_output, replacing
 
 _HINTS = {
     "onnx": "It has an input for each column that the model uses, under that column's name.",
@@ -14,7 +14,7 @@ _HINTS = {
 
 
 def export(
-    model: Path, /, *, to: Literal["onnx", "sql"], out: Path | None = None, json: Flag = False
+    model: Path, /, *, to: Literal["onnx", "sql"], out: Path | None = None, json: Switch = False
 ) -> None:
     """Write a model, with its rule and certificate, in a form that runs without surefit.
 
@@ -26,10 +26,17 @@ def export(
     """
     out = out or default_output(str(model), f".{to}")
     check_outputs([out], [model])
-    with console.working("Exporting"):
-        from surefit.jobs import export as job
+    with console.working("Exporting"), console.collecting() as raised:
+        from surefit.cli.models import load_model
+        from surefit.export.files import to_onnx
+        from surefit.export.sql import as_query
 
-        notices = job.export(model, to, out)
+        if to == "onnx":
+            to_onnx(load_model(model), out)
+        else:
+            with replacing(out) as stream:
+                stream.write(as_query(load_model(model)).encode())
+    notices = raised()
     if json:
         console.say_json({"to": to, "out": str(out), "warnings": notices})
     else:

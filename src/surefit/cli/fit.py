@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Aiming, Certifying, Flag, Names, Reading, Seed, Share, Source
-from surefit.jobs.cluster import on_cluster
+from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Source, Switch
+from surefit.cli.process import on_cluster
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, default_output
 
@@ -32,13 +32,13 @@ def fit(
     seed: Seed = 0,
     jobs: int = -1,
     scheduler: str | None = None,
-    json: Flag = False,
+    json: Switch = False,
     ignore: Columns | None = None,
     include: Columns | None = None,
     categorical: Columns | None = None,
     numeric: Columns | None = None,
     text: Columns | None = None,
-    aiming: Aiming = Aiming(),
+    goals: GoalOptions = GoalOptions(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
 ) -> int:
@@ -86,8 +86,8 @@ def fit(
 
     with console.working("Reading"), on_cluster(scheduler):
         from surefit import TableEncoder
+        from surefit.cli import fitting as job
         from surefit.cli import results
-        from surefit.jobs import fit as job
 
         encoder = TableEncoder(
             include=include or (),
@@ -107,7 +107,7 @@ def fit(
             recipe,
             seed,
             certifying,
-            aiming,
+            goals,
             reading,
         )
         summary = job.publish(fitted, table, out, report, console.command_line())

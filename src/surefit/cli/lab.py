@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Flag, Seed, Source
+from surefit.cli.options import Seed, Source, Switch
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import counted, listed, printable, quoted
 
@@ -38,7 +38,7 @@ def run(
     *,
     out: Path = Path("surefit-lab"),
     seed: Seed = 0,
-    json: Flag = False,
+    json: Switch = False,
 ) -> None:
     """Run an experiment, and set its published claims beside what was measured.
 
@@ -48,7 +48,7 @@ def run(
         seed: Decides the random data.
         json: Print one JSON object and nothing else.
     """
-    from surefit.jobs.notices import collecting
+    from surefit.cli.console import collecting
     from surefit.lab import experiments
     from surefit.lab.experiments.outcome import described, make_folder
 
@@ -81,7 +81,7 @@ def dimension(
     *,
     growth: int | None = None,
     budget: float | None = None,
-    json: Flag = False,
+    json: Switch = False,
 ) -> None:
     """Find the VC dimension of a finite family of sets, and a shattered set.
 
@@ -93,7 +93,7 @@ def dimension(
         json: Print one JSON object and nothing else.
     """
     from surefit.bounds import sauer_shelah
-    from surefit.jobs.notices import collecting
+    from surefit.cli.console import collecting
     from surefit.lab import SetSystem, growth_function, vc_dimension
 
     limit = {} if budget is None else {"budget": budget}
@@ -133,7 +133,7 @@ def dimension(
 
 
 @lab.command(sort_key=2)
-def shift(file: Source, *, json: Flag = False) -> None:
+def shift(file: Source, *, json: Switch = False) -> None:
     """Shift a family of sets down, step by step, as in the proof of the Sauer-Shelah lemma.
 
     Args:
@@ -167,7 +167,7 @@ def shatter(
     degree: int | None = None,
     half_margin: float | None = None,
     budget: int = 1024,
-    json: Flag = False,
+    json: Switch = False,
 ) -> None:
     """Show a concept for every labelling of some points, or a labelling that has none.
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Flag, Reading, Source
+from surefit.cli.options import Reading, Source, Switch
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs
+from surefit.numerics.files import check_outputs, replacing
 from surefit.numerics.formatting import as_text, printable
 
 
@@ -16,7 +16,7 @@ def monitor(
     target: str | None = None,
     group: str | None = None,
     report: Path | None = None,
-    json: Flag = False,
+    json: Switch = False,
     reading: Reading = Reading(),
 ) -> int:
     """Watch a model in use. Exit with status 1 if the rows drift or its promise is refuted.
@@ -33,12 +33,13 @@ def monitor(
         raise InputError("Name the new rows: `surefit monitor MODEL DATA...`, oldest file first.")
     check_outputs([report], [model, *data])
     with console.working("Monitoring"):
-        from surefit.certificate import verdict as words
-        from surefit.jobs import monitor as job
+        from surefit.cli.certifying import monitor_files
+        from surefit.report import monitoring as words
 
-        verdict = job.monitor(model, data, target, group, reading)
+        verdict = monitor_files(model, data, target, group, reading)
         if report:
-            job.publish(verdict, model, report, console.command_line())
+            with replacing(report) as stream:
+                stream.write(words.render(verdict, model.name, console.command_line()))
     if json:
         console.say_json(verdict.to_dict())
     else:

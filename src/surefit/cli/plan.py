@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Aiming, Flag, OptionalShare, Share
+from surefit.cli.options import GoalOptions, OptionalShare, Share, Switch
 
 
 def plan(
@@ -20,8 +20,8 @@ def plan(
     share: OptionalShare = None,
     confidence: Share = 0.95,
     power: Share = 0.8,
-    json: Flag = False,
-    aiming: Aiming = Aiming(),
+    json: Switch = False,
+    goals: GoalOptions = GoalOptions(),
 ) -> None:
     """Work out how many rows a certificate needs, or what so many rows can prove.
 
@@ -40,7 +40,7 @@ def plan(
         power: The chance with which the proof should succeed.
         json: Print one JSON object and nothing else.
     """
-    from surefit.certificate import planning
+    from surefit.risk import planning
 
     result = planning.plan(
         error,
@@ -50,7 +50,7 @@ def plan(
         n=n,
         vc_dim=vc_dim,
         n_hypotheses=n_hypotheses,
-        goal=aiming.goal(),
+        goal=goals.goal(),
         expected=expected,
         share=share,
     )

@@ -10,7 +10,7 @@ from typing import IO, Annotated, Any
 from cyclopts import Parameter, validators
 
 from surefit.cli import console
-from surefit.cli.options import Flag, Names, Reading, Source
+from surefit.cli.options import Names, Reading, Source, Switch
 from surefit.numerics.files import check_outputs
 from surefit.numerics.formatting import counted, printable
 
@@ -27,9 +27,9 @@ def predict(
     keep: Names | None = None,
     top: Count | None = None,
     reasons: Count | None = None,
-    proba: Flag = False,
+    proba: Switch = False,
     escape: bool = True,
-    json: Flag = False,
+    json: Switch = False,
     reading: Reading = Reading(),
 ) -> None:
     """Predict each row of a table, as CSV with a column "prediction".
@@ -56,9 +56,9 @@ def predict(
 
     with ExitStack() as stack:
         with console.working("Predicting"):
+            from surefit.cli import predicting as job
             from surefit.data.csv_output import CsvWriter
             from surefit.data.outputs import table_writer
-            from surefit.jobs import predict as job
 
             # Standard output too gets all rows or none.
             stream = stack.enter_context(tempfile.TemporaryFile())

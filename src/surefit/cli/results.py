@@ -3,13 +3,13 @@
 import sys
 from typing import Any
 
-from surefit.certificate import wording
 from surefit.cli import console
-from surefit.jobs.gates import failures
-from surefit.jobs.requests import Certifying
+from surefit.cli.options import Certifying
 from surefit.numerics.formatting import as_text, printable
-from surefit.report import terminal
+from surefit.report import sentences
 from surefit.report.summary import Summary
+from surefit.risk import wording
+from surefit.risk.gates import failures
 
 _FEW_RULES = 17  # lines, as for eight leaves; a larger tree waits for `surefit show`
 
@@ -27,13 +27,13 @@ def present(
         console.say_json(summary.to_dict())
     else:
         width = console.width()
-        console.say(terminal.overview(summary, width, seconds) + "\n")
+        console.say(sentences.overview(summary, width, seconds) + "\n")
         if certificate:
             console.say(wording.headline(certificate), bold=True)
             blocks = wording.findings(certificate)
         else:
             blocks = ["This model has no certificate. `surefit certify` gives it one."]
-        blocks += terminal.details(summary) if details else []
+        blocks += sentences.details(summary) if details else []
         console.say(as_text(blocks, width))
         if card and card.rules and (details or card.rules.count("\n") <= _FEW_RULES):
             console.say("\n" + card.rules.rstrip())

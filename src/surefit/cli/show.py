@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from surefit.cli import console
-from surefit.cli.options import Flag
+from surefit.cli.options import Switch
 
 
 def show(
@@ -12,7 +12,7 @@ def show(
     /,
     *,
     export: Literal["text", "dot", "svg", "sql"] | None = None,
-    json: Flag = False,
+    json: Switch = False,
 ) -> None:
     """Describe a saved model: its certificate, every bound, and how it reads its columns.
 
@@ -22,13 +22,12 @@ def show(
         json: Print one JSON object and nothing else.
     """
     from surefit.cli import results
-    from surefit.jobs.models import exported, load_model
-    from surefit.report.summary import Summary
+    from surefit.cli.models import load_model, summarised, tree_as
 
     fitted = load_model(model)
     if export is None:
-        results.present(Summary.of(fitted), as_json=json, details=True)
+        results.present(summarised(fitted), as_json=json, details=True)
     elif json:
-        console.say_json({export: exported(fitted, export)})
+        console.say_json({export: tree_as(fitted, export)})
     else:
-        console.say_verbatim(exported(fitted, export).rstrip())
+        console.say_verbatim(tree_as(fitted, export).rstrip())

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow.compute as pc
 
 from surefit.data import spelling
+from surefit.data.frames import as_amounts
 from surefit.data.inference import Inference
-from surefit.data.table import Table
-from surefit.numerics.arrays import Floats
+from surefit.data.table import Table, as_table
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
 
@@ -47,3 +48,10 @@ def filled_amounts_in(
     if (gaps := np.isnan(values)).any():
         raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
     return values
+
+
+def read_amounts(y: Array) -> Floats:
+    """Numbers, which may be text such as "$1,250"."""
+    return as_amounts(
+        filled_amounts_in(as_table({"y": y}), "y") if y.dtype.kind in "OU" else y, "y"
+    )

@@ -11,6 +11,7 @@ from surefit.data.dataset import Feature
 from surefit.data.vocabulary import Vocabulary
 from surefit.data.words import Words
 from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.saved import Saved, expect
 
 FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
 MOST_ONE_HOT = 100  # categories
@@ -20,7 +21,7 @@ _WILD_GAP = 5  # how far beyond the others they lie, in widths of the others' ra
 
 
 @dataclass(frozen=True)
-class Block:
+class Block(Saved):
     """A column in use, and what training saw of it."""
 
     # Each style that a column of this kind may have, and the ways of reading a cell that it can
@@ -42,6 +43,9 @@ class Block:
             raise ValueError(f"a {self.column.kind} has no style {self.column.style!r}")
         if not all(0 <= code < len(self.column.levels) for code in self.common or ()):
             raise ValueError("a common category is not among the levels")
+
+    def check(self) -> None:
+        expect(type(self) is KINDS[self.column.kind] and self.spread > 0 <= self.missing, "scales")
 
     @classmethod
     def of(cls, column: Column, values: Floats, words: Words | None) -> Self:
@@ -65,7 +69,7 @@ class Block:
 
     def names(self) -> list[str]:
         """Of the scaled outputs."""
-        return [*self._names(), *[f"{self.column.name} is missing"] * bool(self.missing)]
+        return self._names() + ([f"{self.column.name} is missing"] if self.missing else [])
 
     def scaled(self, cells: Floats) -> list[Array]:
         return [*self._scaled(cells), *([np.isnan(cells)] if self.missing else [])]

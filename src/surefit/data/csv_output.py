@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from surefit.numerics.formatting import counted, quoted
-from surefit.numerics.results import Record, notice
+from surefit.numerics.results import Finding
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].")
 _NUMBER = re.compile(r"\s*[+-](?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
@@ -33,12 +33,12 @@ class CsvWriter:
         )
         self._stream.write(text.getvalue().encode(errors="backslashreplace"))
 
-    def warnings(self) -> list[Record]:
+    def warnings(self) -> list[Finding]:
         message = (
             f"Put ' before {counted(self._escaped, 'cell')}, such as {quoted(self._example)}, that "
             "a spreadsheet would run as a formula. Pass --no-escape to write them as they are."
         )
-        return [notice("escaped_formula", message)] if self._escaped else []
+        return [Finding("escaped_formula", message)] if self._escaped else []
 
     def _safe(self, cell: Any) -> Any:
         if (

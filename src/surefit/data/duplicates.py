@@ -1,6 +1,6 @@
-"""Rows as points: which are equal, how long they are, and where their middle lies."""
+"""Equal rows: their hashes, merging them, and whether chance explains them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.compilation import compiled
+from surefit.numerics.saved import Saved, expect_array
 
 _FEW_ROWS = 50
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does not hide a copy
@@ -145,9 +146,24 @@ def chance_explains(X: Floats, keys: Array) -> bool:
 
 
 @dataclass(frozen=True)
-class RowHashes:
+class RowHashes(Saved):
     """Hashes of a model's training rows: enough to know them again, and no more."""
 
     keys: Array
     held_out_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     group_keys: Array = field(default_factory=lambda: np.empty(0))
+    chose_rule: bool = False  # whether the held-out rows did
+
+    def saved_state(self) -> dict[str, Any]:
+        """A file does not keep the rows' order."""
+        return {k: v if k == "chose_rule" else np.sort(v) for k, v in super().saved_state().items()}
+
+    def spent(self) -> "RowHashes":
+        """Counts the rows that chose the rule as training rows."""
+        if not self.chose_rule:
+            return self
+        return replace(self, keys=np.append(self.keys, self.held_out_keys), chose_rule=False)
+
+    def check(self) -> None:
+        for keys, kind in ((self.keys, "u"), (self.held_out_keys, "u"), (self.group_keys, "f")):
+            expect_array(keys, kind, (None,), "hashes")

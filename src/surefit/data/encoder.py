@@ -6,29 +6,29 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
 from surefit.data.columns import DURATIONS, Column, read_column, read_words
-from surefit.data.dataset import Dataset
+from surefit.data.dataset import Dataset, Variable
 from surefit.data.dates import ORDERS
 from surefit.data.inference import Inference
-from surefit.data.raw import raw_columns
 from surefit.data.sparse import as_columns
+from surefit.data.steps import Step
 from surefit.data.table import Table, as_table
-from surefit.data.untyped import RawColumn, plain_columns
+from surefit.data.untyped import plain_variables, typed_variables
 from surefit.data.vocabulary import Passages
 from surefit.data.words import Words
-from surefit.learners.base import Reader
 from surefit.numerics import parameters
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import MAX_CELLS, InputError
 from surefit.numerics.formatting import listed
-from surefit.numerics.results import Record, notice
+from surefit.numerics.results import Finding
+from surefit.numerics.saved import expect
 
 
-class TableEncoder(Reader, TransformerMixin, BaseEstimator):
+class TableEncoder(Step):
     """Learns each column's type, and encodes a pandas, polars or pyarrow table by it.
 
     Columns are found by name. Constant columns, names and identifiers are left out.
@@ -61,7 +61,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
 
     columns_: tuple[Column, ...]
     blocks_: tuple[Block, ...]
-    notices_: tuple[Record, ...]  # the warnings that hold for either output
+    notices_: tuple[Finding, ...]  # the warnings that hold for either output
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
             if alike and ours.style[:1] != theirs.style[:1] and ours.style not in DURATIONS:
                 raise InputError(
                     f"With no hold-out, a few rows must show how to read {listed([ours.name])}, "
-                    "and they do not. Pass --decimal or --dates."
+                    f"and they do not. Pass {argument('decimal')} or {argument('dates')}."
                 )
         self.notices_ = warnings
         return len(named)
@@ -111,13 +111,17 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return self.encode(self.read(X))
 
     def read(self, X: Any) -> Dataset:
+        """The columns in use, as numbers."""
         check_is_fitted(self)
-        table = as_columns(as_table(X), [column.name for column in self.columns_])
+        trained = [column.name for column in self.columns_]
+        table = as_columns(as_table(X), trained)
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} features, but TableEncoder is expecting "
                 f"{self.n_features_in_} features as input. Give the training table's columns."
             )
+        if isinstance(X, np.ndarray):  # it has no names, so its columns go by place
+            table = replace(table, columns=dict(zip(trained, table.columns.values(), strict=True)))
         columns = [block.column for block in self.blocks_]
         names = [table.match(column.name) for column in columns]
         if absent := [c.name for c, n in zip(columns, names, strict=True) if n is None]:
@@ -137,10 +141,10 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         return self._coded(values, words)
 
     @property
-    def warnings_(self) -> tuple[Record, ...]:
+    def warnings_(self) -> tuple[Finding, ...]:
         crowded = [b for b in self.blocks_ if b.common and self.output == "scaled"]
         return self.notices_ + tuple(
-            notice(
+            Finding(
                 "many_categories",
                 f"Column {listed([block.column.name])} has very many categories. The model knows "
                 f"the {MOST_ONE_HOT} most frequent, and treats the rest alike.",
@@ -148,12 +152,13 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
             for block in crowded
         )
 
-    def raw_columns(self, X: Any) -> list[RawColumn]:
+    def variables(self, X: Any) -> list[Variable]:
+        """Every column, typed afresh from these rows. It needs no fit."""
         self.check_parameters()
         table = as_columns(as_table(X))
         if table.sparse is not None:
-            return plain_columns(table.sparse)
-        return raw_columns(self._inference(table, lambda name: table.match(name) or name))
+            return plain_variables(table.sparse)
+        return typed_variables(self._inference(table, lambda name: table.match(name) or name))
 
     def _inference(self, table: Table, find: Callable[[str], str]) -> Inference:
         lists = self.categorical, self.numeric, self.include, self.text
@@ -188,6 +193,15 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def check(self) -> None:
+        self.check_parameters()
+        used = [column for column in self.columns_ if column.kind != "unused"]
+        expect([block.column for block in self.blocks_] == used, "columns")
+        expect(0 < len(used) == len({column.name for column in used}), "columns")
+        expect(all(column.kind == "category" or not column.levels for column in used), "columns")
+        expect(all(isinstance(level, str) for c in used for level in c.levels), "columns")
+        expect(self.output == "worded" or all(c.kind != "text" for c in used), "columns")
+
     def check_parameters(self) -> None:
         parameters.require_choice("output", self.output, ("scaled", "coded", "worded"))
         parameters.require(self.decimal in (None, ".", ","), "decimal", self.decimal, "'.' or ','")
@@ -217,10 +231,10 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         used = [(column, values) for column, values in read if column.kind != "unused"]
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])
-            alone = " with 1 sample" * (len(table) == 1)
-            fix = "Add columns that describe the rows, or pass --include COLUMN."
+            alone = " with 1 sample" if len(table) == 1 else ""
+            fix = f"Add columns that describe the rows, or name one with {argument('include')}."
             if any(column.note == "free text" for column, _ in read):
-                fix = "Only the span machine learns from text: use --model span, with a hold-out."
+                fix = "Only the span machine learns from text. Choose it, with a hold-out."
             raise InputError(
                 f"No column of {table.source} can be learnt from{alone}: {reasons}. {fix}"
             )
@@ -249,7 +263,7 @@ class TableEncoder(Reader, TransformerMixin, BaseEstimator):
         if width * rows > MAX_CELLS:
             raise InputError(
                 f"Encoded, the table would hold {rows:,} rows of {width:,} values, over the "
-                f"limit of {MAX_CELLS:,}. Use --model tree, or --ignore some columns."
+                f"limit of {MAX_CELLS:,}. Choose a tree, or leave out some columns."
             )
         encoded, start = np.empty((rows, width)), 0
         for block, cells in zip(self.blocks_, table.values.T, strict=True):

@@ -1,4 +1,4 @@
-"""Any table as numbers, with nothing learnt: enough to tell its rows and columns apart."""
+"""X and y as Python hands them over: checked, and as numbers with nothing learnt."""
 
 import hashlib
 import warnings
@@ -8,9 +8,11 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy.sparse import issparse
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import comparable
+from surefit.data.table import Table
 from surefit.numerics.arrays import Array, Floats, Indices, first_rows, is_missing, numbered
 from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.formatting import listed
@@ -88,14 +90,14 @@ def _is_reordered(ours: Any, theirs: Any) -> bool:
     return len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs)
 
 
-def untexted_names(X: Any) -> list[str] | None:
-    """A data frame's column names, written out, if they are numbers, tuples or the like."""
+def non_text_names(X: Any) -> list[str] | None:
+    """A data frame's names if they are numbers or tuples, whose order scikit-learn ignores."""
     names = list(getattr(X, "columns", ())) if hasattr(X, "iloc") else []
     return None if all(isinstance(name, str) for name in names) else list(map(str, names))
 
 
 def check_order(trained: list[str] | None, X: Any) -> None:
-    given = untexted_names(X)
+    given = non_text_names(X)
     if not trained or not given:
         return
     moved = any(new != old and new in trained for new, old in zip(given, trained, strict=False))
@@ -156,3 +158,47 @@ def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
     if not np.all(np.abs(amounts) < _LARGEST):
         raise InputError(f"{name} must hold finite numbers below {_LARGEST:g}. Mend the others.")
     return amounts
+
+
+def rows_and_labels(X: Any, y: Any) -> tuple[Any, Array]:
+    """X in a form whose rows can be taken, and one class for each row."""
+    from sklearn.utils import assert_all_finite, column_or_1d, indexable  # slow to import
+
+    if y is None:
+        raise InputError("This model requires y to be passed, but the target y is None.")
+    (X,) = [X] if isinstance(X, Table | Dataset) else indexable(X)
+    if isinstance(X, dict) or not (hasattr(X, "shape") or hasattr(X, "__len__")):
+        raise InputError("X must be a data frame or an array, with one row for each case.")
+    y = np.asarray(targets_for(X, y))
+    y = column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+    y = as_labels(y, "y", count_rows(X))
+    assert_all_finite(y, input_name="y")
+    return X, y
+
+
+def has_rows(value: Any, n: int) -> bool:
+    """Whether a parameter of `fit` has one entry for each row."""
+    return (len(value) if isinstance(value, list) else getattr(value, "shape", ())[:1]) in (n, (n,))
+
+
+def has_names(X: Any) -> bool:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return isinstance(frame, nw.DataFrame | Table | dict) and not issparse(X)
+
+
+def holds_plain_numbers(X: Any) -> bool:
+    """Whether X needs no encoder to be read."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return all(kind.is_integer() or kind.is_float() for kind in frame.schema.values())
+    if isinstance(X, Dataset) or issparse(X):
+        return True
+    return not has_names(X) and np.asarray(X).dtype.kind not in "OSU"
+
+
+def group_codes(groups: Any, n_rows: int) -> Indices | None:
+    return None if groups is None else number(as_labels(groups, "groups", n_rows))[1][0]
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)

@@ -1,4 +1,4 @@
-"""TODO"""
+"""Finds the columns that name rows, such as row numbers, and do not describe them."""
 
 import re
 from typing import Any

@@ -35,7 +35,7 @@ from surefit.data.table import Table
 from surefit.data.words import Words
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import counted, listed, quoted
-from surefit.numerics.results import Record, notice
+from surefit.numerics.results import Finding
 
 _FEW_CODES = 20
 _SAMPLE = 2000
@@ -57,7 +57,7 @@ class Inference:
     dates: str | None
     text: Collection[str] = ()
     reads_texts: bool = False
-    notices: list[Record] = field(default_factory=list)
+    notices: list[Finding] = field(default_factory=list)
     words: dict[str, Words] = field(default_factory=dict)  # of the text columns
     _parsed: dict[str, Floats] = field(default_factory=dict)  # so that no cell is parsed twice
 
@@ -98,7 +98,7 @@ class Inference:
         return replace(column, note=""), values
 
     def _warn(self, code: str, message: str) -> None:
-        self.notices.append(notice(code, message))
+        self.notices.append(Finding(code, message))
 
     def _typed(self, name: str) -> Column:
         """A declared type holds. Text is tried as numbers, dates, measures and durations."""

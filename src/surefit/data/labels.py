@@ -19,7 +19,7 @@ from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table
 from surefit.numerics.arrays import Array
 from surefit.numerics.errors import MAX_CLASSES, DataWarning, InputError
 from surefit.numerics.formatting import counted, listed, quoted
-from surefit.numerics.results import Record, notice
+from surefit.numerics.results import Finding
 
 _MANY_CLASSES = 20
 _FIRST_ROWS = 5000
@@ -68,7 +68,7 @@ class Labelled:
     groups: Array | None
     subgroups: dict[str, Array]
     missing: Sequence[str]
-    warnings: list[Record]
+    warnings: list[Finding]
     unit: str = ""  # of a number
 
     @property
@@ -113,7 +113,7 @@ def labelled_rows(
                 f"{table.place} {gaps.lines[filled][0]}). The certificate covers rows that have a "
                 "label."
             )
-            notices.append(notice("missing_labels", message))
+            notices.append(Finding("missing_labels", message))
         table, labels = table.take(np.flatnonzero(~unlabelled)), labels[~unlabelled]
     return Labelled(
         table.without([target, *filter(None, [group]), *map(table.find, ignore)]),
@@ -208,7 +208,7 @@ def _loose_key(label: str) -> str:
     return spelling.fold_code(unicodedata.normalize("NFKC", label).rstrip(".,;!"))
 
 
-def _doubtful_classes(classes: list[str]) -> list[Record]:
+def _doubtful_classes(classes: list[str]) -> list[Finding]:
     notices = []
     for label in classes:
         if spelling.fold(label) in spelling.MISSING and not spelling.na_is_a_code(classes):
@@ -216,14 +216,14 @@ def _doubtful_classes(classes: list[str]) -> list[Record]:
                 f"{quoted(label)} was read as a class. "
                 f"If it means that the label is missing, pass --missing {quoted(label)}."
             )
-            notices.append(notice("doubtful_label", message))
+            notices.append(Finding("doubtful_label", message))
     keys = Counter(map(_loose_key, classes))
     if alike := [label for label in classes if keys[_loose_key(label)] > 1]:
         message = (
             f"The labels {listed(sorted(alike, key=_loose_key))} were read as different "
             "classes. If some mean the same, spell them the same."
         )
-        notices.append(notice("doubtful_label", message))
+        notices.append(Finding("doubtful_label", message))
     return notices
 
 

@@ -14,7 +14,7 @@ from surefit.data.csv_output import CsvWriter
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import replacing
 from surefit.numerics.formatting import quoted
-from surefit.numerics.results import Record
+from surefit.numerics.results import Finding
 
 Columns = Mapping[str, Sequence[Any]]  # of text, numbers or booleans; None is an empty cell
 
@@ -25,10 +25,10 @@ class Writer(Protocol):
     def write(self, columns: Columns) -> None:
         """Adds rows. Every call has the same columns."""
 
-    def warnings(self) -> list[Record]: ...
+    def warnings(self) -> list[Finding]: ...
 
 
-def write_table(path: Path, columns: Columns, escape: bool = True) -> list[Record]:
+def write_table(path: Path, columns: Columns, escape: bool = True) -> list[Finding]:
     """Writes the whole table in the format that the name's suffix asks for. Returns warnings."""
     with table_writer(path, escape) as writer:
         writer.write(columns)
@@ -82,7 +82,7 @@ class _ParquetWriter:
         if self._file is not None:
             self._file.close()
 
-    def warnings(self) -> list[Record]:
+    def warnings(self) -> list[Finding]:
         return []
 
 
@@ -143,5 +143,5 @@ class _SheetWriter:
         else:
             sheet.write_string(row, place, text)
 
-    def warnings(self) -> list[Record]:
+    def warnings(self) -> list[Finding]:
         return []

@@ -15,6 +15,7 @@ from surefit.data.table import Table
 from surefit.numerics.arrays import Floats, Indices
 from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.formatting import listed
+from surefit.numerics.saved import Saved, expect, expect_array
 
 _NARROW = 200
 _LEFT_OUT = np.finfo(np.float64).max  # as a scale, so that the index is still known
@@ -90,7 +91,7 @@ def _with_columns(table: Table, names: list[str], matrix: Any) -> Table:
     return replace(table, columns=table.columns | columns, sparse=None)
 
 
-class SparseEncoder(TransformerMixin, BaseEstimator):
+class SparseEncoder(Saved, TransformerMixin, BaseEstimator):
     """Keeps the columns that training uses, each divided by its largest size. Zeros stay zeros."""
 
     indices_: Indices
@@ -130,6 +131,15 @@ class SparseEncoder(TransformerMixin, BaseEstimator):
         scaled = np.nan_to_num(matrix.data) / self.scales_[matrix.indices]  # missing counts as 0
         matrix.data = np.clip(scaled, -1e12, 1e12) * (self.scales_ < _LEFT_OUT)[matrix.indices]
         return matrix
+
+    def check(self) -> None:
+        expect_array(self.indices_, "i", (None,), "indices")
+        expect(
+            expect_array(self.scales_, "f", self.indices_.shape, "scales", _LEFT_OUT).min() > 0,
+            "scales",
+        )
+        expect(self.names_ is None or len(self.names_) == len(self.indices_), "names")
+        expect(np.all(np.diff(self.indices_, prepend=-1) > 0), "indices")
 
     @property
     def n_features_in_(self) -> int:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from scipy.sparse import issparse, vstack
 
 from surefit.data.spelling import fold
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Indices
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed, quoted
@@ -78,7 +79,7 @@ class Table:
 
     def list_columns(self) -> str:
         if self.separator and len(self.columns) == 1 and len(self.headers) == 1:
-            return f"Its only column is {listed(self.columns)}. If it has more, pass --separator."
+            return f"Its only column is {listed(self.columns)}. If it has more, pass {argument('separator')}."
         return f"Its columns are {listed(self.columns, most=25)}."
 
     def where(self, row: int, name: str) -> str:

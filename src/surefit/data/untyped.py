@@ -1,72 +1,34 @@
-"""A table's columns before any encoding: what the split and the checks for dependence read.
+"""Every column of a table as a Variable, for the split and the checks of dependence.
 
-Their types are guessed from all rows, so no model may be given them.
+The types are guessed from all rows, so no model may be given them.
 """
 
-import hashlib
+import warnings
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from surefit.data import spelling
+from surefit.data.columns import read_words
+from surefit.data.dataset import Variable
 from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_coded, text_codes
 from surefit.data.identifiers import identifiers, identifiers_in
-from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
+from surefit.data.inference import Inference
+from surefit.data.near_duplicates import near_duplicate_keys
+from surefit.data.table import as_table
+from surefit.numerics.arrays import Floats, numbered
+from surefit.numerics.errors import DataWarning, InputError
 
 _WIDEST_DENSE = 200
 _PROJECTIONS = 16
 
 
-@dataclass(frozen=True, eq=False)
-class RawColumn:
-    """Numbers and dates as their values, and one code for each category, however rare."""
-
-    name: str
-    kind: str  # "number", "date", "category", or "text", whose codes are hashes of its cells
-    values: Floats  # NaN where a cell is missing
-    levels: Indices  # `numbered(values)`
-    sizes: Indices  # of the levels
-    used: bool  # whether the model may learn from it
-
-    @classmethod
-    def of(cls, name: str, kind: str, values: Array, used: bool = True) -> Self:
-        levels = numbered(values)
-        return cls(name, kind, values.astype(np.float64), levels, np.bincount(levels), used)
-
-    @property
-    def has_order(self) -> bool:
-        return self.kind in ("number", "date")
-
-    def take(self, rows: Indices) -> Self:
-        sizes = np.bincount(levels := self.levels[rows])
-        levels = (np.cumsum(sizes > 0) - 1)[levels]
-        return replace(self, values=self.values[rows], levels=levels, sizes=sizes[sizes > 0])
-
-    def digest(self) -> bytes:
-        """Blind to the name, to how levels are spelled, and to digits that float32 lacks."""
-        if self.kind == "category" or len(self.sizes) <= 2:
-            pattern = first_rows(self.levels)[self.levels]
-            return hashlib.sha256(pattern.astype("<i8").tobytes()).digest()
-        with np.errstate(over="ignore"):
-            values = np.where(np.isnan(self.values), np.inf, self.values).astype("<f4")
-        return hashlib.sha256((values + np.float32(0)).tobytes()).digest()
-
-
-def row_numbers(columns: Sequence[RawColumn], n: int) -> Indices:
-    """The same number for rows that are equal in these columns, counted as they first occur."""
-    keys = np.zeros(n, np.uint64)
-    for column in columns:
-        keys += column.levels.astype(np.uint64)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(29)
-    levels = numbered(keys)
-    return np.argsort(np.argsort(first_rows(levels)))[levels]
-
-
-def plain_columns(X: Any, hide_identifiers: bool = True) -> list[RawColumn]:
+def plain_variables(X: Any, hide_identifiers: bool = True) -> list[Variable]:
     """The raw columns of an array, a sparse matrix or a frame, with no cell parsed."""
     if hasattr(X, "tocsr"):
         if X.shape[1] > _WIDEST_DENSE:
@@ -74,14 +36,14 @@ def plain_columns(X: Any, hide_identifiers: bool = True) -> list[RawColumn]:
         X = X.toarray()
     if (table := as_coded(X)) is None:  # lists of tokens, say
         cells = np.array(list(map(str, X)) if isinstance(X, Sequence) else [], object)
-        return [RawColumn.of("", "text", text_codes(cells))] if len(cells) else []
+        return [Variable.of("", "text", text_codes(cells))] if len(cells) else []
     hidden, clocks = identifiers(table) if hide_identifiers else [], _dates_in(X)
     columns = []
     for index, (feature, values) in enumerate(zip(table.features, table.values.T, strict=True)):
         kind, values = feature.kind, np.where(np.isfinite(values), values, np.nan)
         if feature.name in clocks:
             kind, values = "date", clocks[feature.name]
-        column = RawColumn.of(feature.name, kind, values, index not in hidden)
+        column = Variable.of(feature.name, kind, values, index not in hidden)
         is_text = column.kind == "category" and len(column.sizes) > 0.6 * len(values)
         columns.append(replace(column, kind="text") if is_text else column)
     return columns
@@ -98,7 +60,7 @@ def _dates_in(X: Any) -> dict[str, Floats]:
     return {k: (v - start) / second for k, v in moments.items() if v.dtype.kind == "M"}
 
 
-def _wide_columns(X: Any, hide_identifiers: bool) -> list[RawColumn]:
+def _wide_columns(X: Any, hide_identifiers: bool) -> list[Variable]:
     """Nameless columns: those that vary or, if they are many, a few random sums of them."""
     X = X.astype(np.float64)
     X.sum_duplicates()
@@ -113,11 +75,57 @@ def _wide_columns(X: Any, hide_identifiers: bool) -> list[RawColumn]:
     if varies.sum() <= _WIDEST_DENSE:
         dense, kept = np.zeros((n, max(varies.sum(), 1))), varies[places]
         dense[rows[kept], (np.cumsum(varies) - 1)[places[kept]]] = X.data[kept]
-        return [replace(column, name="") for column in plain_columns(dense, False)]
+        return [replace(column, name="") for column in plain_variables(dense, False)]
     keys = np.zeros(width, np.uint64)  # a column's weights come from its cells, not its place
     np.add.at(keys, places, row_keys(np.column_stack([rows, X.data.astype(np.float32)])))
     columns = []
     for shift in range(_PROJECTIONS):
         weights = (((keys >> np.uint64(4 * shift)) & np.uint64(15)) - 7.5) * varies
-        columns.append(RawColumn.of("", "number", np.bincount(rows, cells * weights[places], n)))
+        columns.append(Variable.of("", "number", np.bincount(rows, cells * weights[places], n)))
     return columns
+
+
+def typed_variables(inference: Inference) -> list[Variable]:
+    """Without constant and empty columns."""
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        columns = [_typed_variable(inference, name) for name in inference.table.columns]
+    return [column for column in columns if len(column.sizes) > 1]
+
+
+def with_near_texts(columns: list[Variable], X: Any) -> list[Variable]:
+    """The `plain_variables` of X, with one code for texts that are near-identical."""
+    if not any(column.kind == "text" and column.name for column in columns):
+        return columns
+    table = as_table({"x0": X} if np.ndim(X) == 1 else X)
+    return [
+        Variable.of(c.name, "text", near_duplicate_keys(read_words(table, c.name, ())), c.used)
+        if c.kind == "text"
+        else c
+        for c in columns
+    ]
+
+
+def _typed_variable(inference: Inference, name: str) -> Variable:
+    try:
+        column, values = inference.column(name)
+    except InputError:  # a model that uses the column will say so
+        return Variable.of(name, "category", _text_codes(inference, name))
+    if column.kind == "text" or column.note == "free text":
+        words = inference.words.get(name) or read_words(inference.table, name, inference.missing)
+        used = column.kind == "text"
+        return Variable.of(name, "text", near_duplicate_keys(words) if used else words.keys, used)
+    if column.kind != "unused":
+        if column.has_rare_levels:
+            values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
+        return Variable.of(name, column.kind, values)
+    if column.note in ("constant", "empty"):
+        return Variable.of(name, "number", values)
+    if column.note == "an identifier" and not values.any():  # texts, which were not read
+        return Variable.of(name, "category", _text_codes(inference, name), used=False)
+    return replace(_typed_variable(replace(inference, include=[name]), name), used=False)
+
+
+def _text_codes(inference: Inference, name: str) -> Floats:
+    spellings, codes = spelling.distinct(inference.table.columns[name])
+    keys = [spelling.fold_code(text).encode(errors="replace") for text in spellings]
+    return np.array([zlib.crc32(key) if key else np.nan for key in keys], np.float64)[codes]

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, hstack, vstack
 from surefit.data.dataset import UNSEEN
 from surefit.data.words import Spellings, Words, tally
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.saved import Saved
 
 MOST_TERMS = 30_000  # of each of the three sorts
 _LEAST_TEXTS = 2  # different ones; a term of one text alone teaches nothing, and could identify it
@@ -17,7 +18,7 @@ _MOST_LETTERS = 5_000_000  # that the terms are chosen from, and that are encode
 
 
 @dataclass(frozen=True, eq=False)
-class Vocabulary:
+class Vocabulary(Saved):
     """Its terms are the words, the pairs, the groups, and one for a text with none of those."""
 
     words: tuple[str, ...]  # the commonest first

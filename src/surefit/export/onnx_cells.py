@@ -13,9 +13,9 @@ from surefit.data import numbers, spelling
 from surefit.data.blocks import FARTHEST, Block, Categories
 from surefit.data.columns import CATEGORY_KEYS, Column
 from surefit.data.dataset import UNSEEN, Feature
+from surefit.data.steps import HideColumns
 from surefit.export.graph import DOUBLE, Graph, Value
 from surefit.export.parts import Parts
-from surefit.workflow.splitting import Blank
 
 _SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace())
 _EDGE = f"[{_SPACES}{''.join(map(chr, spelling.INVISIBLE))}]*"
@@ -35,7 +35,7 @@ def learner_rows(graph: Graph, parts: Parts, inputs: list[Value | None]) -> Valu
         columns = [each for block, cells in pairs for each in _scaled(graph, block, cells)]
     rows = graph("Concat", *columns, axis=1)
     for step in parts.steps:
-        if isinstance(step, Blank):
+        if isinstance(step, HideColumns):
             rows = graph.value(np.isin(range(len(columns)), step.columns)).where(0.0, rows)
         elif isinstance(step, StandardScaler):
             rows = rows - step.mean_ if step.with_mean else rows

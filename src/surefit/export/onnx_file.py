@@ -16,7 +16,7 @@ from surefit.export.onnx_cells import learner_rows
 from surefit.export.parts import Parts, name_of, unlike
 from surefit.learners.span.machine import Amounts, Chances
 from surefit.learners.svm.predictor import Duels
-from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.term import DecisionTree
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
 from surefit.numerics.results import jsonable
@@ -27,7 +27,7 @@ Outputs = dict[str, tuple[Value, int]]  # each with its type
 _CHANCES: dict[type, Any] = {
     Chances: onnx_span.chances,
     Duels: onnx_svm.chances,
-    Rules: onnx_tree.chances,
+    DecisionTree: onnx_tree.chances,
 }
 _IR_VERSION = 9
 _LARGEST = 2**31 - 2**24  # bytes

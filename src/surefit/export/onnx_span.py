@@ -8,13 +8,13 @@ import numpy as np
 
 from surefit.export.graph import DOUBLE, FLOAT, INT, Graph, Value
 from surefit.learners.span.kernel import SHARPNESS
-from surefit.learners.span.machine import LEAST_DOUBT, Amounts, Chances, Layer, Machine
+from surefit.learners.span.machine import LEAST_DOUBT, Amounts, Chances, KernelExpansion, Layer
 from surefit.learners.span.warping import Axis
 from surefit.numerics.arrays import Array
 
 
 def chances(graph: Graph, predictor: Chances, rows: Value) -> Value:
-    assert isinstance(predictor.machine, Machine)
+    assert isinstance(predictor.machine, KernelExpansion)
     raw, link = outputs(graph, predictor.machine, rows), predictor.link
     signs = [-1.0, 1.0] if len(link.mixing) < len(link.shares) else 1.0
     z = ((raw * signs + link.shares) / link.widths).clip(-200.0)
@@ -32,7 +32,7 @@ def rounding(predictor: Chances, chance: float) -> float:
     A rule's threshold lies a hair below a certifying row's score. It is lowered by this much, so
     that the rows tied with that one stay inside, as the certificate needs.
     """
-    assert isinstance(predictor.machine, Machine)
+    assert isinstance(predictor.machine, KernelExpansion)
     layers, link, chance = predictor.machine.layers, predictor.link, min(max(chance, 0), 1)
     norms = np.sqrt(sum(np.square(x.coefficients).sum(0) / (len(x.starts) - 1) for x in layers))
     by_class = norms * link.power / link.widths + norms @ np.abs(link.mixing)
@@ -41,7 +41,7 @@ def rounding(predictor: Chances, chance: float) -> float:
 
 def amounts(graph: Graph, predictor: Amounts, rows: Value) -> tuple[Value, Value]:
     """Each row's prediction, and the raw output behind it."""
-    assert isinstance(predictor.machine, Machine)
+    assert isinstance(predictor.machine, KernelExpansion)
     raw = outputs(graph, predictor.machine, rows)
     return (predictor.centre + predictor.unit * raw.shaped(-1)).clip(predictor.lowest), raw
 
@@ -51,7 +51,7 @@ def scales(graph: Graph, predictor: Amounts, rows: Value, raw: Value) -> Value:
     return predictor.typical * (least := doubts.clip(LEAST_DOUBT)) * least
 
 
-def outputs(graph: Graph, machine: Machine, rows: Value) -> Value:
+def outputs(graph: Graph, machine: KernelExpansion, rows: Value) -> Value:
     points, vectors = _place(graph, machine.axes, rows), graph.value(machine.vectors)
     return reduce(add, (_layer(graph, layer, vectors, points) for layer in machine.layers))
 

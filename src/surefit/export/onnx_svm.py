@@ -3,23 +3,22 @@
 import numpy as np
 
 from surefit.export.graph import DOUBLE, Graph, Value
-from surefit.learners.svm.cells import ABSENT_CLASS, Cell, CellMachine
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.cells import ABSENT_CLASS, Cell, LocalSVMs
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.predictor import Duels
-from surefit.model.shapley import dense
-from surefit.numerics.arrays import Floats, Indices
+from surefit.numerics.arrays import Floats, Indices, dense
 
 
 def chances(graph: Graph, duels: Duels, rows: Value) -> Value:
     machine, kernel = duels.machine, duels.kernel
-    if isinstance(machine, Machine):
+    if isinstance(machine, SupportVectors):
         cells, width = (
             [Cell(np.arange(len(machine.class_sizes)), machine)],
             machine.vectors.shape[1],
         )
     else:
         cells, width, rows = machine.cells, len(machine.columns), rows.take(machine.columns, axis=1)
-    size = len(cells[0].classes) if isinstance(machine, Machine) else machine.n_classes
+    size = len(cells[0].classes) if isinstance(machine, SupportVectors) else machine.n_classes
     *by_vector, biases = zip(*(_arrays(cell, size, width) for cell in cells), strict=True)
     vectors, owners, weights = map(np.concatenate, by_vector)
     if kernel.name == "rbf" and len(vectors):  # so that a large offset does not cancel distances
@@ -53,7 +52,7 @@ def chances(graph: Graph, duels: Duels, rows: Value) -> Value:
         shares = _coupled(graph, won * (slopes + slopes.T), known, size)
         return _agreeing(graph, shares, won, known, above, duels.first_wins_ties)
 
-    if isinstance(machine, Machine):
+    if isinstance(machine, SupportVectors):
         return graph.each_row(lambda x: of_row(x, graph.value(0)), rows - middle)
     homes = _nearest(graph, machine, rows)
     shares = graph.each_row(of_row, rows - middle, homes)
@@ -77,7 +76,7 @@ def _arrays(cell: Cell, size: int, width: int) -> tuple[Floats, Floats, Floats, 
     return dense(machine.vectors), np.eye(size)[owners], weights, biases
 
 
-def _nearest(graph: Graph, machine: CellMachine, rows: Value) -> Value:
+def _nearest(graph: Graph, machine: LocalSVMs, rows: Value) -> Value:
     middle = np.median(machine.centres, axis=0)
     centres = machine.centres - middle
     return ((rows - middle) @ centres.T - np.square(centres).sum(axis=1) / 2).argmax()
@@ -103,7 +102,7 @@ def _coupled(graph: Graph, log_odds: Value, known: Value, size: int) -> Value:
 def _agreeing(
     graph: Graph, shares: Value, won: Value, known: Value, above: Floats, first_wins_ties: bool
 ) -> Value:
-    """As `Machine`'s vote, and `probabilities.agreeing`."""
+    """As `SupportVectors`'s vote, and `probabilities.agreeing`."""
     beats = (won > 0.0).to(DOUBLE) * above + (won >= 0.0).to(DOUBLE) * above.T
     votes, strength = (beats * known).sum() + known * float(len(above)), won.sum()
     if not first_wins_ties:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from surefit.export.graph import INT, Graph, Value
-from surefit.learners.tree.rules import Rules
 from surefit.learners.tree.structure import LEAF
+from surefit.learners.tree.term import DecisionTree
 
 
-def chances(graph: Graph, rules: Rules, rows: Value) -> Value:
+def chances(graph: Graph, rules: DecisionTree, rows: Value) -> Value:
     tree, nodes = rules.tree, np.arange(len(rules.tree.feature))
     children = np.column_stack([tree.no_child, nodes + 1])
     children[tree.feature == LEAF] = ~nodes[tree.feature == LEAF, None]

@@ -9,21 +9,21 @@ from sklearn.dummy import DummyClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.certificate import Certificate
 from surefit.certificate.views import Anatomy, Wrapper
 from surefit.data.columns import Column
 from surefit.data.dataset import Feature
 from surefit.data.encoder import TableEncoder
 from surefit.data.sparse import SparseEncoder
-from surefit.learners.base import Described
-from surefit.learners.span import SpanClassifier, SpanRegressor
+from surefit.data.steps import HideColumns
+from surefit.learners.base import Learner
+from surefit.learners.span.estimators import SpanClassifier, SpanRegressor
 from surefit.learners.span.texts import TextMachine
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.svm.kernels import KERNELS
-from surefit.learners.tree import SRMTreeClassifier
+from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.formatting import listed, quoted
-from surefit.workflow.splitting import Blank
+from surefit.risk.certificate import Certificate
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,15 @@ class Parts:
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        if isinstance(model, Wrapper | Described):
+        if isinstance(model, Wrapper | Learner):
             check_is_fitted(model)
         anatomy = Anatomy.of(model)
         steps, learner, encoder = list(anatomy.steps), anatomy.learner, None
-        while len(steps) > 1 and isinstance(steps[0], Blank) and isinstance(steps[1], TableEncoder):
+        while (
+            len(steps) > 1
+            and isinstance(steps[0], HideColumns)
+            and isinstance(steps[1], TableEncoder)
+        ):
             del steps[0]  # the encoder found those columns constant, and left them out
         if steps and isinstance(steps[0], TableEncoder):
             encoder = steps.pop(0)
@@ -88,7 +92,7 @@ def unlike(name: str, inputs: list[str]) -> str:
 def _require_ours(steps: list[Any], learner: Any) -> None:
     ours = SpanClassifier | SpanRegressor | SRMSVC | SRMTreeClassifier
     constant = isinstance(learner, DummyClassifier) and len(learner.classes_) == 1
-    strange = [s for s in steps if not isinstance(s, Blank | StandardScaler | SparseEncoder)]
+    strange = [s for s in steps if not isinstance(s, HideColumns | StandardScaler | SparseEncoder)]
     if strange := strange + [learner] * (not (isinstance(learner, ours) or constant)):
         raise InputError(
             f"This model holds a {type(strange[0]).__name__}. An export can follow only surefit's "
@@ -99,7 +103,7 @@ def _require_ours(steps: list[Any], learner: Any) -> None:
 
 
 def _features(encoder: TableEncoder | None, steps: list[Any], learner: Any) -> list[Feature]:
-    first = next(part for part in [*steps, learner] if not isinstance(part, Blank))
+    first = next(part for part in [*steps, learner] if not isinstance(part, HideColumns))
     own = list(learner.predictor_.features) if isinstance(learner, SRMTreeClassifier) else []
     if own and first is learner and not encoder:
         return own

@@ -7,21 +7,22 @@ import numpy as np
 
 from surefit.certificate.scoring import Scores
 from surefit.data.dataset import Feature
+from surefit.data.steps import HideColumns
 from surefit.export import sql_linear
 from surefit.export.parts import Parts, name_of, unlike
 from surefit.export.sql_inputs import learner_inputs
 from surefit.export.sql_steps import TABLE, Steps, case, flag, largest, real, total
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.predictor import Duels
-from surefit.learners.tree.rules import Rules
 from surefit.learners.tree.sql import as_sql
 from surefit.learners.tree.sql_cells import literal
 from surefit.learners.tree.structure import LEAF
+from surefit.learners.tree.term import DecisionTree
+from surefit.model.rules import SET_MARK
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import printable
-from surefit.workflow.answering import SET_MARK, Columns, decided, rule_of, scored_class
-from surefit.workflow.splitting import Blank
+from surefit.workflow.answering import Columns, decided, rule_of, scored_class
 
 
 def as_query(model: Any) -> str:
@@ -31,9 +32,9 @@ def as_query(model: Any) -> str:
         case None:
             learner_inputs(steps, parts, [])
             outputs = {k: literal(v[0]) for k, v in _decided(model, parts, np.ones((1, 1))).items()}
-        case Rules() as rules:
+        case DecisionTree() as rules:
             outputs = _by_leaf(steps, model, parts, rules)
-        case Duels(machine=Machine(normals=np.ndarray() as normals) as machine) as duels:
+        case Duels(machine=SupportVectors(normals=np.ndarray() as normals) as machine) as duels:
             inputs = learner_inputs(steps, parts, np.flatnonzero(normals.any(axis=0)).tolist())
             outputs = _by_rule(
                 steps, model, parts, sql_linear.chances(steps, duels, machine, inputs)
@@ -57,13 +58,13 @@ def as_expression(model: Any) -> str:
     """A tree's prediction alone, under its rule, to paste into a query."""
     parts = Parts.of(model)
     scales = parts.encoder and parts.encoder.output == "scaled"
-    if scales or not all(isinstance(step, Blank) for step in parts.steps):
+    if scales or not all(isinstance(step, HideColumns) for step in parts.steps):
         raise InputError("This tree takes scaled numbers. Use surefit export --to sql.")
     answers = _decided(model, parts, _chances(parts.predictor))["prediction"]
     return as_sql(parts.predictor, None, parts.encoder, answers)
 
 
-def _chances(rules: Rules) -> Floats:
+def _chances(rules: DecisionTree) -> Floats:
     return rules.tree.weights / rules.tree.sizes[:, None]
 
 
@@ -71,7 +72,7 @@ def _decided(model: Any, parts: Parts, chances: Floats) -> Columns:
     return decided(model, Scores(parts.learnt, chances, True).among(model.classes_.tolist()))
 
 
-def _by_leaf(steps: Steps, model: Any, parts: Parts, rules: Rules) -> dict[str, str]:
+def _by_leaf(steps: Steps, model: Any, parts: Parts, rules: DecisionTree) -> dict[str, str]:
     tree = rules.tree
     inputs = learner_inputs(steps, parts, set(tree.feature[tree.splits].tolist()))
     steps.let({f"x{k}": value for k, value in inputs.items()}, drop=steps.cells())

@@ -6,12 +6,12 @@ from sklearn.preprocessing import StandardScaler
 
 from surefit.data.blocks import FARTHEST, Block, Categories
 from surefit.data.dataset import Feature
+from surefit.data.steps import HideColumns
 from surefit.export.parts import Parts, name_of
 from surefit.export.sql_steps import Steps, case, clipped, flag, real, total
 from surefit.learners.tree.sql_cells import MOST_CHANGES, Cells, literal, replaced
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
-from surefit.workflow.splitting import Blank
 
 
 def learner_inputs(steps: Steps, parts: Parts, used: Collection[int]) -> dict[int, str]:
@@ -23,7 +23,7 @@ def learner_inputs(steps: Steps, parts: Parts, used: Collection[int]) -> dict[in
     _read(steps, parts, {inputs[k][0]: parts.features[inputs[k][0]] for k in sorted(used)})
     values = {k: inputs[k][1] for k in sorted(used)}
     for step in parts.steps:
-        if isinstance(step, Blank):
+        if isinstance(step, HideColumns):
             values |= {k: "0" for k in step.columns if k in values}
         elif isinstance(step, StandardScaler):
             for k, value in values.items():

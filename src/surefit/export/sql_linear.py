@@ -5,12 +5,14 @@ from itertools import combinations, permutations
 import numpy as np
 
 from surefit.export.sql_steps import Steps, case, clipped, flag, largest, real, total
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.predictor import Duels
 from surefit.numerics.arrays import Floats
 
 
-def chances(steps: Steps, duels: Duels, machine: Machine, inputs: dict[int, str]) -> list[str]:
+def chances(
+    steps: Steps, duels: Duels, machine: SupportVectors, inputs: dict[int, str]
+) -> list[str]:
     """The names of the columns that hold them."""
     assert machine.normals is not None
     classes = range(len(machine.class_sizes))

@@ -1,23 +1,35 @@
-"""The seams: what a learner or a step of ours says about itself, so that no caller has to guess."""
+"""What every learner shares: reading its input, its Model, its description and its left-out scores."""
 
 import copy
-from abc import ABC, abstractmethod
+import math
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
-from surefit.data.dataset import Dataset
-from surefit.data.duplicates import RowHashes
-from surefit.data.untyped import RawColumn
-from surefit.learners.out_of_fold import LeftOut, Training, across_folds
-from surefit.model.shapley import Contributions
-from surefit.numerics.arrays import Array, Floats, Indices
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from surefit.data.dataset import Dataset, Feature
+from surefit.data.duplicates import RowHashes, chance_explains, comparable, row_keys
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import check_order, count_rows, has_names, non_text_names
+from surefit.model.encoder import Encoder
+from surefit.model.links import Identity, Link
+from surefit.model.model import Fitted, Model, ResidualScale
+from surefit.model.terms import Constant, Term
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix
+from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import Grid
-from surefit.numerics.results import Record
+from surefit.numerics.results import Bound, Finding
+from surefit.numerics.saved import Saved, expect
+
+_FOLDS, _ENOUGH_ROWS = 5, 10_000
 
 
 @dataclass(frozen=True)
-class Candidates:
+class SearchPath:
     """What a learner tried, from the simplest on. Places run from 0 to 1."""
 
     title: str
@@ -34,73 +46,11 @@ class Card:
     kind: str
     sentence: str
     facts: dict[str, Any] = field(default_factory=dict)  # for the JSON
-    candidates: Candidates | None = None
+    candidates: SearchPath | None = None
     rules: str = ""
     drawing: str = ""  # SVG that escapes its own text
     margins: Floats | None = None
     diagnostics: Grid | None = None
-
-
-class Predictor(Protocol):
-    """Frozen arrays that answer for a fitted learner. Files and exports need nothing else."""
-
-    def probabilities(self, X: Any) -> Floats: ...
-
-
-class Described(ABC):
-    """A scikit-learn estimator, of classes or of numbers, that can be refitted and described."""
-
-    takes = "scaled"  # the TableEncoder output that suits it
-    encoder_: "Reader | None" = None  # its own, if it was given a raw table
-    row_hashes_: RowHashes | None = None
-
-    @abstractmethod
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self: ...
-
-    @abstractmethod
-    def card(self) -> Card: ...
-
-    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        """A copy fitted to more rows, which should change as few answers as it can."""
-        return copy.deepcopy(self).fit(X, y, sample_weight)
-
-    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
-        """What each column adds to a row's number or its class's probability, if it can tell."""
-        return None
-
-    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
-        """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
-        return []
-
-
-class Learner(Described):
-    """A classifier that can be compared with others."""
-
-    classes_: Array
-    predictor_: Predictor
-
-    def class_sizes(self) -> Floats | None:
-        """As far as it remembers them. They tell which class is the rarer."""
-        return None
-
-    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
-        """Its probabilities for rows that it was fitted to, as if it had not seen them.
-
-        `wanted` names the rows that matter. It may answer for others, or for only some of them.
-        """
-        return across_folds(copy.deepcopy(self).fit, self.classes_, seen, wanted)
-
-
-class Scaled(ABC):
-    """A regressor whose `predict(X, return_scale=True)` adds the likely size of each error."""
-
-    @abstractmethod
-    def floor(self) -> float:
-        """0 if it saw no negative target, and otherwise minus infinity."""
-
-
-class TunesByGroup:
-    """Its `fit` takes `groups`, and leaves each one out whole."""
 
 
 @dataclass(frozen=True)
@@ -110,17 +60,135 @@ class TrainingTest:
     method: str
     marked: Array
     bound: Callable[[int, int, float], float]  # of the marked rows, all counted rows, and delta
-    warnings: tuple[Record, ...] = ()
+    warnings: tuple[Finding, ...] = ()
 
     def on(self, rows: Array, delta: float) -> float:
         marked, size = int(self.marked[rows].sum()), int(rows.sum())
         return self.bound(marked, size, delta) if size else 1.0
 
 
-class Provable(Learner):
+@dataclass(frozen=True)
+class OutOfFold:
+    """Estimates on the scale of `predict_proba`. The rows may be a random part of them all."""
+
+    rows: Indices  # places among the training rows, in rising order
+    probabilities: Floats  # by `classes_`
+
+
+class Learner(Saved, Fitted, BaseEstimator):
+    """A scikit-learn estimator whose `fit` sets `terms_` and `link_`."""
+
+    takes: ClassVar[str] = "scaled"  # the TableEncoder output that suits it
+    takes_groups: ClassVar[bool] = False  # whether `fit` does, to leave each one out whole
+
+    terms_: tuple[Term, ...]
+    link_: Link
+    scale_: ResidualScale | None = None
+    features_: tuple[Feature, ...] = ()
+    encoder_: TableEncoder | None = None  # its own, if it was given a raw table
+    row_hashes_: RowHashes | None = None
+    n_features_in_: int
+    feature_names_in_: Array
+    non_text_names_: list[str] | None = None
+
+    @property
+    def model_(self) -> Model:
+        check_is_fitted(self)
+        encoder = Encoder((self.encoder_,) if self.encoder_ else (), self.features_)
+        parts = self.terms_, self.link_, getattr(self, "classes_", None), self.scale_
+        return Model(encoder, *parts, row_hashes=self.row_hashes_, learner=self)
+
+    def card(self) -> Card:
+        return Card("other", type(self).__name__)
+
+    def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """A copy fitted to more rows, which should change as few answers as it can."""
+        return copy.deepcopy(self).fit(X, y, sample_weight)
+
+    def training_bounds(self, confidence: float = 0.95) -> list[Bound]:
+        """Figures from the training rows alone, each with its `name`, `kind` and `value`."""
+        return []
+
+    def learn_columns(self, X: Any, encoder: TableEncoder | None = None) -> Dataset:
+        """The training rows, typed. Like `validate_data`, it notes the columns on the estimator."""
+        self.encoder_, self.non_text_names_ = None, None
+        vars(self).pop("feature_names_in_", None)
+        if isinstance(X, Dataset):
+            data, self.n_features_in_ = X, X.shape[1]
+        elif encoder is None:
+            self.non_text_names_ = non_text_names(X)
+            values = self._numbers(X, reset=True)
+            names = getattr(self, "feature_names_in_", (f"x{k}" for k in range(values.shape[1])))
+            data = Dataset(values, tuple(map(Feature, names)))
+        else:
+            self.encoder_, data = encoder, encoder.fit_transform(X)
+            self.n_features_in_ = encoder.n_features_in_
+            if has_names(X):
+                self.feature_names_in_ = np.array([c.name for c in encoder.columns_], object)
+        self.features_ = data.features
+        return data
+
+    def read(self, X: Any) -> Dataset:
+        """New rows, as its terms take them."""
+        check_is_fitted(self)
+        if isinstance(X, Dataset):
+            if X.features != self.features_:
+                raise InputError("These rows were coded by another encoder than the model's own.")
+            return X
+        if self.encoder_:
+            return self.encoder_.read(X)
+        check_order(self.non_text_names_, X)
+        return Dataset(self._numbers(X, reset=False), self.features_)
+
+    def _numbers(self, X: Any, reset: bool) -> Matrix:
+        return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+
+    def by_given_column(self, values: Floats) -> Floats:
+        """One value for each column in use becomes one for each column given."""
+        if not self.encoder_:
+            return values
+        spread = np.zeros(self.n_features_in_)
+        spread[[column.kind != "unused" for column in self.encoder_.columns_]] = values
+        return spread
+
+    def check(self) -> None:
+        width = len(self.encoder_.blocks_) if self.encoder_ else self.n_features_in_
+        expect(len(self.features_) in (0, width), "columns")
+        self.model_.check()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "terms_" in vars(self)
+
+
+class Classifier(ClassifierMixin, Learner):
+    classes_: Array
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's estimated probability."""
+        rows = self.read(X)
+        return self.model_.probabilities(rows)
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def class_sizes(self) -> Floats | None:
+        """As far as it remembers them. They tell which class is the rarer."""
+        return None
+
+    def out_of_fold(self, seen: Dataset, wanted: Indices | None = None) -> OutOfFold:
+        """Its probabilities for rows that it was fitted to, as if it had not seen them.
+
+        `wanted` names the rows that matter. It may answer for others, or for only some of them.
+        """
+        return across_folds(copy.deepcopy(self).fit, self.classes_, seen, wanted)
+
+
+class Provable(Classifier):
     """A learner with a theorem on its own training rows."""
 
-    pays_for_columns = False  # whether its bound counts a Dataset's `possible_features`
+    pays_for_columns: ClassVar[bool] = False  # whether its bound counts `possible_features`
 
     def needs_design_rows(self) -> bool:
         """Whether it takes any scale from the data, which the counted rows must not supply."""
@@ -130,32 +198,56 @@ class Provable(Learner):
     def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest: ...
 
 
-class Step(ABC):
-    """A transformer that can account for what it chooses by looking at the rows."""
+class ConstantClassifier(Classifier):
+    """What is left when training saw one class."""
 
-    @abstractmethod
-    def transform(self, X: Any) -> Any: ...
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.classes_, self.n_features_in_ = np.unique(y), [*np.shape(X), 1][1]
+        self.terms_, self.link_ = (Constant(np.ones(1)),), Identity()
+        return self
 
-    @abstractmethod
-    def choices_are_counted(self) -> bool:
-        """Whether a learner that pays for its columns has thereby paid for this step."""
-
-    @abstractmethod
-    def fit_on_part(self, X: Any, rows: Indices) -> int:
-        """Fit on these rows. Returns how many columns it left out after a look at all rows."""
-
-
-class Reader(Step):
-    """A step that takes the user's own table."""
-
-    @property
-    @abstractmethod
-    def warnings_(self) -> tuple[Record, ...]: ...
-
-    @abstractmethod
     def read(self, X: Any) -> Dataset:
-        """The columns in use, as numbers."""
+        return Dataset(np.empty((count_rows(X), 0)))
 
-    @abstractmethod
-    def raw_columns(self, X: Any) -> list[RawColumn]:
-        """Every column, typed afresh from these rows. It needs no fit."""
+    def card(self) -> Card:
+        return Card("constant", "always the same answer, as training saw one class")
+
+
+def training_set(X: Any, y: Array, weights: Floats, groups: Indices | None = None) -> Dataset:
+    """Rows as a learner takes them, with what else its `fit` was given."""
+    rows = X if isinstance(X, Dataset) else Dataset(X)
+    return replace(rows, target=y, weights=weights, groups=groups)
+
+
+def across_folds(
+    fit: Callable[[Any, Array, Floats], Any],
+    classes: Array,
+    seen: Dataset,
+    wanted: Indices | None = None,
+) -> OutOfFold:
+    """Refits without a fifth of the rows at a time. Groups, and copies, are left out whole."""
+    values = comparable(seen.values)
+    keys, rng = row_keys(values), np.random.default_rng(0)
+    if seen.groups is not None and len(np.unique(seen.groups)) > 1:
+        keys = seen.groups
+    elif chance_explains(values, keys):
+        keys = np.argsort(np.lexsort((seen.y, keys)))
+    units = np.unique(keys, return_inverse=True)[1]
+    order = rng.permutation(units.max() + 1)
+    if wanted is None:
+        wanted = np.flatnonzero(order[units] < len(order) * _ENOUGH_ROWS / len(units))
+    asked = order[np.isin(order, units[wanted])]
+    n_folds, folds = math.ceil(_FOLDS * len(asked) / len(order)), np.full(len(order), -1)
+    folds[asked] = np.arange(len(asked)) % n_folds
+    counted = np.isin(seen.y, classes) & (seen.weights > 0)
+    probabilities = np.full((len(wanted), len(classes)), 1 / len(classes))
+    for fold in range(n_folds):
+        held = folds[units[wanted]] == fold
+        rest = seen.take(np.flatnonzero(counted & (folds[units] != fold)))
+        present = np.isin(classes, rest.y)
+        if held.any() and present.any():
+            probabilities[held] = present
+        if held.any() and present.sum() > 1:
+            shares = fit(rest.X, rest.y, rest.weights).predict_proba(seen.take(wanted[held]).X)
+            probabilities[np.ix_(held, present)] = shares
+    return OutOfFold(wanted, probabilities)

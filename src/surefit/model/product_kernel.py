@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.model.shapley import gauss_legendre
-from surefit.numerics.arrays import Array, Floats, Indices, Matrix
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, gauss_legendre
 from surefit.numerics.compilation import vectorised
 
 _f32: Any = np.float32

@@ -1,15 +1,20 @@
-"""Plain data that every layer shares: arrays, coded tables and read-only records."""
+"""Names for the kinds of array, and small functions over them."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
+from surefit.numerics.errors import MAX_FILLED_CELLS, InputError
+
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Matrix = Any  # dense Floats, or a scipy CSR array
+
+_MANY = 1000
 
 
 def is_missing(value: Any) -> bool:
@@ -20,9 +25,6 @@ def members_of(homes: Indices, n_cells: int) -> list[Indices]:
     """Each cell's rows in order, given each row's cells."""
     order = np.argsort(homes.ravel(), kind="stable") // homes.shape[1]
     return np.split(order, np.cumsum(np.bincount(homes.ravel(), minlength=n_cells))[:-1])
-
-
-_MANY = 1000
 
 
 def numbered(values: Array) -> Indices:
@@ -70,3 +72,36 @@ def rarest(sizes: Array) -> int:
 def some_of(n: int, most: int) -> Indices:
     """At most so many of n places, in order."""
     return np.sort(np.random.default_rng(0).choice(n, min(n, most), replace=False))
+
+
+def at(scores: Floats, classes: Indices) -> Floats:
+    """Each row's score for its class: 0 if the model never saw that one."""
+    return np.nan_to_num(scores[np.arange(len(scores)), classes], neginf=0.0)
+
+
+def spaced(rows: Matrix, most: int) -> Matrix:
+    """At most so many rows, evenly spaced."""
+    return rows[:: -(-rows.shape[0] // most) or 1]
+
+
+def dense(X: Matrix) -> Floats:
+    if X.shape[0] * X.shape[1] > MAX_FILLED_CELLS and issparse(X):
+        raise InputError(
+            f"That would need {X.shape[0]:,} rows of {X.shape[1]:,} values, over the limit of "
+            f"{MAX_FILLED_CELLS:,}. Explain fewer rows at a time, with a linear model."
+        )
+    return X.toarray() if issparse(X) else X
+
+
+@cache
+def gauss_legendre(count: int) -> tuple[Floats, Floats]:
+    """Nodes and weights from 0 to 1."""
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, weights / 2
+
+
+def count_outliers(values: Floats) -> int:
+    """How many lie ten times as far from the median as any other, if they are at most 1%."""
+    top = np.sort(np.abs(values - np.median(values)))[::-1][: 2 + len(values) // 100]
+    gaps = np.flatnonzero((top[:-1] > 10 * top[1:]) & (top[1:] > 0))
+    return int(gaps[-1]) + 1 if len(values) >= 20 and len(gaps) else 0

@@ -1,56 +1,71 @@
-"""TODO"""
+"""Typed, frozen results, whose fields are also keys, and their JSON."""
 
-import math
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
+import msgspec
 import numpy as np
 
-
-class Record(dict[Any, Any]):
-    """A read-only dict whose keys are also attributes."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("This record cannot be changed. Copy it with dict() first.")
-
-    __setitem__ = __delitem__ = __setattr__ = __delattr__ = __ior__ = _refuse
-    clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
+from surefit.numerics.saved import Saved
 
 
-def freeze(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return Record({freeze(key): freeze(entry) for key, entry in value.items()})
-    if isinstance(value, list | tuple | np.ndarray):
-        return tuple(freeze(entry) for entry in value)
-    return value.item() if isinstance(value, np.generic) else value
+@Mapping.register
+class Result(msgspec.Struct, Saved, frozen=True, omit_defaults=True):
+    """A field that is left at its default is no key."""
+
+    def keys(self) -> list[str]:
+        names, defaults = self.__struct_fields__, self.__struct_defaults__
+        optional = dict(zip(names[len(names) - len(defaults) :], defaults, strict=True))
+        return [k for k in names if k not in optional or getattr(self, k) is not optional[k]]
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.keys():
+            raise KeyError(name)
+        return getattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
+    def __bool__(self) -> bool:
+        return True
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return dict(self).get(name, default)
+
+    def items(self) -> Any:
+        return dict(self).items()
+
+    def values(self) -> Any:
+        return dict(self).values()
+
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)
+
+
+class Finding(Result, frozen=True):
+    """Something that the user should know. A subclass may say what it does to a promise."""
+
+    code: str
+    message: str
+
+
+class Bound(Result, frozen=True):
+    """An entry of `Certificate.bounds`."""
+
+    name: str
+    kind: Literal["guarantee", "expectation", "transductive", "heuristic"]
+    value: Annotated[float, msgspec.Meta(ge=0)]
 
 
 def jsonable(value: Any) -> Any:
     """The same data in JSON's types. Numbers that JSON lacks become None."""
-    if isinstance(value, Mapping):
-        return {str(key): jsonable(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [jsonable(entry) for entry in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if value is None or isinstance(value, int | float | str) else str(value)
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_as_builtin))
 
 
-def notice(code: str, message: str) -> Record:
-    """A warning, as certificates and summaries hold it."""
-    return Record(code=code, message=message)
-
-
-def bound_entry(name: str, kind: str, value: float) -> Record:
-    """An entry of `Certificate.bounds`."""
-    return Record(name=name, kind=kind, value=float(value))
+def _as_builtin(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else str(value)

@@ -1,119 +1,201 @@
-"""What the report's charts show."""
+"""What the report's charts show, and where their marks go. The page's template draws them.
 
-from collections.abc import Iterator
-from dataclasses import replace
+Importing matplotlib for the report would take longer than most fits do.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from surefit.certificate.figures import Figures
-from surefit.learners.base import Candidates
+from surefit.learners.base import SearchPath
 from surefit.numerics.arrays import Floats
 from surefit.numerics.formatting import quoted
-from surefit.numerics.results import Record
-from surefit.report.chart import Axis, Chart, Series
 from surefit.report.outlook import flag_shares
+from surefit.risk.certificate import Certificate
+from surefit.risk.ranking import RangeCurves, ScoreCurves
+
+_UNITS = (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k")
 
 
-def of_scores(c: Figures) -> Iterator[Chart]:
+def _plain(value: float) -> str:
+    return np.format_float_positional(value + 0.0, 7, fractional=False, trim="-")
+
+
+@dataclass(frozen=True)
+class ChartAxis:
+    title: str
+    low: float = 0.0
+    high: float = 1.0
+    ticks: Sequence[tuple[float, str]] = ()
+
+    @classmethod
+    def over(cls, title: str, low: float, high: float, text: Callable[[float], str]) -> Self:
+        """From a round number to a round number, in about four steps."""
+        least = (high - low or abs(high) or 1.0) / 5
+        unit = 10.0 ** math.floor(math.log10(least))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+        first = math.floor(low / step + 1e-9)
+        marks = [step * k for k in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
+        return cls(title, marks[0], marks[-1], [(mark, text(mark)) for mark in marks])
+
+    @classmethod
+    def of_shares(cls, title: str, high: float = 1.0) -> Self:
+        return cls.over(title, 0, high, lambda share: f"{100 * share:.3g}%")
+
+    @classmethod
+    def of_amounts(cls, title: str, values: Any, wild: float = 0.005) -> Self:
+        """A `wild` share at either end may be off the chart."""
+        values = np.append(values[np.isfinite(values)], [] if np.isfinite(values).any() else [0])
+        low, high = np.quantile(values, [wild, 1 - wild], method="nearest")
+        size = max(abs(low), abs(high))
+        unit, suffix = next(((u, s) for least, u, s in _UNITS if size >= least), (1, ""))
+        return cls.over(title, low, high, lambda v: _plain(v / unit) + (suffix if v else ""))
+
+    def place(self, values: Any, start: float, end: float) -> Any:
+        """A value that is off the chart goes to its edge."""
+        shares = np.clip((np.asarray(values, float) - self.low) / (self.high - self.low), 0, 1)
+        return np.round(start + (end - start) * shares, 1)
+
+
+@dataclass(frozen=True)
+class Trace:
+    name: str  # for the legend, which leaves out a series that has none
+    look: str  # a class of the style sheet: line, dashed, plain, dots, misses, marks or chosen
+    x: Any
+    y: Any
+
+    @property
+    def is_joined(self) -> bool:
+        return self.look in ("line", "dashed", "plain")
+
+
+@dataclass(frozen=True)
+class Chart:
+    frame: ClassVar = 62, 342, 10, 210  # left, right, top and bottom
+
+    title: str
+    caption: str
+    x: ChartAxis
+    y: ChartAxis
+    series: Sequence[Trace]
+
+    def across(self, values: Any) -> Any:
+        return self.x.place(values, *self.frame[:2])
+
+    def up(self, values: Any) -> Any:
+        return self.y.place(values, self.frame[3], self.frame[2])
+
+    def path(self, series: Trace) -> str:
+        """A dot is a line of no length with round ends."""
+        points = [f"{x} {y}" for x, y in zip(self.across(series.x), self.up(series.y), strict=True)]
+        return "M" + "L".join(points) if series.is_joined else "".join(f"M{p}h0" for p in points)
+
+
+def of_scores(c: Certificate) -> Iterator[Chart]:
     curves = c.curves
-    if curves is None or c.counted != "held-out" or not curves.precision[-1]:
+    if not isinstance(curves, ScoreCurves) or c.counted != "held-out" or not curves.precision[-1]:
         return
     yield from _of_answers(c, curves) if curves.label is None else _of_flags(c, curves)
     if len(bins := curves.calibration) > 1:
         said, seen = [b.predicted for b in bins], [b.observed for b in bins]
         event = "right" if curves.label is None else quoted(curves.label, 20)
-        x = Axis.of_shares("score", max(*said, *seen))
+        x = ChartAxis.of_shares("score", max(*said, *seen))
         series = [
-            Series("rows of like score", "marks", said, seen),
-            Series("a perfect match", "plain", [0, x.high], [0, x.high]),
+            Trace("rows of like score", "marks", said, seen),
+            Trace("a perfect match", "plain", [0, x.high], [0, x.high]),
         ]
         caption = f"Near the line, a score can be read as the chance of being {event}."
         yield Chart("Calibration", caption, x, replace(x, title=f"share {event}"), series)
 
 
-def _of_flags(c: Figures, curves: Record) -> Iterator[Chart]:
+def _of_flags(c: Certificate, curves: ScoreCurves) -> Iterator[Chart]:
     base, label = curves.precision[-1], quoted(curves.label, 20)
     gains = [
-        Series("the model", "line", [0, *curves.flagged], [0, *curves.recall]),
-        Series("no model", "plain", [0, 1], [0, 1]),
+        Trace("the model", "line", [0, *curves.flagged], [0, *curves.recall]),
+        Trace("no model", "plain", [0, 1], [0, 1]),
     ]
     trade = [
-        Series("the model", "line", curves.recall, curves.precision),
-        Series("no model", "plain", [0, 1], [base, base]),
+        Trace("the model", "line", curves.recall, curves.precision),
+        Trace("no model", "plain", [0, 1], [base, base]),
     ]
     _, flagged, caught = flag_shares(c, curves.label) if c.confusion else (0, 0, 0)
     if flagged:
-        gains.append(Series("its cut", "chosen", [flagged], [caught / base]))
-        trade.append(Series("its cut", "chosen", [caught / base], [caught / flagged]))
-    recall, precision = map(Axis.of_shares, (f"{label} rows caught", "flags that are right"))
+        gains.append(Trace("its cut", "chosen", [flagged], [caught / base]))
+        trade.append(Trace("its cut", "chosen", [caught / base], [caught / flagged]))
+    recall, precision = map(ChartAxis.of_shares, (f"{label} rows caught", "flags that are right"))
     caption = f"Work down from the highest score, and this is how fast you find the {label} rows."
-    yield Chart("Gains", caption, Axis.of_shares("rows flagged"), recall, gains)
+    yield Chart("Gains", caption, ChartAxis.of_shares("rows flagged"), recall, gains)
     caption = "To catch more, you flag more rows in vain. Another cut needs its own certificate."
     yield Chart("Precision against recall", caption, recall, precision, trade)
 
 
-def _of_answers(c: Figures, curves: Record) -> Iterator[Chart]:
+def _of_answers(c: Certificate, curves: ScoreCurves) -> Iterator[Chart]:
     errors = 1 - np.array(curves.precision)
-    series = [Series("the model", "line", curves.flagged, errors)]
+    series = [Trace("the model", "line", curves.flagged, errors)]
     if (share := c.statement("answered_share")) and share.observed:
-        series.append(Series("its cut", "chosen", [share.observed], [c.statements[0].observed]))
-    x, y = Axis.of_shares("rows answered"), Axis.of_shares("answers wrong", errors.max())
+        series.append(Trace("its cut", "chosen", [share.observed], [c.headline.observed]))
+    x, y = ChartAxis.of_shares("rows answered"), ChartAxis.of_shares("answers wrong", errors.max())
     caption = "Answer from the highest score down, and this is how the mistakes grow."
     yield Chart("Error against rows answered", caption, x, y, series)
 
 
-def of_ranges(c: Figures) -> Iterator[Chart]:
-    if c.curves is None:
+def of_ranges(c: Certificate) -> Iterator[Chart]:
+    if not isinstance(curves := c.curves, RangeCurves):
         return
-    true, low, high = (np.array(c.curves[name]) for name in ("true", "low", "high"))
-    given = c.curves.predicted is not None
-    said = np.array(c.curves.predicted) if given else low / 2 + high / 2
+    true, (low, high), given = curves.true, curves.ranges.T, curves.predicted is not None
+    said = low / 2 + high / 2 if curves.predicted is None else curves.predicted
     name, missed = "prediction" if given else "middle of the range", (true < low) | (true > high)
 
-    def dots(y: Floats) -> list[Series]:
-        inside = Series("in its range", "dots", said[~missed], y[~missed])
-        return [inside, Series("outside", "misses", said[missed], y[missed])]
+    def dots(y: Floats) -> list[Trace]:
+        inside = Trace("in its range", "dots", said[~missed], y[~missed])
+        return [inside, Trace("outside", "misses", said[missed], y[missed])]
 
     if np.isfinite(said).all():
-        x = Axis.of_amounts(name, np.append(said, true))
-        series = [*dots(true), Series("a perfect match", "plain", *[[x.low, x.high]] * 2)]
+        x = ChartAxis.of_amounts(name, np.append(said, true))
+        series = [*dots(true), Trace("a perfect match", "plain", *[[x.low, x.high]] * 2)]
         caption = "Each dot is a row. A far one is drawn at the edge."
         yield Chart("Predicted against true", caption, x, replace(x, title="true value"), series)
-        x, y = Axis.of_amounts(name, said), Axis.of_amounts(f"true value - {name}", true - said)
-        series = [*dots(true - said), Series("", "plain", [x.low, x.high], [0, 0])]
+        x, y = (
+            ChartAxis.of_amounts(name, said),
+            ChartAxis.of_amounts(f"true value - {name}", true - said),
+        )
+        series = [*dots(true - said), Trace("", "plain", [x.low, x.high], [0, 0])]
         caption = "A slope or a bend shows where the model is too high or too low."
         yield Chart("Residuals", caption, x, y, series)
-    if len(bins := c.curves.by_width) > 1:
-        widths, covered = np.array([[b.width, b.coverage] for b in bins]).T
+    widths, covered = curves.widths, curves.coverages
+    if len(widths) > 1:
         x, level = (
-            Axis.of_amounts("width of the range", np.append(widths, 0), 0),
-            c.statements[0].value,
+            ChartAxis.of_amounts("width of the range", np.append(widths, 0), 0),
+            c.headline.value,
         )
         series = [
-            Series("rows of like width", "marks", widths, covered),
-            Series("the promise, for all rows", "plain", [x.low, x.high], [level, level]),
+            Trace("rows of like width", "marks", widths, covered),
+            Trace("the promise, for all rows", "plain", [x.low, x.high], [level, level]),
         ]
         caption = "If the ranges widen where they should, narrow and wide ones hold alike."
-        yield Chart("Coverage by width", caption, x, Axis.of_shares("rows in range"), series)
+        yield Chart("Coverage by width", caption, x, ChartAxis.of_shares("rows in range"), series)
 
 
-def of_capacity(candidates: Candidates) -> Chart:
+def of_capacity(candidates: SearchPath) -> Chart:
     rows, places, scores = candidates.rows, candidates.places, candidates.scores
     errors = [row["training_error"] for row in rows]
     chosen = next(index for index, row in enumerate(rows) if row["chosen"])
     allowed = sum(row.get("eligible", True) for row in rows)
     series = [
-        Series("score", "line", places[:allowed], scores[:allowed]),
-        Series("training error", "dashed", places, errors),
-        Series("chosen", "chosen", [places[chosen]], [scores[chosen]]),
+        Trace("score", "line", places[:allowed], scores[:allowed]),
+        Trace("training error", "dashed", places, errors),
+        Trace("chosen", "chosen", [places[chosen]], [scores[chosen]]),
     ]
     caption = (
         "A more complex model always fits its training rows better. The score adds a price for "
         "complexity, and the lowest score wins."
     )
     if allowed < len(rows):
-        series.append(Series("ruled out", "plain", places[allowed - 1 :], scores[allowed - 1 :]))
+        series.append(Trace("ruled out", "plain", places[allowed - 1 :], scores[allowed - 1 :]))
         caption += " A size is ruled out if what it adds could be chance."
-    x = Axis(candidates.title, ticks=candidates.ticks)
-    y = Axis.over("", 0, max(*scores, *errors), "{:.3g}".format)
+    x = ChartAxis(candidates.title, ticks=candidates.ticks)
+    y = ChartAxis.over("", 0, max(*scores, *errors), "{:.3g}".format)
     return Chart("How its complexity was chosen", caption, x, y, series)

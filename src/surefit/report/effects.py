@@ -1,21 +1,19 @@
 """Which columns move the model's output, and which way: the reasons of some rows, averaged."""
 
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from surefit.certificate.views import Anatomy
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.data.table import Table
-from surefit.learners.tree.rules import threshold_text
+from surefit.learners.tree.term import threshold_text
+from surefit.model.model import Model
+from surefit.model.shapley import Explainer
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.formatting import printable, quoted, signed
-from surefit.workflow.answering import positive_class
-from surefit.workflow.explaining import explain
 
 _RANKED, _DETAILED, _MOST_BARS = 12, 6, 7
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 400, 40, 8000
@@ -26,7 +24,7 @@ _MISSING, _DAY = "is missing", 86400
 Groups = dict[str, Array]  # rows with a like value, by its wording
 
 
-class Step(NamedTuple):
+class EffectStep(NamedTuple):
     label: str
     effect: float
     text: str
@@ -37,7 +35,7 @@ class Effect:
     name: str
     size: float
     direction: str
-    steps: list[Step]
+    steps: list[EffectStep]
 
 
 @dataclass(frozen=True)
@@ -54,20 +52,22 @@ class Effects:
         return round(scale * (min(effect, 0) - min(every)), 1), round(scale * abs(effect), 1)
 
 
-def effects_of(model: Any, table: Table) -> Effects | None:
-    anatomy = Anatomy.of(model)
-    if anatomy.encoder is None or not anatomy.encoder.blocks_:
+def effects_of(model: Model, table: Table) -> Effects | None:
+    if model.encoder.table is None:
         return None
-    size = np.clip(_MOST_CELLS // len(anatomy.encoder.blocks_), _LEAST_ROWS, _MOST_ROWS)
+    size = np.clip(_MOST_CELLS // len(model.features), _LEAST_ROWS, _MOST_ROWS)
     table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[:size]))
     try:
-        with warnings.catch_warnings(action="ignore", category=DataWarning):  # fitting gave them
-            found, coded = explain(model, table), anatomy.columns(table)
+        with quietly():  # fitting gave them
+            found, coded = (
+                Explainer(model, table, model.positive_class).explain(),
+                model.encoder.columns(table),
+            )
     except InputError:  # a few rows may not show how to read their cells
         return None
     assert coded is not None
     labels, output = found.labels, "the prediction"
-    if by_class := labels is not None and positive_class(model) is None:
+    if by_class := labels is not None and model.positive_class is None:
         output = "the score of the predicted class"
     elif labels is not None:
         output = f"the score for {quoted(labels[0])}"
@@ -123,17 +123,19 @@ def _strongest(groups: Groups, effects: Floats) -> Groups:
     return {text: groups[text] for text in sorted(kept, key=lambda t: -effects[groups[t]].mean())}
 
 
-def _step(label: str, rows: Array, effects: Floats, labels: Array | None, by_class: bool) -> Step:
+def _step(
+    label: str, rows: Array, effects: Floats, labels: Array | None, by_class: bool
+) -> EffectStep:
     """Where each row is about its own class, a value speaks for the class that it helps most."""
     if by_class and labels is not None:
         helped = max(np.unique(labels[rows]), key=lambda k: effects[rows & (labels == k)].sum())
         rows = rows & (labels == helped)
         label += f", {'for' if effects[rows].mean() > 0 else 'against'} {quoted(helped, 30)}"
     effect = float(effects[rows].mean())
-    return Step(label, effect, signed(effect, labels is not None))
+    return EffectStep(label, effect, signed(effect, labels is not None))
 
 
-def _direction(feature: Feature, steps: list[Step]) -> str:
+def _direction(feature: Feature, steps: list[EffectStep]) -> str:
     effects = np.array([step.effect for step in steps if step.label != _MISSING])
     if len(effects) < 2 or np.ptp(effects) < np.ptp([step.effect for step in steps]) / 4:
         return ""

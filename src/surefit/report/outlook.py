@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit.certificate import claims, wording
-from surefit.certificate.figures import Figures
 from surefit.numerics.formatting import amount, counted, percent, percent_up, quoted
+from surefit.risk import claims, wording
+from surefit.risk.certificate import Certificate
+from surefit.risk.ranking import ScoreCurves
 
 ROWS, _DOTS_DOWN = 1000, 20
 
@@ -51,8 +52,8 @@ class Outlook:
             )
 
 
-def outlook(c: Figures) -> Outlook | None:
-    name = c.statements[0].name
+def outlook(c: Certificate) -> Outlook | None:
+    name = c.headline.name
     if c.of_ranges:
         return _ranges(c)
     if name == "auc":
@@ -60,14 +61,15 @@ def outlook(c: Figures) -> Outlook | None:
     if c.counted != "held-out":
         return _guaranteed(c)
     views = {"error": _answers, "answered_error": _some_answers, "coverage": _sets}
-    return views.get(name, _flags)(c)
+    views |= {"recall": _flags, "precision": _flags}
+    return views[name](c) if name in views else None
 
 
 def _share_bar(label: str, share: float, colour: str = "blue") -> Bar:
     return Bar(label, share, percent(share), colour)
 
 
-def _true_shares(c: Figures) -> dict[object, float]:
+def _true_shares(c: Certificate) -> dict[object, float]:
     sizes = {label: sum(answers.values()) for label, answers in c.confusion.items()}
     return {label: size / sum(sizes.values()) for label, size in sizes.items()}
 
@@ -82,7 +84,7 @@ def _flag_parts(label: object, positive: float, flagged: float, caught: float) -
     ]
 
 
-def flag_shares(c: Figures, label: object) -> tuple[float, float, float]:
+def flag_shares(c: Certificate, label: object) -> tuple[float, float, float]:
     """Of all rows: those of that class, those flagged, and those that are both."""
     rows = sum(sum(answers.values()) for answers in c.confusion.values())
     flagged = sum(answers[label] for answers in c.confusion.values())
@@ -104,13 +106,13 @@ def _flagging(label: object, positive: float, flagged: float, caught: float) -> 
     return Outlook(parts, verdict, f"Flagged rows that are {quoted(label)}", bars)
 
 
-def _flags(c: Figures) -> Outlook:
+def _flags(c: Certificate) -> Outlook:
     return _flagging(c.positive, *flag_shares(c, c.positive))
 
 
-def _ranked(c: Figures) -> Outlook:
+def _ranked(c: Certificate) -> Outlook:
     """Scores with no cut, as if one flagged as many rows as have the class."""
-    assert c.curves
+    assert isinstance(c.curves, ScoreCurves)
     positive = c.curves.precision[-1]
     cut = np.abs(np.subtract(c.curves.flagged, positive)).argmin()
     return _flagging(c.positive, positive, c.curves.flagged[cut], c.curves.recall[cut] * positive)
@@ -123,31 +125,31 @@ def _right_or_wrong(error: float, how: str = "") -> list[Part]:
     ]
 
 
-def _against_one_answer(c: Figures, parts: list[Part], verdict: str, *bars: Bar) -> Outlook:
+def _against_one_answer(c: Certificate, parts: list[Part], verdict: str, *bars: Bar) -> Outlook:
     always = _share_bar(f"Always {quoted(c.baseline_label)}", c.baseline_error, "grey")
     return Outlook(parts, verdict, "Answers that are wrong", [*bars, always])
 
 
-def _promised_error(c: Figures) -> Bar:
+def _promised_error(c: Certificate) -> Bar:
     return Bar("Promised at most", c.error_bound, percent_up(c.error_bound), "pale")
 
 
-def _answers(c: Figures) -> Outlook:
+def _answers(c: Certificate) -> Outlook:
     error = c.errors / c.n
     parts = _flags(c).parts if len(c.per_class) == 2 else _right_or_wrong(error)
     bars = _share_bar("The model", error), _promised_error(c)
     return _against_one_answer(c, parts, wording.evidence(c), *bars)
 
 
-def _guaranteed(c: Figures) -> Outlook:
+def _guaranteed(c: Certificate) -> Outlook:
     """Training rows flatter, so only the guarantee speaks of new ones."""
     parts = _right_or_wrong(np.ceil(ROWS * min(c.error_bound, 1)) / ROWS, ", at most")
     verdict = " ".join([wording.evidence(c), *wording.estimates(c)])
     return _against_one_answer(c, parts, verdict, _promised_error(c))
 
 
-def _some_answers(c: Figures) -> Outlook:
-    share, wrong = c.statement("answered_share"), c.statements[0].observed or 0.0
+def _some_answers(c: Certificate) -> Outlook:
+    share, wrong = c.statement("answered_share"), c.headline.observed or 0.0
     assert share
     parts = [
         Part(share.observed * (1 - wrong), "get the right answer", "blue"),
@@ -158,8 +160,8 @@ def _some_answers(c: Figures) -> Outlook:
     return _against_one_answer(c, parts, claims.consequences(c), *bars)
 
 
-def _sets(c: Figures) -> Outlook:
-    covered, width = c.statements[0].observed, c.statement("width")
+def _sets(c: Certificate) -> Outlook:
+    covered, width = c.headline.observed, c.statement("width")
     assert width
     parts = [
         Part(covered, "get a set that holds their class", "blue"),
@@ -178,8 +180,8 @@ def _sets(c: Figures) -> Outlook:
     return Outlook(parts, verdict, "Classes in a set", bars)
 
 
-def _ranges(c: Figures) -> Outlook:
-    covered = c.statements[0].observed
+def _ranges(c: Certificate) -> Outlook:
+    covered = c.headline.observed
     parts = [
         Part(covered, "fall in their range", "blue"),
         Part(1 - covered, "fall outside", "orange"),

@@ -4,12 +4,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surefit.certificate import claims, wording
-from surefit.certificate.statements import PERIOD
 from surefit.numerics.formatting import amount, numeric_columns, percent, percent_up, printable
 from surefit.report import charts, sentences
 from surefit.report.outlook import outlook
 from surefit.report.summary import Summary
+from surefit.risk import claims, wording
+from surefit.risk.statements import PERIOD
 
 _MOST_CONFUSED_CLASSES = 40
 
@@ -36,14 +36,14 @@ def render(summary: Summary, command: str) -> bytes:
         "page.html",
         data=summary.data,
         card=card,
-        compared=summary.anatomy.comparison,
+        compared=summary.comparison,
         model_hash=summary.model_hash,
         c=c,
         command=command,
         sentences=sentences,
         outlook=outlook(c),
         charts=list(charts.of_ranges(c) if c.of_ranges else charts.of_scores(c)),
-        periods=[s for s in c.statements if s.get("column") == PERIOD],
+        periods=[s for s in c.statements if s.column == PERIOD],
         capacity=card and card.candidates and charts.of_capacity(card.candidates),
         show_confusion=len(c.confusion) <= _MOST_CONFUSED_CLASSES,
         effects=summary.effects,

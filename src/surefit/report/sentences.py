@@ -1,10 +1,13 @@
 """A summary's data and model, in words and small tables."""
 
+import textwrap
 from collections import Counter
 from typing import Any
 
-from surefit.certificate.figures import Figures
-from surefit.numerics.formatting import Grid, counted, percent, printable
+from surefit.numerics.formatting import Grid, Passage, counted, percent, printable
+from surefit.report.summary import Summary
+from surefit.risk import claims, wording
+from surefit.risk.certificate import Certificate
 
 Data = dict[str, Any]
 
@@ -81,12 +84,49 @@ def comparison_line(compared: list[Data]) -> str:
     )
 
 
-def basis(c: Figures) -> str:
+def basis(c: Certificate) -> str:
     """Where the picture of 1,000 rows comes from."""
     if c.counted != "held-out":
         return "This is the guarantee. No rows were held out to show what is typical."
-    when = ", before the refit" * (c.method == "disagreement_upper")
+    when = ", before the refit" if c.method == "disagreement_upper" else ""
     text = f"An estimate from the rows of the test{when}."
-    if c.statements[0].name == "auc":
+    if c.headline.name == "auc":
         text += " The scores have no cut, so it flags about as many rows as have the class."
     return text
+
+
+def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
+    def entry(title: str, text: str) -> str:
+        return textwrap.fill(
+            text,
+            width,
+            initial_indent=title.ljust(8),
+            subsequent_indent=" " * 10,
+            break_on_hyphens=False,
+        )
+
+    lines = [data_line(summary.data)]
+    for index, text in enumerate(column_lines(summary.data)):
+        lines.append(entry("" if index else "Read", text))
+    if summary.card:
+        timing = "" if seconds is None else f" in {seconds:.1f} s"
+        lines.append(entry("Model", summary.card.sentence + timing))
+    if summary.comparison and len(summary.comparison) > 1:
+        lines.append(entry("Tried", comparison_line(summary.comparison)))
+    return "\n".join(lines)
+
+
+def details(summary: Summary) -> list[Passage]:
+    """The theory, for those who ask."""
+    blocks: list[Passage] = []
+    if certificate := summary.certificate:
+        if certificate.precision:
+            blocks.append(wording.precision_grid(certificate))
+        blocks.append(claims.statement_grid(certificate))
+        if certificate.bounds:
+            blocks += [wording.bounds_grid(certificate.bounds), wording.legend(certificate)]
+    if summary.card and summary.card.diagnostics:
+        blocks.append(summary.card.diagnostics)
+    if summary.data.get("schema"):
+        blocks.append(column_grid(summary.data))
+    return blocks

@@ -1,16 +1,13 @@
-"""A model and its certificate as plain data. `--json` prints it, and the other views draw on it."""
+"""A model and its certificate as plain data. The JSON is this, and the other views draw on it."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-from surefit.certificate import Certificate
-from surefit.certificate.forecasting import own_rule
-from surefit.certificate.views import Anatomy
-from surefit.learners.base import Card, Described
+from surefit.learners.base import Card, Learner
+from surefit.model.model import Model
 from surefit.numerics.results import jsonable
-
-if TYPE_CHECKING:  # it loads scikit-learn, which a file of predictions can do without
-    from surefit.report.effects import Effects
+from surefit.report.effects import Effects
+from surefit.risk.certificate import Certificate
 
 _SCHEMA_KEYS = ("name", "kind", "levels", "unit", "style", "note")
 
@@ -20,40 +17,34 @@ class Summary:
     data: dict[str, Any]
     certificate: Certificate | None
     card: Card | None = None  # None for a file of predictions
-    anatomy: Anatomy = field(default_factory=lambda: Anatomy([], None))
+    comparison: list[Any] | None = None
     model_hash: str = ""  # the SHA-256 of its file
-    effects: "Effects | None" = None
+    effects: Effects | None = None
 
     @classmethod
-    def of(cls, model: Any, **data: Any) -> "Summary":
-        """`data` replaces what the model knows of its table, as when other rows certified it."""
-        anatomy = Anatomy.of(model)
-        encoder, learner = anatomy.encoder, anatomy.learner
+    def of(cls, model: Model, certificate: Certificate | None, **data: Any) -> "Summary":
+        """`data` is what is known of the table, besides what the model tells."""
+        encoder, learner = model.encoder.table, model.learner
         gaps = {block.column.name: block.missing for block in encoder.blocks_} if encoder else {}
         schema = [
             {key: vars(column)[key] for key in _SCHEMA_KEYS} | {"missing": gaps.get(column.name, 0)}
             for column in (encoder.columns_ if encoder else ())
         ]
-        amounts = own_rule(model) is not None
         known = {
-            "columns": len(schema) or getattr(learner, "n_features_in_", None),
-            "classes": None if amounts else len(model.classes_),
-            "labels": [] if amounts else model.classes_,
+            "columns": len(schema)
+            or getattr(learner, "n_features_in_", len(model.encoder.features)),
+            "classes": None if model.predicts_number else len(model.labels),
+            "labels": model.labels,
             "schema": schema,
         }
-        data = jsonable({"rows": None, **anatomy.origin, **known, **data})
-        return cls(data, anatomy.certificate, _card(learner), anatomy)
+        name = " + ".join(
+            type(part).__name__ for part in ([learner] if learner is not None else model.terms)
+        )
+        card = learner.card() if isinstance(learner, Learner) else Card("other", name)
+        return cls(jsonable({"rows": None, **data, **known}), certificate, card, model.comparison)
 
     def to_dict(self) -> dict[str, Any]:
         model = {"kind": self.card.kind, **self.card.facts} if self.card else {"kind": "external"}
-        model |= {"compared": self.anatomy.comparison} if self.anatomy.comparison else {}
+        model |= {"compared": self.comparison} if self.comparison else {}
         certificate = self.certificate and self.certificate.to_dict()
         return {"data": self.data, "model": jsonable(model), "certificate": certificate}
-
-
-def _card(learner: Any) -> Card:
-    if isinstance(learner, Described):
-        return learner.card()
-    if len(learner.classes_) == 1:
-        return Card("constant", "always the same answer, as training saw one class")
-    return Card("other", type(learner).__name__)

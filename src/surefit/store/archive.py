@@ -9,8 +9,8 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,12 @@ import surefit
 from surefit.numerics.arrays import Array
 from surefit.numerics.errors import InputError, check_unpacked_size
 from surefit.numerics.formatting import printable
-from surefit.store.schema import Schema, format_needed
+from surefit.store.codec import TYPE, decode, encode
+from surefit.store.migration import from_format_2
 
-FORMAT = 2
-# Each turns the contents of a file of that format into those of the next. Format 2 only adds.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: lambda model: model}
+FORMAT = 3
 _MANIFEST, _CHECKSUM = "model.json", "checksum.sha256"
-_ARRAY_TYPES = {"f": "<f8", "i": "<i8", "u": "<u8", "b": "|b1"}
+_ARRAY_TYPES = {"f": "<f8", "single": "<f4", "i": "<i8", "u": "<u8", "b": "|b1"}
 
 _ARRAY_HEADER = re.compile(
     r"{'descr': '(...)', 'fortran_order': False, 'shape': \(([\d, ]*)\), } *\n"
@@ -40,10 +39,10 @@ def damaged(path: Path, reason: str) -> InputError:
     )
 
 
-def write(stream: BinaryIO, model: Schema) -> None:
-    members: dict[str, bytes] = {}
-    packed, needed = _pack(model, members), format_needed(model)
-    manifest = {"format": needed, "surefit": surefit.__version__, "model": packed}
+def as_bytes(model: Any) -> bytes:
+    members, stream = dict[str, bytes](), io.BytesIO()
+    packed = _pack(encode(model, whole=True), members)
+    manifest = {"format": FORMAT, "surefit": surefit.__version__, "model": packed}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), **members}
     members[_CHECKSUM] = _checksum(members)
     with zipfile.ZipFile(stream, "w") as file:
@@ -51,9 +50,28 @@ def write(stream: BinaryIO, model: Schema) -> None:
             entry = zipfile.ZipInfo(name)  # with no date, so that equal models give equal files
             entry.external_attr = 0o644 << 16
             file.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return stream.getvalue()
 
 
 def read(path: Path) -> Any:
+    try:
+        return _read(path)
+    except InputError as error:
+        if printable(path) in str(error):
+            raise
+        raise damaged(path, f"its contents do not fit together: {error}") from error
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise damaged(path, f"its contents do not fit together: {printable(error)}") from error
+
+
+def _read(path: Path) -> Any:
     members = _members(path)
     if _MANIFEST not in members:
         raise damaged(path, f"it has no {_MANIFEST}")
@@ -66,9 +84,7 @@ def read(path: Path) -> Any:
     if members.pop(_CHECKSUM, None) != _checksum(members):
         raise damaged(path, "it was altered after it was saved, as its checksum does not match")
     model = _unpack(manifest["model"], members)
-    for older in range(manifest["format"], FORMAT):
-        model = MIGRATIONS[older](model)
-    return model
+    return decode(from_format_2(model) if manifest["format"] < FORMAT else model, whole=True)
 
 
 def _members(path: Path) -> dict[str, bytes]:
@@ -79,7 +95,7 @@ def _members(path: Path) -> dict[str, bytes]:
             return {name: file.read(name) for name in file.namelist()}
     except FileNotFoundError:
         raise InputError(
-            f"There is no model file {printable(path)}. `surefit fit` makes one."
+            f"There is no model file {printable(path)}. Fit a model, and save it."
         ) from None
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot read {printable(path)}: {error.strerror}.") from None
@@ -97,12 +113,17 @@ def _pack(value: Any, members: dict[str, bytes]) -> Any:
     """JSON, with {"$array": file}, {"$float": "inf"} and {"$pairs": [...]} for what it lacks."""
     if isinstance(value, np.ndarray):
         name, buffer = f"arrays/{len(members)}.npy", io.BytesIO()
-        np.save(buffer, value.astype(_ARRAY_TYPES[value.dtype.kind], order="C"), allow_pickle=False)
+        np.save(
+            buffer,
+            value.astype(
+                _ARRAY_TYPES["single" if value.dtype == np.float32 else value.dtype.kind], order="C"
+            ),
+            allow_pickle=False,
+        )
         members[name] = buffer.getvalue()
         return {"$array": name}
-    value = value.written() if isinstance(value, Schema) else value
     if isinstance(value, Mapping):
-        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+        if all(isinstance(key, str) and (key == TYPE or not key.startswith("$")) for key in value):
             return {key: _pack(entry, members) for key, entry in value.items()}
         return {"$pairs": _pack(list(value.items()), members)}
     if isinstance(value, list | tuple):
@@ -141,5 +162,5 @@ def _array(content: bytes) -> Array:
     ):
         raise ValueError("an array has an unknown type")
     shape = [int(size) for size in re.findall(r"\d+", header[2])]
-    stored = np.frombuffer(content, header[1], offset=start).reshape(shape)
-    return stored.astype(stored.dtype.newbyteorder("="))
+    stored = np.frombuffer(content, header[1].replace("b1", "u1"), offset=start).reshape(shape)
+    return stored != 0 if header[1] == "|b1" else stored.astype(stored.dtype.newbyteorder("="))

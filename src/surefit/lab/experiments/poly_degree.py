@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, mark_least, wave
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import percent
 from surefit.numerics.progress import announce

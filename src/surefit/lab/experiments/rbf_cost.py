@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, error, flipped, mark_least, wave
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.formatting import percent
 
 _RUNS, _ROWS, _TEST_ROWS, _NOISE, _GAMMA, _SCALE = 5, 300, 5000, 0.05, 0.02, 10

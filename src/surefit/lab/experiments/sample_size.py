@@ -8,7 +8,7 @@ import numpy as np
 from surefit import bounds
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import DELTA
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.arrays import Floats
 
 _EPSILONS = (0.125, 0.08, 0.05, 0.03)

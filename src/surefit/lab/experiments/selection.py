@@ -7,7 +7,7 @@ import numpy as np
 from surefit.bounds import binomial_lower, binomial_upper, occam_upper
 from surefit.lab.experiments.outcome import Measurements, Table, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import percent
 

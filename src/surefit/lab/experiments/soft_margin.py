@@ -7,7 +7,7 @@ import numpy as np
 from surefit.bounds import mount_soft_margin_score
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, mark_least
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 
 _RUNS, _ROWS = 20, 1000
 _COSTS = tuple(4.0**power for power in range(-3, 4))

@@ -7,7 +7,7 @@ import numpy as np
 from surefit.bounds import binomial_upper
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, scatter_classes
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import percent, percent_up
 

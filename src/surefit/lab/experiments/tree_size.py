@@ -7,7 +7,7 @@ import numpy as np
 
 from surefit.lab.experiments.outcome import Measurements, Table, finding, mean_table, table
 from surefit.lab.experiments.shared import BLUE, ORANGE, flipped, mark_least
-from surefit.learners.tree import SRMTreeClassifier
+from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.learners.tree.grower import grow
 from surefit.learners.tree.pruning import prune_path
 from surefit.numerics.arrays import Array, Floats

@@ -10,7 +10,7 @@ from surefit.bounds import rademacher_margin_upper
 from surefit.lab.experiments.outcome import Measurements, finding, table
 from surefit.lab.experiments.shared import BLUE, DELTA, ORANGE, error, scatter_classes
 from surefit.lab.margins import hull_distance
-from surefit.learners.svm import SRMSVC
+from surefit.learners.svm.estimator import SRMSVC
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import bound_text, percent
 

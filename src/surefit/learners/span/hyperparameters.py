@@ -5,14 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from surefit.learners.span import algebra
-from surefit.learners.span.kernel import Kernel, by_distance, pulls
+from surefit.learners.span.kernel import SpanKernel, by_distance, mirror, pulls
 from surefit.learners.span.link import Loss
-from surefit.learners.span.sample import Sample
-from surefit.learners.span.spans import left_out_loss
+from surefit.learners.span.units import Points
 from surefit.learners.span.warping import Axis
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics import lapack
+from surefit.numerics.arrays import Array, Floats, Indices
 
 _f32: Any = np.float32
 _SHARED = 4  # the ridge, both scales of distance, and the detail
@@ -34,20 +35,20 @@ _STRIDES = 0.35, 0.14, 0.35, 0.35
 
 @dataclass(frozen=True)
 class Setting:
-    kernel: Kernel
+    kernel: SpanKernel
     ridge: float
     slopes: Floats  # pieces by axes: how far each piece of an axis is stretched
     own: Floats  # the loss's parameters
 
 
 @dataclass(frozen=True)
-class Space:
+class Hyperparameters:
     """The vector holds logarithms of factors on a starting point. Its prior is normal around 0.
 
     Each number axis is cut in pieces of equal length, and neighbouring pieces stretch alike.
     """
 
-    kernel: Kernel
+    kernel: SpanKernel
     ridge: float
     loss: Loss
     freedom: float  # the prior's deviation for the logarithm of an axis's weight
@@ -56,7 +57,7 @@ class Space:
     length: Array  # of each axis's pieces
 
     @classmethod
-    def first(cls, points: Array, nominal: Array, loss: Loss) -> "Space":
+    def first(cls, points: Array, nominal: Array, loss: Loss) -> "Hyperparameters":
         """Starts with equal weights. More rows earn more pieces and a looser prior."""
         n_pieces, bending, freedom = (
             float(np.interp(np.log(len(points)), np.log(_ROWS), values))
@@ -64,10 +65,10 @@ class Space:
         )
         some, unit = points[:: 1 + len(points) // 2000], np.where(nominal, 2.0, 1.0)
         linear, quadratic = (
-            unit / max(Kernel(nominal, *weights, 0.0).spread(some).sum(), 0.1)
+            unit / max(SpanKernel(nominal, *weights, 0.0).spread(some).sum(), 0.1)
             for weights in ((unit, 0 * unit), (0 * unit, unit))
         )
-        kernel = Kernel(nominal, _LINEAR * linear, _QUADRATIC * quadratic, _DETAIL)
+        kernel = SpanKernel(nominal, _LINEAR * linear, _QUADRATIC * quadratic, _DETAIL)
         steps = np.arange(round(n_pieces))
         likeness = np.exp(-_ROUGHNESS * np.abs(steps[:, None] - steps) / len(steps))
         low = points.min(axis=0)
@@ -76,7 +77,7 @@ class Space:
         return cls(kernel, _RIDGE, loss, freedom, bends, low, length)
 
     @classmethod
-    def around(cls, kernel: Kernel, ridge: float, loss: Loss) -> "Space":
+    def around(cls, kernel: SpanKernel, ridge: float, loss: Loss) -> "Hyperparameters":
         """Starts from a tuned kernel, and stretches nothing."""
         return cls(kernel, ridge, loss, _LOCAL_FREEDOM, np.zeros((0, 0)), *np.zeros((2, 1), _f32))
 
@@ -98,7 +99,7 @@ class Space:
         ridge, linear, quadratic, detail = np.exp(shared).tolist()
         start, weights = self.kernel, np.exp(self.freedom * weights)
         linear, quadratic = linear * weights * start.linear, quadratic * weights * start.quadratic
-        kernel = Kernel(start.nominal, linear, quadratic, detail * start.detail)
+        kernel = SpanKernel(start.nominal, linear, quadratic, detail * start.detail)
         slopes = np.exp(self.bends @ bends.reshape(len(self.bends), len(weights)))
         return Setting(kernel, max(ridge * self.ridge, _LEAST_RIDGE), slopes, own)
 
@@ -110,7 +111,7 @@ class Space:
         values, gap = np.interp(axis.values, marks, moved), np.interp(axis.gap, marks, moved)
         return replace(axis, values=values, gap=float(gap))
 
-    def gradient(self, vector: Floats, block: Sample) -> tuple[float, Floats]:
+    def gradient(self, vector: Floats, block: Points) -> tuple[float, Floats]:
         """The block's left-out loss, and its gradient."""
         setting, points = self.setting(vector), block.points
         kernel, nominal = setting.kernel, self.kernel.nominal
@@ -147,3 +148,54 @@ class Space:
         by_weight = self.freedom * (by_linear + by_quadratic)
         by_bend = self.bends.T @ (by_slope * setting.slopes)
         return value, np.concatenate([shared, by_own, by_weight, by_bend.ravel()])
+
+
+_NEGLIGIBLE = 1e-9  # smaller gradients would make subnormal products, which are slow
+
+
+def left_out_loss(
+    matrix: Array, block: Points, loss: Loss, own: Floats, by_pair: Array, spare: Array
+) -> tuple[float, Floats]:
+    """The loss, and its gradient in the loss's `own` parameters. That in `matrix` fills `by_pair`.
+
+    `matrix` is the lower triangle of the kernel plus the ridge, and is overwritten by its inverse
+    A. The coefficients are a = A y and the left-out residuals r = S a, where S holds the spans.
+    With u = S dloss/dr, the gradient is the symmetric part of A B A - A u a', where B has
+    u_i . r_k for rows i and k of one group. Only its lower triangle is set.
+    """
+    lapack.factor(matrix)
+    lapack.invert(matrix)
+    algebra.square(matrix)
+    mirror(matrix)
+    alphas, diagonal = matrix @ block.residuals, matrix.diagonal()[:, None]
+    spans = None if block.groups is None else _group_spans(matrix, block.groups)
+    residuals = alphas / diagonal if spans is None else spans @ alphas
+    value, by_output, by_own = loss(block.targets - residuals, block.targets, block.weights, own)
+    by_residual = np.where(np.abs(by_output) > _NEGLIGIBLE, -by_output, 0).astype(np.float32)
+    by_pair[:] = 0
+    if spans is None:
+        pushes = by_residual / diagonal
+        middle = (pushes * residuals).sum(axis=1)
+        for sign in (1.0, -1.0):  # B is diagonal, so two Gram matrices do it in half the work
+            rows = np.flatnonzero(sign * middle > _NEGLIGIBLE)
+            scaled = matrix.take(rows, axis=0, out=spare[: len(rows)], mode="clip")
+            scaled *= np.sqrt(sign * middle[rows, None])
+            algebra.add_gram(by_pair, scaled, sign)
+    else:
+        pushes, (rows, columns) = spans @ by_residual, spans.tocoo().coords
+        middle = csr_array(((pushes[rows] * residuals[columns]).sum(axis=1), (rows, columns)))
+        algebra.add_symmetric_product(by_pair, matrix, middle @ matrix, 0.5)
+    algebra.add_symmetric_product(by_pair, pushes.T @ matrix, alphas.T.copy(), -0.5)
+    return value, by_own
+
+
+def _group_spans(inverse: Array, groups: Indices) -> csr_array:
+    """For each group, the inverse of its block. For a lone row, that is its squared span."""
+    _, starts, sizes = np.unique(groups, return_index=True, return_counts=True)
+    parts = []
+    for size in np.unique(sizes):
+        members = starts[sizes == size, None] + np.arange(size)
+        rows, columns = np.broadcast_arrays(members[:, :, None], members[:, None, :])
+        parts.append((np.linalg.inv(inverse[rows, columns]).ravel(), rows.ravel(), columns.ravel()))
+    values, rows, columns = map(np.concatenate, zip(*parts, strict=True))
+    return csr_array((values, (rows, columns)), shape=inverse.shape)

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.compilation import vectorised
+from surefit.numerics.saved import Saved
 from surefit.numerics.threads import stop_if_cancelled
 
 SHARPNESS = 8
@@ -23,7 +24,7 @@ _TILE = 512  # points whose coordinates stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Kernel:
+class SpanKernel(Saved):
     """On an axis that is `nominal`, the distance is 0 between equal values and 1 otherwise."""
 
     nominal: Array
@@ -45,7 +46,7 @@ class Kernel:
         return apart.mean(axis=0) * self.linear + np.square(apart).mean(axis=0) * self.quadratic
 
     def between(self, points: Array, others: Array) -> Array:
-        """Kernel values in single precision. Points are rows of coordinates."""
+        """SpanKernel values in single precision. Points are rows of coordinates."""
         out = np.empty((len(points), len(others)), _f32)
         self._fill(points, others, self.detail, len(others), out)
         return out

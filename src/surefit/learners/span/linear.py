@@ -20,7 +20,7 @@ _PRIOR_TEXTS = 4
 
 
 @dataclass(frozen=True)
-class Problem:
+class TermRegression:
     """The last term is a constant. A miss on a target's `side`, 1 or -1, costs nothing."""
 
     terms: csr_array
@@ -88,7 +88,7 @@ class Problem:
         return csr_array((np.square(X.data), X.indices, X.indptr), X.shape)
 
     def _prior(self, counted: Array) -> Array:
-        """Terms whose texts have unusual targets may weigh more (after Wang and Manning 2012).
+        """Request whose texts have unusual targets may weigh more (after Wang and Manning 2012).
 
         A class's own rows get nearly all of that room, so each of many classes is given little.
         """

@@ -1,12 +1,15 @@
 """From a machine's outputs to class probabilities, and the loss that tuning lowers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 
+from surefit.model.links import Link
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.saved import SINGLE, expect, expect_array
 
 _POWER = 1.25
 
@@ -28,7 +31,7 @@ class Loss(Protocol):
 
 
 @dataclass(frozen=True)
-class Link:
+class SoftplusLink(Link):
     """Outputs estimate each class's probability less its share; two classes need only the second.
 
     With f = output + share, a class's logit is power log softplus(f / width) + offset, plus its
@@ -42,7 +45,18 @@ class Link:
     mixing: Floats
 
     def __call__(self, outputs: Array) -> Floats:
-        return softmax(self.logits(outputs))
+        return softmax(self.logits(outputs), axis=1)
+
+    def n_outputs(self, n_classes: int) -> int:
+        expect(n_classes == len(self.shares), "probabilities")
+        return len(self.mixing)
+
+    def check(self) -> None:
+        size = len(self.shares)
+        for values in (self.shares, self.widths, self.offsets):
+            expect_array(values, "f", (size,), "probabilities", SINGLE)
+        expect_array(self.mixing, "f", (1 if size == 2 else size, size), "probabilities", SINGLE)
+        expect(self.widths.min() > 0 and 0 <= self.power < 1e3, "probabilities")
 
     def logits(self, outputs: Array) -> Floats:
         own = self.power * np.log(_softplus(self.scaled(outputs))) + self.offsets
@@ -58,11 +72,6 @@ def _softplus(z: Floats) -> Floats:
     return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
 
 
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 @dataclass(frozen=True)
 class LogLoss:
     shares: Floats
@@ -73,12 +82,12 @@ class LogLoss:
         columns = np.arange(len(self.shares) == 2, len(self.shares))
         return (codes[:, None] == columns) - self.shares[columns].astype(np.float32)
 
-    def link(self, parameters: Floats) -> Link:
+    def link(self, parameters: Floats) -> SoftplusLink:
         """At 0, a probability is its output, but for a soft floor."""
         power, roots = float(np.exp(parameters[0])), np.sqrt(self.shares)
         offsets = (power + 2 * parameters[2]) * np.log(roots)
         mixing = np.zeros((1 if len(roots) == 2 else len(roots), len(roots)))
-        return Link(self.shares, np.exp(parameters[1] - 2) * roots, power, offsets, mixing)
+        return SoftplusLink(self.shares, np.exp(parameters[1] - 2) * roots, power, offsets, mixing)
 
     def __call__(
         self, outputs: Array, targets: Array, weights: Floats, parameters: Floats
@@ -88,7 +97,7 @@ class LogLoss:
         z = link.scaled(outputs)
         soft = _softplus(z)
         logs = np.log(soft)
-        excess = softmax(link.power * logs + link.offsets)
+        excess = softmax(link.power * logs + link.offsets, axis=1)
         value = -weights @ (truth * np.log(excess + 1e-30)).sum(axis=1)
         excess -= truth
         excess *= weights[:, None]
@@ -126,3 +135,75 @@ def calibrate(loss: Loss, outputs: Array, targets: Array, weights: Floats) -> Fl
 
     start, options = np.zeros(loss.n_parameters), {"maxiter": 20, "ftol": 1e-5}
     return minimize(objective, start, jac=True, bounds=[(-3, 3)] * len(start), options=options).x
+
+
+_DEVIATIONS = 1.5, 5.0, 15.0, 50.0  # of the prior
+_WORTH_A_STEP = 0.995
+_ROWS_PER_CLASS = 20
+_CONSTANT = 0.3  # an input, for the offsets
+
+
+def matrix_scaled(
+    link: SoftplusLink, outputs: Array, targets: Array, weights: Floats
+) -> SoftplusLink:
+    """Lets each class's probability draw on the other classes' outputs.
+
+    Least squares on one class against the rest hides a class that lies between others, as a middle
+    grade does. The prior is loosened for as long as each half of the rows gains from the other.
+    """
+    n, n_classes = outputs.shape
+    if n_classes < 3 or n < _ROWS_PER_CLASS * n_classes:
+        return link
+    scales = 1 / np.sqrt(n_classes * link.shares)
+    inputs = np.column_stack([outputs * scales, np.full(n, _CONSTANT)])
+    columns = inputs, link.logits(outputs), targets + link.shares, weights
+    whole, first, second = (
+        _Regression(*(each[rows] for each in columns))
+        for rows in (slice(n), slice(n // 2), slice(n // 2, n))
+    )
+    found = [np.zeros(1 + (n_classes + 1) * n_classes)] * 2
+    least, chosen = whole.loss(found[0])[0], None
+    for deviation in _DEVIATIONS:
+        tried = [first.solve(deviation, found[0]), second.solve(deviation, found[1])]
+        value = second.loss(tried[0])[0] + first.loss(tried[1])[0]
+        if value > _WORTH_A_STEP * least:
+            break
+        found, least, chosen = tried, value, deviation
+    if chosen is None:
+        return link
+    factor, matrix = whole.parts(whole.solve(chosen, np.mean(found, axis=0)))
+    offsets, mixing = factor * link.offsets + _CONSTANT * matrix[-1], scales[:, None] * matrix[:-1]
+    return replace(link, power=factor * link.power, offsets=offsets, mixing=mixing)
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Logistic, with logits of factor * logits + inputs @ matrix."""
+
+    inputs: Floats
+    logits: Floats
+    truth: Floats
+    weights: Floats
+
+    def parts(self, vector: Floats) -> tuple[float, Floats]:
+        return 1 + float(vector[0]), vector[1:].reshape(-1, self.logits.shape[1])
+
+    def loss(self, vector: Floats) -> tuple[float, Floats]:
+        factor, matrix = self.parts(vector)
+        shares = softmax(factor * self.logits + self.inputs @ matrix, axis=1)
+        value = -self.weights @ (self.truth * np.log(shares + 1e-30)).sum(axis=1)
+        excess = (shares - self.truth) * self.weights[:, None]
+        return float(value), np.append(np.vdot(excess, self.logits), self.inputs.T @ excess)
+
+    def solve(self, deviation: float, start: Floats) -> Floats:
+        units = np.append(0.3, np.full(len(start) - 1, deviation))
+
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            (value, gradient), size = self.loss(scaled * units), len(self.weights)
+            return float(value + scaled @ scaled / 2) / size, (gradient * units + scaled) / size
+
+        bounds = [(-1 / units[0], 10)] + [(None, None)] * (len(start) - 1)
+        options = {"maxiter": 30, "ftol": 1e-4}
+        return (
+            units * minimize(objective, start / units, jac=True, bounds=bounds, options=options).x
+        )

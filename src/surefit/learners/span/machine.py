@@ -1,48 +1,66 @@
-"""A fitted span machine as frozen arrays: a sum of kernel expansions."""
+"""The span machine's term: a sum of kernel expansions, as frozen arrays."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from surefit.data.dataset import Feature
-from surefit.learners.base import Card
-from surefit.learners.span.kernel import Kernel
-from surefit.learners.span.link import Link
+from surefit.data.dataset import Dataset
+from surefit.learners.span.kernel import SHARPNESS, SpanKernel
 from surefit.learners.span.partition_tree import PartitionTree
 from surefit.learners.span.warping import Axis, place
-from surefit.numerics.arrays import Array, Floats, Indices, members_of
-from surefit.numerics.formatting import printable
+from surefit.model.product_kernel import Products
+from surefit.model.shapley import BACKGROUND
+from surefit.model.terms import Attribution, Term
+from surefit.numerics.arrays import Array, Floats, Indices, members_of, spaced
+from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
 from surefit.numerics.threads import single_threaded_blas
 
-LEAST_DOUBT = 0.39
 _ROWS_AT_ONCE = 2**16
+_CELL_BACKGROUND = 32
+_BY_CELL = "the local machines' part is measured within the row's own cells"
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Saved):
     """In cell c, the sum of coefficients[i] kernel(x, vectors[members[i]]) over that cell's i.
 
     They run from `starts[c]` up to `starts[c + 1]`.
     """
 
-    kernel: Kernel
-    walls: PartitionTree
+    kernel: SpanKernel
+    cells: PartitionTree
     starts: Indices
     members: Indices
     coefficients: Array  # members by outputs
 
     @classmethod
     def of(
-        cls, kernel: Kernel, walls: PartitionTree, cells: list[Indices], parts: list[Array]
+        cls, kernel: SpanKernel, tree: PartitionTree, cells: list[Indices], parts: list[Array]
     ) -> "Layer":
         starts = np.cumsum([0, *map(len, cells)])
-        return cls(kernel, walls, starts, np.concatenate(cells), np.concatenate(parts))
+        return cls(kernel, tree, starts, np.concatenate(cells), np.concatenate(parts))
+
+    def check_shapes(self, nominal: Array, n_vectors: int, n_outputs: int) -> None:
+        expect(
+            np.array_equal(expect_array(self.kernel.nominal, "b", (None,), "kernel"), nominal),
+            "kernel",
+        )
+        for weights in (self.kernel.linear, self.kernel.quadratic):
+            expect(expect_array(weights, "f", nominal.shape, "kernel", SINGLE).min() >= 0, "kernel")
+        expect(
+            0 <= self.kernel.detail < 1e6 and self.cells.axes.max(initial=0) < len(nominal),
+            "kernel",
+        )
+        members = expect_array(self.members, "i", (None,), "cells")
+        starts = expect_array(self.starts, "i", (len(self.cells.axes) + 2,), "cells")
+        expect(starts[0] == 0 <= np.diff(starts).min() and starts[-1] == len(members), "cells")
+        expect(0 <= members.min() <= members.max() < n_vectors, "cells")
+        expect_array(self.coefficients, "f", (len(members), n_outputs), "coefficients", SINGLE)
 
     def outputs(self, vectors: Array, points: Array) -> Floats:
         outputs = np.empty((len(points), self.coefficients.shape[1]))
-        visitors = members_of(self.walls.cells_of(points)[:, None], len(self.starts) - 1)
+        visitors = members_of(self.cells.cells_of(points)[:, None], len(self.starts) - 1)
         for rows, start, stop in zip(visitors, self.starts, self.starts[1:], strict=False):
             if len(rows):
                 own = vectors[self.members[start:stop]], self.coefficients[start:stop]
@@ -50,15 +68,7 @@ class Layer:
         return outputs
 
 
-@dataclass(frozen=True)
-class Scorer(ABC):
-    """From a coded table's rows to outputs. Where there are no texts, its values will do."""
-
-    features: tuple[Feature, ...]
-
-    @abstractmethod
-    def outputs(self, X: Any) -> Floats: ...
-
+class SpanTerm(Term):
     @property
     @abstractmethod
     def method(self) -> str: ...
@@ -66,31 +76,25 @@ class Scorer(ABC):
     @abstractmethod
     def column_weights(self) -> Floats: ...
 
-    def card(self, facts: dict[str, Any]) -> Card:
-        weights = dict(zip((f.name for f in self.features), self.column_weights(), strict=True))
-        ranked = sorted(weights, key=lambda name: -weights[name])
-        sentence = "span machine" + " on cells" * (self.method == "cells")
-        sentence += f" that weighs {', '.join(map(printable, ranked[:3]))} most, tuned by its spans"
-        return Card("span", sentence, {"method": self.method, "column_weights": weights, **facts})
-
 
 @dataclass(frozen=True)
-class Machine(Scorer):
+class KernelExpansion(SpanTerm):
     """The first layer has one cell. Any others mend what it leaves unexplained."""
 
+    n_columns: int
     axes: tuple[Axis, ...]
     vectors: Array  # the training rows as points
     layers: tuple[Layer, ...]
     ridge: float  # of the first layer
 
-    def outputs(self, X: Any) -> Floats:
-        X = np.asarray(X)
+    def outputs(self, rows: Dataset) -> Floats:
+        X = rows.values
         outputs = np.empty((len(X), self.layers[0].coefficients.shape[1]))
         with single_threaded_blas:
             for start in range(0, len(X), _ROWS_AT_ONCE):
-                rows = slice(start, start + _ROWS_AT_ONCE)
-                points = place(self.axes, X[rows])
-                outputs[rows] = sum(layer.outputs(self.vectors, points) for layer in self.layers)
+                part = slice(start, start + _ROWS_AT_ONCE)
+                points = place(self.axes, X[part])
+                outputs[part] = sum(layer.outputs(self.vectors, points) for layer in self.layers)
         return outputs
 
     @property
@@ -101,43 +105,49 @@ class Machine(Scorer):
         """Each column's share of the mean distance between rows, under the first layer."""
         some = self.vectors[:: 1 + len(self.vectors) // 4000]
         columns = [axis.column for axis in self.axes]
-        weights = np.bincount(columns, self.layers[0].kernel.spread(some), len(self.features))
+        weights = np.bincount(columns, self.layers[0].kernel.spread(some), self.n_columns)
         return weights / (weights.sum() or 1.0)
 
+    def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
+        """Each cell's expansion is two sums of products over the columns."""
+        points, parts = place(self.axes, rows.values), []
+        columns = sources[[axis.column for axis in self.axes]]
+        baseline = np.zeros((len(rows), self.layers[0].coefficients.shape[1]))
+        for layer in self.layers:
+            kernel, starts = layer.kernel, layer.starts
+            caps = np.where(kernel.nominal, 1.0, np.inf)
+            visitors = members_of(layer.cells.cells_of(points)[:, None], len(starts) - 1)
+            for some, start, stop in zip(visitors, starts, starts[1:], strict=False):
+                if not len(some):
+                    continue
+                vectors = self.vectors[layer.members[start:stop]]
+                weights = layer.coefficients[start:stop].astype(np.float64)
+                seen = (
+                    spaced(vectors, _CELL_BACKGROUND)
+                    if len(starts) > 2
+                    else spaced(self.vectors, BACKGROUND)
+                )
+                for power, size in ((1, 1.0), (SHARPNESS, kernel.detail)):
+                    metric = np.column_stack(
+                        [caps, power * kernel.linear, power * kernel.quadratic]
+                    )
+                    products = Products(vectors, size * weights, metric, columns, seen)
+                    baseline[some] += products.mean
+                    parts.append((some, products))
 
-@dataclass(frozen=True)
-class Chances:
-    """A classifier's predictor."""
+        def values(slopes: Floats) -> Floats:
+            found = np.zeros((len(rows), sources.max() + 1))
+            for some, products in parts:
+                found[np.ix_(some, products.columns)] += products.values(points[some], slopes[some])
+            return found
 
-    machine: Scorer
-    link: Link
+        return Attribution(baseline, values, _BY_CELL if self.method == "cells" else "")
 
-    def probabilities(self, X: Any) -> Floats:
-        return self.link(self.machine.outputs(X))
-
-
-@dataclass(frozen=True)
-class Amounts:
-    """A regressor's predictor: centre + unit * output, but no less than `lowest`.
-
-    `doubt` takes the output as one more column. A row's scale is
-    typical * max(1 + its output, LEAST_DOUBT)^2.
-    """
-
-    machine: Scorer
-    centre: float
-    unit: float
-    lowest: float
-    doubt: Machine
-    typical: float
-
-    def predictions(self, X: Any) -> Floats:
-        return self.amounts(self.machine.outputs(X))
-
-    def amounts(self, outputs: Array) -> Floats:
-        return np.maximum(self.centre + self.unit * outputs[:, 0].astype(np.float64), self.lowest)
-
-    def with_scales(self, X: Any) -> tuple[Floats, Floats]:
-        outputs = self.machine.outputs(X)
-        doubts = 1 + self.doubt.outputs(np.column_stack([X, outputs]))[:, 0]
-        return self.amounts(outputs), self.typical * np.maximum(doubts, LEAST_DOUBT) ** 2
+    def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
+        expect(self.axes and self.layers and self.n_columns == n_inputs, "machine")
+        expect(all(0 <= axis.column < n_inputs for axis in self.axes), "axes")
+        expect_array(self.vectors, "f", (None, len(self.axes)), "vectors", SINGLE)
+        for layer in self.layers:
+            layer.check_shapes(
+                np.array([a.nominal for a in self.axes]), len(self.vectors), n_outputs
+            )

@@ -1,25 +1,44 @@
 """A second machine, which learns how large the first one's error is likely to be."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.learners.span.link import PowerLoss
-from surefit.learners.span.machine import LEAST_DOUBT, Machine
+from surefit.learners.span.machine import KernelExpansion
 from surefit.learners.span.training import train
-from surefit.learners.span.units import Units
+from surefit.learners.span.units import MergedRows
+from surefit.model.model import ResidualScale
 from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.saved import expect
 
+_LEAST = 0.39
 _ROWS, _EFFORT = 2500, 0.5
 _LEVELS = np.linspace(0.85, 0.95, 11)
 _FACTORS = np.linspace(0.2, 1.2, 11)
 
 
-def learn_doubt(
-    table: Dataset, units: Units, outputs: Array, errors: Floats, n_jobs: int | None
-) -> tuple[Machine, float]:
-    """From the last units' left-out outputs and errors, the `doubt` and `typical` of `Amounts`."""
+@dataclass(frozen=True)
+class KernelScale(ResidualScale):
+    """typical * max(1 + term, 0.39)^2. The term takes the model's output as one more column."""
+
+    term: KernelExpansion
+    typical: float
+
+    def __call__(self, inputs: Dataset, outputs: Floats) -> Floats:
+        excesses = self.term.outputs(Dataset(np.column_stack([inputs.values, outputs])))[:, 0]
+        return self.typical * np.maximum(1 + excesses, _LEAST) ** 2
+
+    def check_shapes(self, n_inputs: int) -> None:
+        expect(0 < self.typical < np.inf, "scales")
+        self.term.check_shapes(n_inputs + 1, 1)
+
+
+def learn_scale(
+    table: Dataset, units: MergedRows, outputs: Array, errors: Floats, n_jobs: int | None
+) -> KernelScale:
+    """From the last units' left-out outputs and errors."""
     last = slice(-min(len(errors), _ROWS), None)
     values = np.column_stack([table.values[units.rows[last]], outputs[last]])
     wider = Dataset(values, (*table.features, Feature("prediction")))
@@ -31,15 +50,15 @@ def learn_doubt(
     targets = (roots / mean - 1).astype(np.float32)[:, None]
     trained = train(wider, own, targets, PowerLoss(), np.ones(len(roots)), n_jobs, effort=_EFFORT)
     # The largest errors vary less from row to row than the typical ones, so ranges want less.
-    doubts = trained.left_out[:, 0]
-    factor = float(min(_FACTORS, key=lambda factor: _width(factor * doubts, sizes)))
+    excesses = trained.left_out[:, 0]
+    factor = float(min(_FACTORS, key=lambda factor: _width(factor * excesses, sizes)))
     layers = (
         replace(each, coefficients=factor * each.coefficients) for each in trained.machine.layers
     )
-    return replace(trained.machine, layers=tuple(layers)), float(mean**2)
+    return KernelScale(replace(trained.machine, layers=tuple(layers)), float(mean**2))
 
 
-def _width(doubts: Array, sizes: Floats) -> float:
+def _width(excesses: Array, sizes: Floats) -> float:
     """The mean width of ranges that cover about 90% of these errors."""
-    scales = np.maximum(1 + doubts, LEAST_DOUBT) ** 2
+    scales = np.maximum(1 + excesses, _LEAST) ** 2
     return float(scales.mean() * np.quantile(sizes / scales, _LEVELS).mean())

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surefit.learners.span import algebra
-from surefit.learners.span.kernel import Kernel
-from surefit.learners.span.sample import Sample
+from surefit.learners.span.kernel import SpanKernel
+from surefit.learners.span.units import Points
 from surefit.numerics import lapack
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.progress import announce
@@ -21,7 +21,7 @@ _JITTER = 1e-3  # single precision cannot tell centres apart that are closer tha
 
 
 @dataclass(frozen=True)
-class Solution:
+class LeastSquaresFit:
     coefficients: Array
     unexplained: Array  # each row's residual
     left_out: Array  # the residuals of the last rows, each with its group left out
@@ -32,8 +32,8 @@ def in_turn(task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
 
 
 def solve_exactly(
-    kernel: Kernel, ridge: float, sample: Sample, n_left_out: int, run: Mapper = in_turn
-) -> Solution:
+    kernel: SpanKernel, ridge: float, sample: Points, n_left_out: int, run: Mapper = in_turn
+) -> LeastSquaresFit:
     """`run` must share memory. The last `n_left_out` rows must be whole groups."""
     noise = (ridge / sample.weights).astype(np.float32)
     lower = factored(kernel, sample.points, noise, run)
@@ -46,10 +46,10 @@ def solve_exactly(
     panels = pairwise([*cuts.tolist(), len(sample)])
     left_out = run(_left_out_panel, (lower, coefficients, sample.groups), panels)
     unexplained = coefficients * noise[:, None]
-    return Solution(coefficients, unexplained, np.concatenate([coefficients[:0], *left_out]))
+    return LeastSquaresFit(coefficients, unexplained, np.concatenate([coefficients[:0], *left_out]))
 
 
-def factored(kernel: Kernel, points: Array, noise: Array, run: Mapper = in_turn) -> Array:
+def factored(kernel: SpanKernel, points: Array, noise: Array, run: Mapper = in_turn) -> Array:
     """The Cholesky factor of K + diag(noise). If rounding defeats it, `noise` is raised."""
     for _ in range(8):
         try:
@@ -59,7 +59,7 @@ def factored(kernel: Kernel, points: Array, noise: Array, run: Mapper = in_turn)
     return _factored(kernel, points, noise, run)
 
 
-def _factored(kernel: Kernel, points: Array, noise: Array, run: Mapper) -> Array:
+def _factored(kernel: SpanKernel, points: Array, noise: Array, run: Mapper) -> Array:
     """Tile by tile, so that threads can share the work and Ctrl-C is heard."""
     lower = np.zeros((len(points),) * 2, np.float32)
     for start in range(0, len(points), _TILE):
@@ -69,7 +69,7 @@ def _factored(kernel: Kernel, points: Array, noise: Array, run: Mapper) -> Array
     return lower
 
 
-def _reduce_tile(shared: tuple[Array, Kernel, Array, Array, slice], rows: slice) -> None:
+def _reduce_tile(shared: tuple[Array, SpanKernel, Array, Array, slice], rows: slice) -> None:
     stop_if_cancelled()
     lower, kernel, points, noise, columns = shared
     tile, done = lower[rows, columns], lower[:, : columns.start]
@@ -101,7 +101,7 @@ def _left_out_panel(shared: tuple[Array, Array, Indices | None], ends: tuple[int
 
 
 def solve_on_centres(
-    kernel: Kernel, ridge: float, sample: Sample, centres: Array, run: Mapper
+    kernel: SpanKernel, ridge: float, sample: Points, centres: Array, run: Mapper
 ) -> Array:
     """The coefficients of the best expansion on these centres alone (Nyström's method)."""
     whitening = factored(kernel, centres, np.full(len(centres), _JITTER, np.float32))
@@ -119,7 +119,7 @@ def solve_on_centres(
     return (whitening.T @ solved).astype(np.float32)
 
 
-def _moments(shared: tuple[Kernel, Array, Array], chunk: Sample) -> tuple[Array, Floats]:
+def _moments(shared: tuple[SpanKernel, Array, Array], chunk: Points) -> tuple[Array, Floats]:
     kernel, centres, whitening = shared
     basis, roots = kernel.between(chunk.points, centres), np.sqrt(chunk.weights, dtype=np.float32)
     algebra.times_transposed(basis, whitening)

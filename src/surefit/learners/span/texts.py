@@ -3,25 +3,30 @@
 In training, each row's scores come from a fit that never saw it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array, hstack
 
-from surefit.data.dataset import Dataset, Feature
+from surefit.data.dataset import Dataset, Feature, Texts
 from surefit.learners.span import training
-from surefit.learners.span.linear import FOLDS, Problem
+from surefit.learners.span.linear import FOLDS, TermRegression
 from surefit.learners.span.link import LogLoss, Loss
-from surefit.learners.span.machine import Machine, Scorer
-from surefit.learners.span.units import Units
+from surefit.learners.span.machine import KernelExpansion, SpanTerm
+from surefit.learners.span.training import Trained
+from surefit.learners.span.units import MergedRows
+from surefit.model.terms import Attribution
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError
 from surefit.numerics.progress import announce
+from surefit.numerics.saved import SINGLE, expect_array
 from surefit.numerics.threads import single_threaded_blas
 
-_MOST_AXES = 8
+_MOST_AXES, _WORDS = 8, 3
 _CONSTANT = 0.3
 _LARGEST_FAMILY = 10  # a text that is repeated more often will be repeated in new rows too
 _EVIDENCE = 3.0  # the log likelihood that the texts must gain, or they are left out
@@ -31,7 +36,7 @@ _ROWS_AT_ONCE = 2**14
 
 
 @dataclass(frozen=True)
-class TextMachine(Scorer):
+class TextScores(SpanTerm):
     """With s = terms @ weights, it is mix[0] s + mix[1] kernel(the columns, s @ directions).
 
     The terms are those of each text column in turn, and a constant.
@@ -40,7 +45,7 @@ class TextMachine(Scorer):
     weights: Array
     ridge: float
     directions: Floats
-    kernel: Machine | None  # None if there are only texts
+    kernel: KernelExpansion | None  # None if there are only texts
     mix: Floats
     shares: Floats  # of the columns
 
@@ -49,18 +54,77 @@ class TextMachine(Scorer):
             raise InputError("These rows were coded by another encoder than the model's own.")
         return _scores(table, self.weights)
 
-    def outputs(self, X: Any) -> Floats:
-        scores = self.scores(X)
+    def outputs(self, rows: Dataset) -> Floats:
+        scores = self.scores(rows)
         if self.kernel is None:
             return self.mix[0] * scores
-        values = np.column_stack([X.values, scores @ self.directions])
-        return self.mix[0] * scores + self.mix[1] * self.kernel.outputs(values)
+        return self.mix[0] * scores + self.mix[1] * self.kernel.outputs(self._wider(rows, scores))
+
+    def _wider(self, rows: Dataset, scores: Floats) -> Dataset:
+        return Dataset(np.column_stack([rows.values, scores @ self.directions]))
+
+    def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
+        """Each text column gets its own terms, and a share by their size of what the kernel adds."""
+        outputs, texts, inner = self.outputs(rows), list(rows.texts), None
+        baseline, caveat = (
+            np.zeros_like(outputs),
+            "a text is measured against one that says nothing",
+        )
+        if self.kernel:  # the scores count as one column: the first text's
+            wider = np.append(sources, [texts[0]] * self.directions.shape[1])
+            inner = self.kernel.attribution(self._wider(rows, self.scores(rows)), wider)
+            baseline, caveat = (
+                self.mix[1] * inner.baseline,
+                "; ".join(filter(None, [inner.caveat, caveat])),
+            )
+
+        def values(slopes: Floats) -> Floats:
+            found = self.mix[1] * inner.values(slopes) if inner else np.zeros(rows.shape)
+            left = ((outputs - baseline) * slopes).sum(axis=1) - np.delete(found, texts, 1).sum(
+                axis=1
+            )
+            scores = np.column_stack(
+                [(own.terms() @ w * slopes).sum(axis=1) for _, own, w in self._by_column(rows)]
+            )
+            direct, sizes = self.mix[0] * scores, np.abs(scores) + 1e-300
+            found[:, texts] = (
+                direct + sizes / sizes.sum(axis=1)[:, None] * (left - direct.sum(axis=1))[:, None]
+            )
+            return found
+
+        return Attribution(baseline, values, caveat, partial(self._telling_words, rows))
+
+    def _telling_words(
+        self, table: Dataset, slopes: Floats, values: Floats
+    ) -> dict[int, list[list[str]]]:
+        """By column and row, those that push hardest in the direction of the column's value."""
+        words: dict[int, list[list[str]]] = {column: [[] for _ in slopes] for column in table.texts}
+        for output in np.unique(leading := slopes.argmax(axis=1)):
+            rows = np.flatnonzero(leading == output)
+            for column, effects in self.word_effects(table.take(rows), output).items():
+                for row, effect in zip(rows, effects, strict=True):
+                    sign = np.sign(values[row, column] * slopes[row, output])
+                    pushes = sorted((-sign * e, word) for word, e in effect.items() if sign * e > 0)
+                    words[column][row] = [
+                        w for push, w in pushes[:_WORDS] if push < pushes[0][0] / 4
+                    ]
+        return words
+
+    def _by_column(self, table: Dataset) -> Iterator[tuple[int, Texts, Array]]:
+        ends = np.cumsum([texts.n_terms for texts in table.texts.values()])
+        return zip(table.texts, table.texts.values(), np.split(self.weights, ends), strict=False)
+
+    def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
+        expect_array(self.weights, "f", (None, n_outputs), "words", SINGLE)
+        n_scores = expect_array(self.directions, "f", (n_outputs, None), "words", SINGLE).shape[1]
+        expect_array(self.mix, "f", (2 if self.kernel else 1,), "words", SINGLE)
+        expect_array(self.shares, "f", (n_inputs,), "words", SINGLE)
+        if self.kernel:
+            self.kernel.check_shapes(n_inputs + n_scores, n_outputs)
 
     def word_effects(self, table: Dataset, output: int) -> dict[int, list[dict[str, float]]]:
         """By text column and row, what each word adds to this output's score."""
-        ends = np.cumsum([texts.n_terms for texts in table.texts.values()])
-        parts = zip(table.texts.items(), np.split(self.weights[:, output], ends), strict=False)
-        return {column: texts.word_effects(weights) for (column, texts), weights in parts}
+        return {k: texts.word_effects(w[:, output]) for k, texts, w in self._by_column(table)}
 
     @property
     def method(self) -> str:
@@ -68,13 +132,6 @@ class TextMachine(Scorer):
 
     def column_weights(self) -> Floats:
         return self.shares
-
-
-@dataclass(frozen=True)
-class Trained:
-    machine: TextMachine
-    left_out: Array
-    selection: list[dict[str, Any]]
 
 
 def _terms(table: Dataset) -> csr_array:
@@ -89,19 +146,19 @@ def _scores(table: Dataset, weights: Array) -> Floats:
 
 def train(
     table: Dataset,
-    units: Units,
+    units: MergedRows,
     targets: Array,
     loss: Loss,
     odds: Floats,
     n_jobs: int | None,
-    like: Scorer | None = None,
-) -> Trained | training.Trained:
+    like: SpanTerm | None = None,
+) -> Trained:
     """`training.train`, for a table that may have texts."""
-    if isinstance(like, Machine):
+    if isinstance(like, KernelExpansion):
         return training.train(table, units, targets, loss, odds, n_jobs, like)
     if not table.texts:
         return training.train(table, units, targets, loss, odds, n_jobs)
-    assert like is None or isinstance(like, TextMachine)
+    assert like is None or isinstance(like, TextScores)
     announce("Weighing the words")
     own = table.take(units.rows)
     with single_threaded_blas:
@@ -113,7 +170,7 @@ def train(
         return training.train(table, units, targets, loss, odds, n_jobs)
 
     directions = like.directions if like else _directions(scores)
-    machine = TextMachine(table.features, weights, ridge, directions, None, mix, shares)
+    machine = TextScores(weights, ridge, directions, None, mix, shares)
     if only_texts:
         return Trained(machine, mix[0] * scores, [])
     values = np.column_stack([own.values, scores @ directions])
@@ -135,7 +192,7 @@ def train(
 
 
 def _linear(
-    table: Dataset, units: Units, targets: Array, loss: Loss, like: TextMachine | None
+    table: Dataset, units: MergedRows, targets: Array, loss: Loss, like: TextScores | None
 ) -> tuple[float, Array, Floats, Floats]:
     """The ridge, the terms' weights, each unit's left-out scores, and the columns' shares."""
     letters = np.sum([texts.lengths() for texts in table.texts.values()], axis=0).cumsum()
@@ -144,7 +201,7 @@ def _linear(
     sides = np.sign(targets) * (pure & isinstance(loss, LogLoss))
     taught = table.take(rows)
     folds = _folds(taught, units.groups)
-    problem = Problem(_terms(taught), targets[rows], sides[rows], units.weights[rows], folds)
+    problem = TermRegression(_terms(taught), targets[rows], sides[rows], units.weights[rows], folds)
     ridge = like.ridge if like else problem.best_ridge()
     weights, scores = problem.cross_fitted(ridge)
     shares, end = np.zeros(len(table.features)), 0

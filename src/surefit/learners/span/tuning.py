@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.span.hyperparameters import Setting, Space
+from surefit.learners.span.hyperparameters import Hyperparameters, Setting
 from surefit.learners.span.partition_tree import random_cell
-from surefit.learners.span.sample import Sample
+from surefit.learners.span.units import Points
 from surefit.numerics.arrays import Floats, Indices
 from surefit.numerics.progress import announce
 from surefit.numerics.threads import Mapper
@@ -20,7 +20,12 @@ _FARTHEST = 5.5
 
 
 def tune(
-    space: Space, sample: Sample, odds: Floats, run: Mapper, local: bool, effort: float = 1.0
+    space: Hyperparameters,
+    sample: Points,
+    odds: Floats,
+    run: Mapper,
+    local: bool,
+    effort: float = 1.0,
 ) -> tuple[Setting, list[dict[str, Any]]]:
     """Adam's steps, each on fresh blocks, and the mean of the later ones. Also a row a step.
 
@@ -71,7 +76,7 @@ def thinned(odds: Floats, least: int, rng: np.random.Generator) -> Indices:
 
 
 def _gradient(
-    shared: tuple[Space, Sample], job: tuple[Floats, Indices, int, int]
+    shared: tuple[Hyperparameters, Points], job: tuple[Floats, Indices, int, int]
 ) -> tuple[float, Floats, int]:
     (space, sample), (vector, rows, size, seed) = shared, job
     if len(rows) > size:

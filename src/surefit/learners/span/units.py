@@ -1,4 +1,4 @@
-"""The rows that count as independent draws, in an order that owes nothing to the table's."""
+"""Rows as the solvers take them: duplicates merged, in an order that owes nothing to the table's."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ _ROOM = 3000  # a table of few distinct rows is spread over about this many unit
 
 
 @dataclass(frozen=True)
-class Units:
+class MergedRows:
     """Each unit stands for one or more rows with equal cells."""
 
     rows: Indices  # of the table: one for each unit
@@ -30,7 +30,7 @@ class Units:
         return np.column_stack([mean.astype(np.float32) for mean in means])
 
 
-def find_units(X: Floats, y: Array, weights: Floats, groups: Indices | None) -> Units:
+def merge_duplicates(X: Floats, y: Array, weights: Floats, groups: Indices | None) -> MergedRows:
     """Merge the rows that have equal cells, unless chance explains them.
 
     A copy left in would flatter every left-out estimate. But where rows repeat by chance, new rows
@@ -70,7 +70,7 @@ def find_units(X: Floats, y: Array, weights: Floats, groups: Indices | None) -> 
     of_row[kept] = np.argsort(order)[units]
     shares = (copies / counts)[run[order]]
     shares = np.maximum(shares / shares.mean(), 1e-6)
-    return Units(rows[order], shares, ranks, of_row, not natural, echoes and not natural)
+    return MergedRows(rows[order], shares, ranks, of_row, not natural, echoes and not natural)
 
 
 def _shuffled(size: int, groups: Indices | None) -> tuple[Indices, Indices | None]:
@@ -84,3 +84,22 @@ def _shuffled(size: int, groups: Indices | None) -> tuple[Indices, Indices | Non
         return order, None
     ranks = rng.permutation(len(firsts))[np.argsort(np.argsort(firsts))][codes]
     return order[np.argsort(ranks, kind="stable")], np.sort(ranks)
+
+
+@dataclass(frozen=True)
+class Points:
+    points: Array
+    targets: Array  # rows by outputs, centred, in single precision
+    residuals: Array  # what earlier layers leave of the targets
+    weights: Floats
+    groups: Indices | None  # in rising order
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, rows: Indices | slice) -> "Points":
+        arrays = self.points[rows], self.targets[rows], self.residuals[rows], self.weights[rows]
+        return Points(*arrays, None if self.groups is None else self.groups[rows])
+
+    def group_start(self, row: int) -> int:
+        return row if self.groups is None else int(self.groups.searchsorted(self.groups[row]))

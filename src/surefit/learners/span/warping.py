@@ -1,4 +1,4 @@
-"""Columns become axes: each axis is a piecewise-linear function of one column."""
+"""Feature warping: each axis is a piecewise-linear function of one column."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
 
 _KNOTS = 256
 _ROOM_POWER = 0.3
@@ -18,7 +19,7 @@ _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
 
 @dataclass(frozen=True)
-class Axis:
+class Axis(Saved):
     """interp(x, knots, values), where x is the column, modulo `period` unless that is 0.
 
     A missing cell becomes `gap`. The values of a `nominal` axis are only compared for equality.
@@ -30,6 +31,11 @@ class Axis:
     gap: float
     nominal: bool = False
     period: float = 0.0
+
+    def check(self) -> None:
+        knots = expect_array(self.knots, "f", (None,), "knots")
+        expect_array(np.append(self.values, self.gap), "f", (len(knots) + 1,), "axes", SINGLE)
+        expect(len(knots) and np.all(knots[1:] > knots[:-1]) and self.period >= 0, "axes")
 
     def __call__(self, cells: Floats) -> Floats:
         x = cells % self.period if self.period else cells
@@ -97,8 +103,8 @@ def _category_axes(column: int, cells: Floats, amounts: Array | None) -> Iterato
     # Numbered by their size, the rare levels and the unseen fall on one side of a cell's wall.
     order = np.argsort(np.argsort(counts, kind="stable")).astype(np.float64)
     yield Axis(column, knots, order[1:], gap=order[0], nominal=True)
-    if amounts is not None and (leans := _target_encoding(places, counts, amounts)) is not None:
-        yield Axis(column, knots, leans[1:], gap=leans[0])
+    if amounts is not None and (means := _target_encoding(places, counts, amounts)) is not None:
+        yield Axis(column, knots, means[1:], gap=means[0])
     if np.count_nonzero(counts) > _MANY_LEVELS and counts.max() > 2:
         # How common a level is often says something where the level itself is too rare to.
         sizes = np.log(np.maximum(counts, 1))
@@ -107,7 +113,7 @@ def _category_axes(column: int, cells: Floats, amounts: Array | None) -> Iterato
 
 
 def _target_encoding(places: Indices, counts: Indices, amounts: Array) -> Floats | None:
-    """Each common level's mean target, so that levels that lean alike can share their evidence.
+    """Each common level's mean target, so that levels with like targets can share their evidence.
 
     A row's own target is in its level's mean, so they must stand far out from the noise. Classes
     are too noisy for this: they gain nothing.
@@ -115,7 +121,7 @@ def _target_encoding(places: Indices, counts: Indices, amounts: Array) -> Floats
     known = counts >= _KNOWN_LEVEL
     if known.sum() < 3:
         return None
-    leans = np.bincount(places, amounts, len(counts)) * known / (counts + _KNOWN_LEVEL)
-    spread, noise = leans[places].std(), np.var(amounts - leans[places])
+    means = np.bincount(places, amounts, len(counts)) * known / (counts + _KNOWN_LEVEL)
+    spread, noise = means[places].std(), np.var(amounts - means[places])
     plain = spread**2 * len(places) > _PLAIN_LEAN * (known.sum() - 1) * noise + 1e-9
-    return leans / spread if plain else None
+    return means / spread if plain else None

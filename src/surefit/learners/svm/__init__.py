@@ -1,5 +1,1 @@
-"""Support vector machines that choose their own capacity."""
-
-from surefit.learners.svm.estimator import SRMSVC
-
-__all__ = ["SRMSVC"]
+"""Support vector machines that choose their own C and kernel."""

@@ -11,18 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.svm.diagnostics import Diagnostics
+from surefit.data.dataset import Dataset
+from surefit.learners.svm.diagnostics import Diagnostics, LazyDiagnostics
 from surefit.learners.svm.gram import Gram
 from surefit.learners.svm.kernels import Kernel
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.link import Calibration, PairwiseCoupling
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.neighbours import nearest, partition, telling_columns
-from surefit.learners.svm.probabilities import Calibration
 from surefit.learners.svm.selection import Part, Point, Search, SearchSpace
 from surefit.learners.svm.training import Effort, Fit, assemble, fit_pairs
 from surefit.learners.svm.training_set import TrainingSet
-from surefit.numerics.arrays import Floats, Indices, members_of
+from surefit.model.shapley import DRAWS
+from surefit.model.terms import Term
+from surefit.numerics.arrays import Floats, Indices, members_of, spaced
 from surefit.numerics.progress import announce
-from surefit.numerics.results import Record
+from surefit.numerics.saved import Saved, expect, expect_array
 from surefit.numerics.threads import Mapper
 
 ROWS_PER_CENTRE = 700
@@ -33,17 +36,19 @@ ABSENT_CLASS = 1e-4  # the probability shared by the classes that a cell never s
 
 
 @dataclass(frozen=True)
-class Cell:
+class Cell(Saved):
     classes: Indices
-    machine: Machine | None  # None where there is only one class
+    machine: SupportVectors | None  # None where there is only one class
 
 
 @dataclass(frozen=True)
-class CellMachine:
+class LocalSVMs(Term):
     columns: Indices
     centres: Floats
     cells: list[Cell]
     n_classes: int
+    slopes: Floats  # one for every pair of classes
+    first_wins_ties: bool
 
     def winners(self, X: Floats, first_wins_ties: bool) -> Indices:
         winners = np.empty(X.shape[0], np.intp)
@@ -55,15 +60,47 @@ class CellMachine:
     def scores(self, X: Floats, first_wins_ties: bool) -> Floats:
         return self._by_class(X, lambda machine, part: machine.scores(part, first_wins_ties), -1.0)
 
-    def probabilities(self, X: Floats, first_wins_ties: bool, slopes: Floats) -> Floats:
-        floor = ABSENT_CLASS / self.n_classes
-        shares = self._by_class(
-            X, lambda m, part: m.probabilities(part, first_wins_ties, slopes), floor
-        )
+    def outputs(self, rows: Dataset) -> Floats:
+        """Probabilities."""
+
+        def chances(machine: SupportVectors, X: Floats) -> Floats:
+            link = PairwiseCoupling(self.slopes, len(machine.class_sizes), self.first_wins_ties)
+            return link(machine.pair_values(X))
+
+        shares = self._by_class(rows.values, chances, ABSENT_CLASS / self.n_classes)
         return shares / shares.sum(axis=1, keepdims=True)
 
+    def background(self, n_inputs: int) -> Floats:
+        rows = np.zeros((len(centres := spaced(self.centres, DRAWS)), n_inputs))
+        rows[:, self.columns] = centres
+        return rows
+
+    @property
+    def class_sizes(self) -> Floats:
+        """Each class's support vectors."""
+        sizes = np.zeros(self.n_classes)
+        for cell in self.cells:
+            sizes[cell.classes] += cell.machine.class_sizes if cell.machine else 1
+        return sizes
+
+    def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
+        columns = expect_array(self.columns, "i", (None,), "columns")
+        expect(
+            0 <= columns.min() <= columns.max() < n_inputs and n_outputs == self.n_classes, "cells"
+        )
+        expect(
+            len(expect_array(self.centres, "f", (len(self.cells), len(columns)), "centres")),
+            "cells",
+        )
+        expect_array(self.slopes, "f", (1,), "calibration")
+        for cell in self.cells:
+            classes = expect_array(cell.classes, "i", (None if cell.machine else 1,), "cells")
+            expect(0 <= classes.min() <= classes.max() < n_outputs, "cells")
+            if cell.machine:
+                cell.machine.check_shapes(len(columns), math.comb(len(classes), 2))
+
     def _by_class(
-        self, X: Floats, values: Callable[[Machine, Floats], Floats], absent: float
+        self, X: Floats, values: Callable[[SupportVectors, Floats], Floats], absent: float
     ) -> Floats:
         table = np.full((X.shape[0], self.n_classes), absent)
         for cell, rows, part in self._visits(X):
@@ -84,12 +121,12 @@ class CellMachine:
 
 @dataclass(frozen=True)
 class CellFit:
-    machine: CellMachine
+    machine: LocalSVMs
     support: Indices
     C: float
     kernel: Kernel
     selection: list[dict[str, Any]]
-    diagnostics: Record
+    diagnostics: Diagnostics
     calibration: Calibration
     converged: bool
     steps: int  # the most of any pair
@@ -130,7 +167,7 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     search = Search(parts, effort.criterion, run)
     best = search.best()
     figures = [
-        Diagnostics(*fit, memory.megabytes)
+        LazyDiagnostics(*fit, memory.megabytes)
         for fit in zip(probes, best.settings, best.solutions, strict=True)
     ]
     selection = search.table(best)
@@ -141,14 +178,17 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
         announce(f"Fitting local SVMs: {start:,} of {len(members):,} cells done")
         fits += run(_fit_cell, shared, members[start : start + 100])
     cells, supports, converged, steps = zip(*fits, strict=True)
+    calibration, n_classes = _pooled_calibration(figures), int(data.codes[-1]) + 1
     return CellFit(
-        CellMachine(columns, centres, list(cells), int(data.codes[-1]) + 1),
+        LocalSVMs(
+            columns, centres, list(cells), n_classes, calibration.slopes, space.loss == "hinge"
+        ),
         np.unique(np.concatenate(supports)),
         best.settings[0].C,
         best.settings[0].kernel,
         selection,
         _pooled(figures, probes, minorities.sum() / sum(total.sum() for total in totals)),
-        _pooled_calibration(figures),
+        calibration,
         all(converged),
         max(steps),
     )
@@ -170,21 +210,25 @@ def _fit_cell(
     return Cell(classes, machine), support, converged, steps
 
 
-def _pooled(figures: list[Diagnostics], probes: list[TrainingSet], minority_share: float) -> Record:
+def _pooled(
+    figures: list[LazyDiagnostics], probes: list[TrainingSet], minority_share: float
+) -> Diagnostics:
     """Means over the tuning cells. Error rates are reweighted for how those were picked."""
     minorities = [
         1 - np.bincount(probe.codes, probe.weights).max() / probe.weights.sum() for probe in probes
     ]
-    pooled = {name: float(np.mean([part[name] for part in figures])) for name in Diagnostics.NAMES}
+    pooled = {
+        name: float(np.mean([part[name] for part in figures])) for name in LazyDiagnostics.NAMES
+    }
     for name in ("training_error", "leave_one_out_error"):
         pooled[name] = float(
             minority_share
             * np.mean([part[name] / share for part, share in zip(figures, minorities, strict=True)])
         )
-    return Record(pooled)
+    return Diagnostics(**pooled)
 
 
-def _pooled_calibration(figures: list[Diagnostics]) -> Calibration:
+def _pooled_calibration(figures: list[LazyDiagnostics]) -> Calibration:
     pairs = [pair for part in figures for pair in part.left_out_margins]
     margins, weights = (np.concatenate(values) for values in zip(*pairs, strict=True))
     shares = np.mean([part.calibration.margin_shares for part in figures], axis=0)

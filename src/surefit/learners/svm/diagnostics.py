@@ -1,4 +1,4 @@
-"""What theory says of a fitted SVM, worked out when it is first asked for."""
+"""What theory says of a fitted SVM, and the card that reports show."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -8,30 +8,39 @@ from typing import Any
 import numpy as np
 
 from surefit import bounds
+from surefit.learners.base import Card, SearchPath
 from surefit.learners.svm import scores
 from surefit.learners.svm.gram import Gram, Memory
-from surefit.learners.svm.probabilities import Calibration
+from surefit.learners.svm.link import Calibration
 from surefit.learners.svm.solver import Problem, Settings, Solution
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.numerics.arrays import Floats
+from surefit.numerics.results import Result
 from surefit.numerics.threads import single_threaded_blas
 
 
-class Diagnostics(Mapping[str, float]):
-    """Read each figure as a key or as an attribute. None of them is a guarantee.
+class Diagnostics(Result, frozen=True):
+    """Read each figure as a key or as an attribute. None of them is a guarantee."""
+
+    training_error: float
+    leave_one_out_error: float
+    span: float
+    radius_margin: float
+    soft_margin: float
+    support_vectors: float
+    margin: float
+    radius: float
+    margin_vc_dim: float
+
+
+class LazyDiagnostics(Mapping[str, float]):
+    """The same figures, each worked out when it is first read.
 
     With several classes, `margin` is the narrowest over all pairs of classes, and `radius` and
     `margin_vc_dim` are the largest.
     """
 
-    NAMES = (
-        "training_error",
-        "leave_one_out_error",
-        *scores.CRITERIA,
-        "margin",
-        "radius",
-        "margin_vc_dim",
-    )
+    NAMES = Diagnostics.__struct_fields__
 
     def __init__(
         self, data: TrainingSet, settings: Settings, solutions: list[Solution], megabytes: float
@@ -58,7 +67,7 @@ class Diagnostics(Mapping[str, float]):
 
     @cached_property
     def training_error(self) -> float:
-        """The share of training rows that lose a duel between their class and another."""
+        """The share of training rows that lose to another class in their own pair."""
         return scores.training_error(self.data, self._solutions)
 
     @cached_property
@@ -141,3 +150,37 @@ class Diagnostics(Mapping[str, float]):
             gram = Gram(self.data, self._settings.kernel.name, Memory(self._megabytes))
             problems = (Problem(gram, i, self._settings) for i in range(len(self._solutions)))
             return list(map(measure, problems, self._solutions))
+
+
+_KERNEL_NAMES = {
+    "rbf": "RBF",
+    "linear": "linear",
+    "poly": "polynomial",
+    "precomputed": "custom-kernel",
+}
+_DIAGNOSTICS = {"margin": "length", "radius": "length", "margin_vc_dim": "transductive"}
+
+
+def describe(calibration: Calibration, facts: dict[str, Any]) -> Card:
+    kernel, tried = _KERNEL_NAMES[facts["kernel"]], len(facts["selection"])
+    chosen = "".join(f", {key}={facts[key]:.3g}" for key in ("C", "gamma", "degree") if facts[key])
+    sentence = f"{kernel} SVM{chosen}"
+    if facts["method"] == "cells":
+        sentence = f"local {kernel} SVMs on cells, as the table is large"
+    if tried > 1:
+        sentence += f", chosen from {tried} candidates"
+    grid = [["diagnostic", "kind", "value"]]
+    grid.append(["support vectors", "count", f"{facts['support_vectors']:,}"])
+    for name, kind in _DIAGNOSTICS.items():
+        value = facts["diagnostics"][name]
+        grid.append([name, kind, f"{value:,.6g}" if math.isfinite(value) else "infinite"])
+    margins, candidates = calibration.margin_shares, _candidates(facts["selection"])
+    return Card("svm", sentence, facts, candidates, margins=margins, diagnostics=grid)
+
+
+def _candidates(selection: list[dict[str, Any]]) -> SearchPath | None:
+    rows = [row for row in selection if row["score"] is not None and math.isfinite(row["score"])]
+    rows.sort(key=lambda row: (-row["training_error"], row["C"]))
+    title = "candidates, from the loosest fit to the closest"
+    places, scores = np.linspace(0, 1, len(rows)).tolist(), [row["score"] for row in rows]
+    return SearchPath(title, places, scores, rows) if len(rows) > 1 else None

@@ -3,40 +3,40 @@
 import math
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict, cast
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.bounds import stable_compression_upper
+from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
 from surefit.data.frames import as_coded, targets_for
 from surefit.data.weights import weigh
-from surefit.learners.base import Card, Provable, TrainingTest
-from surefit.learners.out_of_fold import LeftOut, Training
-from surefit.learners.svm import inputs, reasons, stability, training
-from surefit.learners.svm.card import describe
-from surefit.learners.svm.cells import CellMachine, train_cells
-from surefit.learners.svm.diagnostics import Diagnostics
+from surefit.learners.base import Card, OutOfFold, Provable, TrainingTest
+from surefit.learners.svm import inputs, stability, training
+from surefit.learners.svm.cells import LocalSVMs, train_cells
+from surefit.learners.svm.diagnostics import Diagnostics, LazyDiagnostics, describe
 from surefit.learners.svm.gram import Memory
-from surefit.learners.svm.kernels import KERNELS, MAX_DEGREE
-from surefit.learners.svm.left_out import left_out
-from surefit.learners.svm.machine import Machine
-from surefit.learners.svm.predictor import Duels
-from surefit.learners.svm.probabilities import Calibration
+from surefit.learners.svm.kernels import KERNELS, MAX_DEGREE, Kernel
+from surefit.learners.svm.left_out import from_spans
+from surefit.learners.svm.link import Calibration, PairwiseCoupling
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.scores import CRITERIA
 from surefit.learners.svm.selection import SearchSpace
 from surefit.learners.svm.solver import LOSSES
 from surefit.learners.svm.training_set import TrainingSet
-from surefit.model.shapley import Contributions
+from surefit.model.links import Identity, Link
+from surefit.model.terms import Term
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix, squared_norms
 from surefit.numerics.errors import InputError
-from surefit.numerics.results import Record, bound_entry, notice
+from surefit.numerics.results import Bound, Finding
+from surefit.numerics.saved import expect, expect_array
 from surefit.numerics.threads import n_threads, workers
 
 LARGE = 20_000  # distinct rows in two classes, above which a tuned kernel SVM changes to cells
@@ -44,6 +44,16 @@ _OWN_WEIGHTS = (
     "With no hold-out, the SVM's bound needs each weight to come from its own row alone. If they "
     "were balanced or normalised over the table, use class_weight='balanced' instead."
 )
+
+
+class Trial(TypedDict):
+    C: float
+    gamma: float | None
+    degree: int | None
+    score: float | None
+    training_error: float
+    n_support: int
+    chosen: bool
 
 
 class _Fitted(NamedTuple):
@@ -54,7 +64,7 @@ class _Fitted(NamedTuple):
     choices: int
 
 
-class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
+class SRMSVC(Provable):
     """A support vector classifier that chooses its own C, gamma and degree.
 
     Every parameter left at None is chosen by structural risk minimisation, with no
@@ -123,10 +133,15 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         As in `SVC`. Equal rows of one class count as a single support vector, the first of them.
     """
 
-    predictor_: Duels
+    machine_: SupportVectors | LocalSVMs
+    kernel_: Kernel
+    C_: float
+    support_: Indices
+    n_iter_: Indices
+    selection_: list[Trial]
     untuned_: bool
-    diagnostics_: Mapping[str, float]
-    untexted_names_: list[str] | None = None
+    diagnostics_: Diagnostics | LazyDiagnostics
+    calibration_: Calibration | None  # None while the diagnostics can still work it out
 
     def __init__(
         self,
@@ -196,26 +211,30 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         memory = Memory.shared(self.cache_size, n_threads(self.n_jobs), data.largest_pair)
         max_steps = None if self.max_iter == -1 else int(self.max_iter)
         effort = training.Effort(self.criterion, self.tol, memory, design is not None, max_steps)
-        self.method_ = self._method(data, space, effort)
-        machine: Machine | CellMachine
-        source: Calibration | Diagnostics
+        selection: Any
         with workers(self.n_jobs, memory.threads) as run:
-            if self.method_ == "cells":
+            if self._method(data, space, effort) == "cells":
                 local = train_cells(data, space, effort, run)
-                machine, kernel, fit = local.machine, local.kernel, None
-                self.support_, self.C_, self.selection_ = local.support, local.C, local.selection
-                self.diagnostics_, source = local.diagnostics, local.calibration
+                self.machine_, self.kernel_, fit = local.machine, local.kernel, None
+                self.support_, self.C_, selection = local.support, local.C, local.selection
+                self.diagnostics_, self.calibration_ = local.diagnostics, local.calibration
                 converged, steps = local.converged, [local.steps]
             else:
                 fit = training.train(data, space, effort, run)
-                (machine, self.support_), kernel = training.assemble(data, fit), fit.settings.kernel
-                self.C_, self.selection_ = fit.settings.C, fit.selection
-                source = Diagnostics(data, fit.settings, fit.solutions, self.cache_size)
-                self.diagnostics_ = source
+                self.machine_, self.support_ = training.assemble(data, fit)
+                self.kernel_, self.C_, selection = (
+                    fit.settings.kernel,
+                    fit.settings.C,
+                    fit.selection,
+                )
+                self.diagnostics_ = LazyDiagnostics(
+                    data, fit.settings, fit.solutions, self.cache_size
+                )
+                self.calibration_ = None
                 converged = all(solution.converged for solution in fit.solutions)
                 steps = [solution.steps for solution in fit.solutions]
         self.classes_, self.n_iter_ = classes[present], np.maximum(steps, 1)
-        self.predictor_ = Duels(machine, kernel, self.loss == "hinge", source)
+        self.selection_ = selection
         coded = as_coded(given) if callable(self.kernel) else None
         self.row_hashes_ = RowHashes(row_keys(X if coded is None else coded.values))
         fixed_rule = space.size == 1 and self.gamma != "scale" and self.kernel in KERNELS
@@ -243,7 +262,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
             )
         X, codes, data, fit, choices = self._fit(X, y, weights, design)
         assert fit is not None
-        machine, radius = self._exact, stability.reach(self.predictor_.kernel, X)
+        machine, radius = self._exact, stability.reach(self.kernel_, X)
         distances = stability.distance_to_exact(machine, data, fit.settings, fit.solutions, radius)
         longest_row = int(self.kernel != "rbf")  # it is kept too, to vouch for `radius`
         return TrainingTest(
@@ -252,7 +271,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
             lambda k, n, delta: stable_compression_upper(
                 min(k + longest_row, n), n, delta / choices
             ),
-            () if weights is None else (notice("dependent_weights", _OWN_WEIGHTS),),
+            () if weights is None else (Finding("dependent_weights", _OWN_WEIGHTS),),
         )
 
     def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
@@ -263,22 +282,56 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         again.selection_, again.untuned_ = self.selection_, self.untuned_
         return again.set_params(**self.get_params())
 
-    def left_out(self, seen: Training, wanted: Indices | None = None) -> LeftOut:
-        return left_out(self, self.predictor_, seen, wanted)
+    def out_of_fold(self, seen: Dataset, wanted: Indices | None = None) -> OutOfFold:
+        return from_spans(self, self.machine_, self.diagnostics_, seen, wanted)
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.calibration_ or cast(LazyDiagnostics, self.diagnostics_).calibration
+
+    @property
+    def method_(self) -> str:
+        return "cells" if isinstance(self.machine_, LocalSVMs) else "exact"
+
+    @property
+    def terms_(self) -> tuple[Term, ...]:  # type: ignore[override]
+        return (self.machine_ if self.method_ == "cells" else self._exact.simplest,)
+
+    @property
+    def link_(self) -> Link:  # type: ignore[override]
+        if self.method_ == "cells":
+            return Identity()
+        return PairwiseCoupling(self.calibration.slopes, len(self.classes_), self.loss == "hinge")
+
+    def read(self, X: Any) -> Dataset:
+        check_is_fitted(self)
+        return Dataset(inputs.new_rows(self, X))
+
+    def saved_state(self) -> dict[str, Any]:
+        figures = Diagnostics(**self.diagnostics_)
+        return super().saved_state() | {"diagnostics_": figures, "calibration_": self.calibration}
+
+    def check(self) -> None:
+        self.check_parameters()
+        n_pairs, exact = math.comb(len(self.classes_), 2), self.method_ == "exact"
+        self.machine_.check_shapes(self.n_features_in_, n_pairs if exact else len(self.classes_))
+        expect_array(self.calibration.slopes, "f", (n_pairs if exact else 1,), "calibration")
+        shares = expect_array(self.calibration.margin_shares, "f", (5,), "calibration")
+        expect(shares.max() > 0 and self.kernel_.name == self.kernel, "kernel")
+        expect_array(self.support_, "i", (None,), "support")
+        super().check()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "machine_" in vars(self)
 
     def card(self) -> Card:
         facts = {"kernel": self._family, "method": self.method_, "loss": self.loss, "C": self.C_}
         facts |= {"gamma": self.gamma_, "degree": self.degree_, "selection": self.selection_}
         facts |= {"support_vectors": len(self.support_), "diagnostics": self.diagnostics_}
-        return describe(self.predictor_, facts)
-
-    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions | None:
-        if self.kernel not in KERNELS:
-            return None
-        return reasons.contributions(self.predictor_, self._rows(X), sources, classes)
+        return describe(self.calibration, facts)
 
     def class_sizes(self) -> Floats:
-        return reasons.class_sizes(self.predictor_)
+        return self.machine_.class_sizes.astype(np.float64)
 
     def _method(self, data: TrainingSet, space: SearchSpace, effort: training.Effort) -> str:
         possible = not (issparse(data.X) or effort.precise or math.inf == self.C)
@@ -292,33 +345,24 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         tunes_kernel = self.kernel != "linear" and space.size > 1
         return "cells" if possible and tunes_kernel and data.largest_pair > LARGE else "exact"
 
-    def _rows(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return inputs.new_rows(self, X)
-
     def decision_function(self, X: Any) -> Floats:
         """One score for each class, or with "ovo" for each pair, positive for its first class.
 
         With two classes there is one score, positive for the second.
         """
-        X = self._rows(X)
+        X = self.read(X).values
         if len(self.classes_) == 2:
-            return self.predictor_.scores(X)[:, 1]
+            return self.machine_.scores(X, self.loss == "hinge")[:, 1]
         if self.decision_function_shape == "ovo":
             if self.method_ == "cells":
                 raise InputError("decision_function_shape='ovo' needs method='exact'.")
             return -self._exact.pair_values(X)
-        return self.predictor_.scores(X)
+        return self.machine_.scores(X, self.loss == "hinge")
 
     def predict(self, X: Any) -> Array:
-        """The class that wins the most duels."""
-        X = self._rows(X)
-        return self.classes_[self.predictor_.winners(X)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Estimates, calibrated on the leave-one-out margins. The largest is `predict`'s class."""
-        X = self._rows(X)
-        return self.predictor_.probabilities(X)
+        """The class that wins against the most others."""
+        X = self.read(X).values
+        return self.classes_[self.machine_.winners(X, self.loss == "hinge")]
 
     def predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
@@ -329,10 +373,10 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         return "precomputed" if callable(self.kernel) else self.kernel
 
     @property
-    def _exact(self) -> Machine:
-        if not isinstance(self.predictor_.machine, Machine):
+    def _exact(self) -> SupportVectors:
+        if not isinstance(self.machine_, SupportVectors):
             raise AttributeError("A model on cells has no single set of coefficients.")
-        return self.predictor_.machine
+        return self.machine_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -340,32 +384,32 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
-    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
+    def training_bounds(self, confidence: float = 0.95) -> list[Bound]:
         """What the training rows say of the error, for a certificate."""
         check_is_fitted(self)
         figures = self.diagnostics_
         # The theorem is about a fixed learning rule on unweighted rows; tuning spends it.
         count_kind = "expectation" if self.untuned_ else "heuristic"
         return [
-            bound_entry("span_estimate", "heuristic", figures["leave_one_out_error"]),
-            bound_entry("support_vector_bound", count_kind, figures["support_vectors"]),
-            bound_entry("radius_margin_score", "heuristic", figures["radius_margin"]),
-            bound_entry("soft_margin_score", "heuristic", figures["soft_margin"]),
+            Bound("span_estimate", "heuristic", figures["leave_one_out_error"]),
+            Bound("support_vector_bound", count_kind, figures["support_vectors"]),
+            Bound("radius_margin_score", "heuristic", figures["radius_margin"]),
+            Bound("soft_margin_score", "heuristic", figures["soft_margin"]),
         ]
 
     @property
     def gamma_(self) -> float | None:
-        kernel = self.predictor_.kernel
+        kernel = self.kernel_
         return kernel.gamma if kernel.has_gamma else None
 
     @property
     def degree_(self) -> int | None:
-        kernel = self.predictor_.kernel
+        kernel = self.kernel_
         return kernel.degree if kernel.name == "poly" else None
 
     @property
     def coef0_(self) -> float | None:
-        kernel = self.predictor_.kernel
+        kernel = self.kernel_
         return kernel.coef0 if kernel.name == "poly" else None
 
     @property
@@ -386,7 +430,7 @@ class SRMSVC(Provable, ClassifierMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Floats:
-        if self.predictor_.kernel.name != "linear" or self._exact.normals is None:
+        if self.kernel_.name != "linear" or self._exact.normals is None:
             raise AttributeError("coef_ exists only for kernel='linear'.")
         normals = self._as_in_svc(self._exact.normals).view()
         normals.flags.writeable = False

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
-from surefit.data.frames import check_order, untexted_names
+from surefit.data.frames import check_order, non_text_names
 from surefit.learners.svm.kernels import KERNELS
 from surefit.numerics.arrays import Array, Floats, Matrix
 from surefit.numerics.errors import InputError
@@ -15,7 +15,7 @@ _LARGEST_VALUE = 1e150  # its square must be finite
 
 
 def training_rows(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
-    model.untexted_names_ = untexted_names(X)
+    model.non_text_names_ = non_text_names(X)
     if callable(model.kernel):  # X may be anything that it takes, such as texts
         y = validate_data(model, y=y)
         validate_data(model, X, skip_check_array=True)
@@ -39,7 +39,7 @@ def training_rows(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
 
 
 def new_rows(model: Any, X: Any) -> Matrix:
-    check_order(model.untexted_names_, X)
+    check_order(model.non_text_names_, X)
     if callable(model.kernel):
         validate_data(model, X, reset=False, skip_check_array=True)
         return _called(model, X)

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.sparse import issparse
 
 from surefit.numerics.arrays import Floats, Matrix, squared_norms, typical_row
+from surefit.numerics.saved import Saved, expect
 
 KERNELS = ("rbf", "linear", "poly")
 MAX_DEGREE = 63  # the compiled power function unrolls six bits
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Kernel(Saved):
     """exp(-gamma |x - z|^2) for "rbf", else (gamma x.z + coef0)^degree.
 
     Under "precomputed", a row holds its own kernel values with all the user's training rows.
@@ -27,6 +28,10 @@ class Kernel:
     @property
     def has_gamma(self) -> bool:
         return self.name in ("rbf", "poly")
+
+    def check(self) -> None:
+        expect(self.name in (*KERNELS, "precomputed") and 1 <= self.degree <= MAX_DEGREE, "kernel")
+        expect(0 <= self.gamma < math.inf and 0 <= self.coef0 < math.inf, "kernel")
 
     def matrix(self, X: Matrix, Z: Matrix) -> Floats:
         """Kernel values between the rows of X and of Z."""

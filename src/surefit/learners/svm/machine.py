@@ -1,24 +1,33 @@
 """A fitted one-versus-one SVM as plain arrays, and how it predicts."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from surefit.learners.svm import probabilities
+from surefit.data.dataset import Dataset
 from surefit.learners.svm.kernels import Kernel
+from surefit.learners.svm.link import vote
 from surefit.learners.svm.screening import Screen
-from surefit.numerics.arrays import Floats, Indices, Matrix
+from surefit.model.product_kernel import Products
+from surefit.model.shapley import BACKGROUND, DRAWS
+from surefit.model.terms import Attribution, Linear, Term
+from surefit.numerics.arrays import Floats, Indices, Matrix, dense, spaced
+from surefit.numerics.saved import expect, expect_array
 
 _BLOCK_VALUES = 2**20
 _WORTH_SCREENING = 20_000  # kernel values
 
 
 @dataclass(frozen=True)
-class Machine:
-    """Pairs of classes come in the order (0, 1), (0, 2), ..., and are positive for the second."""
+class SupportVectors(Term):
+    """Its outputs are the pairs of classes, which come as (0, 1), (0, 2), ...
+
+    Each is positive for its second class.
+    """
 
     kernel: Kernel
     vectors: Matrix  # the support vectors, class by class
@@ -26,6 +35,61 @@ class Machine:
     coefficients: Floats  # [j, v]: vector v's weight against the j-th of the other classes
     biases: Floats
     normals: Floats | None  # each pair's w, for a linear or precomputed kernel
+
+    def outputs(self, rows: Dataset) -> Floats:
+        return self.pair_values(rows.values)
+
+    @cached_property
+    def simplest(self) -> Term:
+        """A linear kernel needs no support vectors."""
+        if self.kernel.name != "linear" or self.normals is None:
+            return self
+        return Linear(self.normals, self.biases, np.ravel(self.vectors.mean(axis=0)))
+
+    def attribution(self, rows: Dataset, sources: Indices) -> Attribution | None:
+        """Against the support vectors, which are the only rows that it keeps."""
+        if self.kernel.name != "rbf":
+            return None
+        vectors = dense(self.vectors)
+        middle, metric = np.median(vectors, axis=0), [np.inf, 0, self.kernel.gamma]
+        shape = np.tile(metric, (len(sources), 1)), sources, spaced(vectors, BACKGROUND) - middle
+        products = Products(vectors - middle, self.by_pair(), *shape)
+        points = np.clip(dense(rows.values) - middle, -1e15, 1e15)
+        return Attribution(products.mean + self.biases, partial(products.values, points))
+
+    def background(self, n_inputs: int) -> Floats | None:
+        return dense(spaced(self.vectors, DRAWS)) if self.kernel.has_gamma else None
+
+    def by_pair(self) -> csr_array:
+        """The coefficients as support vectors by pairs of classes."""
+        size = len(self.class_sizes)
+        pairs, upper = np.zeros((size, size), np.intp), np.triu_indices(size, 1)
+        pairs[upper] = pairs.T[upper] = np.arange(len(upper[0]))
+        own = pairs[~np.eye(size, dtype=bool)].reshape(size, -1).repeat(self.class_sizes, axis=0)
+        entries = self.coefficients.T.ravel(), (np.indices(own.shape)[0].ravel(), own.ravel())
+        return csr_array(entries, (len(own), len(upper[0])))
+
+    def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
+        sizes, count = (
+            expect_array(self.class_sizes, "i", (None,), "classes"),
+            self.vectors.shape[0],
+        )
+        expect(0 < n_outputs == math.comb(len(sizes), 2), "classes")
+        expect(sizes.min() >= 0 and sum(sizes.tolist()) == count, "classes")
+        expect(
+            self.vectors.shape[1:] == (0 if self.kernel.name == "precomputed" else n_inputs,),
+            "vectors",
+        )
+        expect_array(
+            np.ravel(self.vectors.data if issparse(self.vectors) else self.vectors),
+            "f",
+            (None,),
+            "vectors",
+        )
+        expect_array(self.coefficients, "f", (len(sizes) - 1, count), "coefficients")
+        expect_array(self.biases, "f", (n_outputs,), "biases")
+        if self.normals is not None or not self.kernel.has_gamma:
+            expect_array(self.normals, "f", (n_outputs, n_inputs), "normals")
 
     def pair_values(self, X: Matrix) -> Floats:
         if self.normals is not None:
@@ -44,7 +108,7 @@ class Machine:
         """One score for each class. The winner's is the largest."""
         scores = np.empty((X.shape[0], len(self.class_sizes)))
         for rows in _blocks(X, len(self.biases)):
-            scores[rows] = self._vote(self.pair_values(X[rows]), first_wins_ties)
+            scores[rows] = vote(self.pair_values(X[rows]), len(self.class_sizes), first_wins_ties)
         return scores
 
     def winners(self, X: Matrix, first_wins_ties: bool) -> Indices:
@@ -56,16 +120,6 @@ class Machine:
             winners[close] = self.scores(X[close], first_wins_ties).argmax(axis=1)
         return winners
 
-    def probabilities(self, X: Matrix, first_wins_ties: bool, slopes: Floats) -> Floats:
-        shares = np.empty((X.shape[0], len(self.class_sizes)))
-        for rows in _blocks(X, 2 * len(self.biases)):
-            values = self.pair_values(X[rows])
-            coupled = probabilities.couple(slopes * values, len(self.class_sizes))
-            shares[rows] = probabilities.agreeing(
-                coupled, self._vote(values, first_wins_ties).argmax(axis=1)
-            )
-        return shares
-
     @cached_property
     def _screen(self) -> Screen:
         return Screen(
@@ -76,20 +130,6 @@ class Machine:
         if issparse(self.vectors):
             return csr_array(X)
         return X.toarray() if issparse(X) else X
-
-    def _vote(self, values: Floats, first_wins_ties: bool) -> Floats:
-        """Each class's duels won, plus a fraction that grows with its summed decision values."""
-        n_classes = len(self.class_sizes)
-        if n_classes == 2:
-            return np.hstack([-values, values])
-        first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
-        votes = (values > 0) @ (second - first) + first.sum(axis=0)
-        strength = values @ (second - first)
-        scores = votes + strength / (3 * (np.abs(strength) + 1))
-        if first_wins_ties:
-            tied = np.flatnonzero(scores.argmax(axis=1) != votes.argmax(axis=1))
-            scores[tied, votes[tied].argmax(axis=1)] = scores[tied].max(axis=1) + 1e-6
-        return scores
 
 
 def _blocks(X: Matrix, values_per_row: int) -> Iterator[slice]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit.learners.tree import SRMTreeClassifier
+from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.numerics.arrays import Floats, Indices, members_of, squared_norms, typical_row
 from surefit.numerics.compilation import compiled
 

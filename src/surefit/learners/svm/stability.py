@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from surefit.learners.svm.kernels import Kernel
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.smo import make_feasible
 from surefit.learners.svm.solver import Settings, Solution
 from surefit.learners.svm.training_set import Pair, TrainingSet
@@ -27,7 +27,7 @@ def reach(kernel: Kernel, X: Matrix) -> float:
 
 
 def distance_to_exact(
-    machine: Machine,
+    machine: SupportVectors,
     data: TrainingSet,
     settings: Settings,
     solutions: list[Solution],
@@ -68,7 +68,9 @@ def _distance_to_best_bias(pair: Pair, slack: Floats, squared: bool) -> float:
     return next((d for d in distances if loss_rises(d) and loss_rises(-d)), 1.0)
 
 
-def possible_supports(machine: Machine, X: Matrix, codes: Indices, distances: Floats) -> Floats:
+def possible_supports(
+    machine: SupportVectors, X: Matrix, codes: Indices, distances: Floats
+) -> Floats:
     """Marks the rows that may be on or inside a margin of the exact SVM. A code of -1 always is."""
     if not distances.max() < 1:
         return np.ones(len(codes), bool)

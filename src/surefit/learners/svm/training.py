@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from surefit.learners.svm.gram import Gram, Memory
-from surefit.learners.svm.machine import Machine
+from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.one_vs_one import solve_pairs
 from surefit.learners.svm.selection import SEARCH_ROWS, Part, Search, SearchSpace, Trial
 from surefit.learners.svm.solver import Problem, Settings, Solution
@@ -76,7 +76,7 @@ def fit_pairs(gram: Gram, job: tuple[range, Settings, Effort, list[Floats]]) -> 
     ]
 
 
-def assemble(data: TrainingSet, fit: Fit) -> tuple[Machine, Indices]:
+def assemble(data: TrainingSet, fit: Fit) -> tuple[SupportVectors, Indices]:
     """The fitted machine, and where its support vectors stood in the user's data."""
     n_classes = len(data.class_starts) - 1
     # Each row's places in the pairs come in the order of the other classes.
@@ -103,5 +103,5 @@ def assemble(data: TrainingSet, fit: Fit) -> tuple[Machine, Indices]:
             normal[data.origin[pair.rows]] = solution.beta
     sizes = np.bincount(data.codes[support], minlength=n_classes)
     kept = np.ascontiguousarray(coefficients[:, support])
-    machine = Machine(fit.settings.kernel, vectors, sizes, kept, biases, normals)
+    machine = SupportVectors(fit.settings.kernel, vectors, sizes, kept, biases, normals)
     return machine, data.origin[support]

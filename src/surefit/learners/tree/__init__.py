@@ -1,5 +1,1 @@
-"""Decision trees that choose their own size."""
-
-from surefit.learners.tree.estimator import SRMTreeClassifier
-
-__all__ = ["SRMTreeClassifier"]
+"""A decision tree that chooses its own size."""

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypedDict, cast
 
 import numpy as np
-from scipy.sparse import csr_matrix, issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn.base import clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -21,26 +21,40 @@ from surefit.data.duplicates import (
     repeat_chance,
     row_keys,
 )
-from surefit.data.frames import as_coded, targets_for
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import has_names, holds_plain_numbers, targets_for
+from surefit.data.table import as_table
 from surefit.data.weights import weigh
 from surefit.learners.base import Card, Provable, TrainingTest
-from surefit.learners.tree import export, reasons, sql
-from surefit.learners.tree.card import describe
+from surefit.learners.tree import drawing, sql
+from surefit.learners.tree.drawing import describe
 from surefit.learners.tree.grower import Limits, grow
-from surefit.learners.tree.guarantee import Evidence
-from surefit.learners.tree.inputs import code_rows, learn_features
-from surefit.learners.tree.rules import Rules
+from surefit.learners.tree.guarantee import TrainingCounts
 from surefit.learners.tree.selection import CRITERIA, choose_size
 from surefit.learners.tree.sparse import grow_sparse
 from surefit.learners.tree.structure import Tree
-from surefit.model.shapley import Contributions
+from surefit.learners.tree.term import DecisionTree
+from surefit.model.links import Identity
+from surefit.model.model import Model
 from surefit.numerics import parameters
-from surefit.numerics.arrays import Array, Floats, Indices, first_of_each
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_of_each
 from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import listed
 from surefit.numerics.progress import announce
-from surefit.numerics.results import Record, bound_entry
+from surefit.numerics.results import Bound
+from surefit.numerics.saved import expect
 
 _LITTLE_CHANGE = 0.01
+_MOST_CELLS_TO_FILL = 2**22  # a larger sparse matrix stays sparse
+
+
+class Size(TypedDict):
+    size: int
+    n_leaves: int
+    training_error: float
+    bound: float
+    eligible: bool
+    chosen: bool
 
 
 def _columns_with_gaps(X: Any, counted: Array) -> Array:
@@ -50,7 +64,7 @@ def _columns_with_gaps(X: Any, counted: Array) -> Array:
     return (np.isnan(X) & counted[:, None]).max(axis=0)
 
 
-class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
+class SRMTreeClassifier(Provable):
     """A decision tree that chooses its own size, with no cross-validation.
 
     It grows fully by information gain, finds the most accurate subtree of every size, and keeps
@@ -67,8 +81,8 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     min_samples_leaf : int or float
         The fewest rows in a leaf, whatever their weights; a float is a share of all rows.
     categorical_features : names, places or a mask, optional
-        Columns to split as categories. A data frame's text, boolean and categorical columns
-        always are.
+        Columns to split as categories. A `TableEncoder` reads those, and any data frame that holds
+        more than numbers.
     class_weight : dict, "balanced" or None
     random_state : any
         Has no effect: nothing in a fit is random.
@@ -84,10 +98,9 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     """
 
     takes, pays_for_columns = "coded", True
-    selection_: list[dict[str, Any]]
-    predictor_: Rules
-    evidence_: Evidence
-    untexted_names_: list[str] | None = None
+    selection_: list[Size]
+    hashes_cells_: bool = False  # see `Encoder`
+    training_counts_: TrainingCounts
 
     def __init__(
         self,
@@ -117,7 +130,11 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         """Returns where the tree errs. Given a tree to be `like`, it keeps that one's splits."""
         self._check_parameters()
         y = validate_data(self, y=targets_for(X, y))
-        table = learn_features(self, X, self.categorical_features)
+        if like is None:
+            X = X.toarray() if issparse(X) and self.categorical_features is not None else X
+            table = self.learn_columns(X, self._encoder(X))
+        else:
+            self.encoder_, self.features_, table = like.encoder_, like.features_, like.read(X)
         check_consistent_length(table.values, y)
         check_classification_targets(y)
         classes, codes, copies, factors = weigh(y, sample_weight, self.class_weight)
@@ -129,24 +146,77 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         if like is None:
             tree = self._grow_and_prune(table, codes, copies, weights)
         else:
-            features, self.selection_ = like.predictor_.features, like.selection_
-            table = replace(table, values=code_rows(like, X, features), features=features)
+            self.selection_ = like.selection_
             by_class = weights[:, None] * (codes[:, None] == np.flatnonzero(present))
-            tree = like.predictor_.tree.recounted(table.values, by_class)
+            tree = like.term.tree.recounted(table.values, by_class)
         self.classes_ = classes[present]
         has_gaps = _columns_with_gaps(table.values, weights > 0)
-        self.predictor_ = Rules(tree, table.features, self.classes_, factors[present], has_gaps)
+        term = DecisionTree(tree, table.features, self.classes_, factors[present], has_gaps)
+        self.terms_, self.link_ = (term,), Identity()
 
         wrong = np.flatnonzero(present)[tree.labels[tree.leaves_of(table.values)]] != codes
-        keys = row_keys((as_coded(X) or table).values)
+        keys = row_keys(table.values)
         distinct = (
             wrong if chance_explains(comparable(table.values), keys) else wrong[first_of_each(keys)]
         )
         n_features = table.possible_features or len(table.features)
         counts = int(wrong.sum()), len(wrong), int(distinct.sum()), len(distinct)
-        self.evidence_ = Evidence(*counts, n_features, len(classes))
+        self.training_counts_ = TrainingCounts(*counts, n_features, len(classes))
         self.row_hashes_ = RowHashes(keys)
         return wrong
+
+    def _encoder(self, X: Any) -> TableEncoder | None:
+        given = self.categorical_features
+        if isinstance(X, Dataset) or (
+            given is None and (holds_plain_numbers(X) or not has_names(X))
+        ):
+            return None
+        names = list(as_table(X).columns)
+        given = [] if given is None else np.atleast_1d(np.array(given, object)).tolist()
+        if len(given) == len(names) and all(isinstance(entry, bool | np.bool_) for entry in given):
+            given = np.flatnonzero(given).tolist()
+        known = {key: name for place, name in enumerate(names) for key in (place, name)}
+        if unknown := [entry for entry in given if entry not in known]:
+            raise InputError(
+                f"categorical_features names {listed(unknown)}, but the columns are {listed(names)}."
+            )
+        return TableEncoder(output="coded", categorical=[known[k] for k in given], include=names)
+
+    def _numbers(self, X: Any, reset: bool) -> Matrix:
+        checks = {"accept_sparse": "csr", "dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        X = validate_data(self, X, reset=reset, **checks)
+        if not issparse(X):
+            return X
+        if X.shape[0] * X.shape[1] <= _MOST_CELLS_TO_FILL:
+            return X.toarray()
+        X = csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+        return X
+
+    def read(self, X: Any) -> Dataset:
+        return super().read(X.toarray() if issparse(X) and self.encoder_ else X)
+
+    @property
+    def term(self) -> DecisionTree:
+        check_is_fitted(self)
+        (term,) = self.terms_
+        assert isinstance(term, DecisionTree)
+        return term
+
+    @property
+    def model_(self) -> Model:
+        model = super().model_
+        return replace(model, encoder=replace(model.encoder, hashes_cells=self.hashes_cells_))
+
+    def check(self) -> None:
+        super().check()
+        sizes = [row["n_leaves"] for row in self.selection_]
+        expect(
+            sizes == list(range(1, len(sizes) + 1)) and self.term.features == self.features_,
+            "sizes",
+        )
+        expect(any(row["chosen"] for row in self.selection_), "sizes")
 
     def _grow_and_prune(
         self, table: Dataset, codes: Indices, copies: Floats, weights: Floats
@@ -166,7 +236,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         # A merged row is one row's worth of evidence, unless its copies are natural.
         evidence = max(copies.mean(), 1.0) ** repeat_chance(rows, copies) / weights.mean()
         choice = choose_size(full, n_cuts, evidence, self.criterion, self.max_leaves)
-        self.selection_ = choice.selection
+        self.selection_, self.hashes_cells_ = cast(list[Size], choice.selection), False
         return choice.tree
 
     def _check_parameters(self) -> None:
@@ -183,7 +253,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
     def fit_for_guarantee(self, X: Any, y: Any, weights: Any, design: Indices) -> TrainingTest:
         wrong = self._fit(X, y, weights)
         return TrainingTest(
-            "tree_compression_upper", wrong, partial(self.evidence_.bound, self.predictor_.tree)
+            "tree_compression_upper", wrong, partial(self.training_counts_.bound, self.term.tree)
         )
 
     def refitted(self, X: Any, y: Any, sample_weight: Any) -> Self:
@@ -194,84 +264,70 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         return again
 
     def card(self) -> Card:
-        return describe(self.predictor_, self.selection_, self.feature_importances_)
-
-    def contributions(self, X: Any, sources: Indices, classes: Indices) -> Contributions:
-        rows = code_rows(self, X, self.predictor_.features)
-        return reasons.contributions(self.predictor_, rows, classes)
+        return describe(self.term, self.selection_, self._importances())
 
     def class_sizes(self) -> Floats:
-        return self.predictor_.tree.weights[0] / self.predictor_.class_factors
+        return self.term.tree.weights[0] / self.term.class_factors
 
     def apply(self, X: Any) -> Indices:
         """The number of the leaf that each row reaches."""
-        check_is_fitted(self)
-        return self.predictor_.tree.leaves_of(code_rows(self, X, self.predictor_.features))
+        return self.term.tree.leaves_of(self.read(X).values)
 
     def decision_path(self, X: Any) -> csr_matrix:
         """For each row, a 1 at every node that it passes. Nodes are numbered depth first."""
         leaves = self.apply(X)
-        return self.predictor_.tree.paths_to(leaves)
+        return self.term.tree.paths_to(leaves)
 
     def predict(self, X: Any) -> Array:
         leaves = self.apply(X)
-        return self.classes_[self.predictor_.tree.labels[leaves]]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The classes' shares of the training weight in each row's leaf."""
-        check_is_fitted(self)
-        return self.predictor_.probabilities(code_rows(self, X, self.predictor_.features))
+        return self.classes_[self.term.tree.labels[leaves]]
 
     def predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def training_bounds(self, confidence: float = 0.95) -> list[Record]:
+    def training_bounds(self, confidence: float = 0.95) -> list[Bound]:
         """A guarantee from the training rows alone, for a certificate.
 
         It assumes that they are independent draws, and that nothing fitted to them came before the
         tree but a TableEncoder. If rows repeat more than chance explains, the same bound is
         counted over the distinct rows too, and the larger stands.
         """
-        check_is_fitted(self)
         parameters.require_share("confidence", confidence, 0.95)
-        seen = self.evidence_
+        seen = self.training_counts_
         counts = {(seen.errors, seen.n), (seen.distinct_errors, seen.distinct_n)}
-        bound = max(seen.bound(self.predictor_.tree, *pair, 1 - confidence) for pair in counts)
-        return [bound_entry("tree_compression_upper", "guarantee", bound)]
+        bound = max(seen.bound(self.term.tree, *pair, 1 - confidence) for pair in counts)
+        return [Bound("tree_compression_upper", "guarantee", bound)]
 
     def get_n_leaves(self) -> int:
-        check_is_fitted(self)
-        return len(self.predictor_.tree.splits) + 1
+        return len(self.term.tree.splits) + 1
 
     def get_depth(self) -> int:
-        check_is_fitted(self)
-        return max(depth for _, depth, _ in self.predictor_.tree.walk())
+        return max(depth for _, depth, _ in self.term.tree.walk())
 
     @property
     def feature_importances_(self) -> Floats:
-        check_is_fitted(self)
-        tree = self.predictor_.tree
+        return self.by_given_column(self._importances())
+
+    def _importances(self) -> Floats:
+        tree = self.term.tree
         splits, entropy = tree.splits, tree.entropies
         gains = np.maximum(
             entropy[splits] - entropy[splits + 1] - entropy[tree.no_child[splits]], 0
         )
-        return np.bincount(tree.feature[splits], gains, self.n_features_in_) / (gains.sum() or 1.0)
+        return np.bincount(tree.feature[splits], gains, len(self.features_)) / (gains.sum() or 1.0)
 
     def export_text(self, max_depth: int | None = None) -> str:
         """The tree as indented questions, with exact thresholds and each leaf's training rows."""
-        check_is_fitted(self)
-        return export.as_text(self.predictor_, max_depth)
+        return drawing.as_text(self.term, max_depth)
 
     def export_dot(self, max_depth: int | None = None) -> str:
         """The tree in Graphviz's DOT language."""
-        check_is_fitted(self)
-        return export.as_dot(self.predictor_, max_depth)
+        return drawing.as_dot(self.term, max_depth)
 
     def export_svg(self, max_depth: int | None = None) -> str:
         """A drawing of the tree, which a notebook shows as a picture."""
-        check_is_fitted(self)
-        return export.as_svg(self.predictor_, max_depth)
+        return drawing.as_svg(self.term, max_depth)
 
     def export_sql(self, table: str | None = None) -> str:
         """A CASE expression that predicts as the tree does or, given a table, a whole SELECT.
@@ -279,11 +335,7 @@ class SRMTreeClassifier(Provable, ClassifierMixin, BaseEstimator):
         Missing values must be NULL, categories spelled as in training, and dates in ISO form.
         Durations and time zones are refused.
         """
-        check_is_fitted(self)
-        return sql.as_sql(self.predictor_, table)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "predictor_" in vars(self)
+        return sql.as_sql(self.term, table, self.encoder_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

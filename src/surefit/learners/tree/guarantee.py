@@ -12,10 +12,11 @@ import numpy as np
 from surefit.bounds._tails import invert_binomial, log_choose
 from surefit.bounds.countable import tree_shape_nats
 from surefit.learners.tree.structure import Tree
+from surefit.numerics.saved import Saved
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrainingCounts(Saved):
     """What training counted. Rows count once each, whatever their weight."""
 
     errors: int

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from surefit.data.encoder import TableEncoder
-from surefit.learners.tree.rules import Question, Rules
 from surefit.learners.tree.sql_cells import Cells, literal, quote
 from surefit.learners.tree.structure import LEAF
+from surefit.learners.tree.term import DecisionTree, Question
 
 _RUN = 50  # tests joined at one level, as databases limit an expression's depth
 
 
 def as_sql(
-    rules: Rules,
+    rules: DecisionTree,
     table: str | None,
     encoder: TableEncoder | None = None,
     answers: Sequence[Any] = (),

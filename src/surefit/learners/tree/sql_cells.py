@@ -11,7 +11,7 @@ from typing import Any
 from surefit.data import numbers, spelling
 from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column
 from surefit.data.dataset import Feature
-from surefit.learners.tree.rules import moment_text, number_text
+from surefit.learners.tree.term import moment_text, number_text
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
 

@@ -10,12 +10,13 @@ from scipy.special import xlogy
 
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix
 from surefit.numerics.compilation import lean
+from surefit.numerics.saved import Saved, expect, expect_array
 
 LEAF = -1
 
 
 @dataclass(frozen=True)
-class Tree:
+class Tree(Saved):
     """Nodes are numbered depth first, so the "yes" child of node i is node i + 1.
 
     A numeric split asks "at most the threshold?". A categorical split has a threshold of NaN, and
@@ -66,6 +67,25 @@ class Tree:
         parents = np.zeros(len(self.feature), np.intp)
         parents[self.splits + 1] = parents[self.no_child[self.splits]] = self.splits
         return parents
+
+    def check_shapes(self, n_levels: list[int], n_classes: int) -> None:
+        """`n_levels` has an entry for each column."""
+        size = len(feature := expect_array(self.feature, "i", (None,), "nodes"))
+        expect_array(self.threshold, "f", (size,), "thresholds", None)
+        expect_array(self.missing_yes, "b", (size,), "nodes")
+        expect_array(self.no_child, "i", (size,), "nodes")
+        expect(size and feature.min() >= LEAF and feature.max() < len(n_levels), "nodes")
+        children = np.concatenate([self.splits + 1, self.no_child[self.splits]])
+        expect(np.array_equal(np.sort(children), np.arange(1, size)), "nodes")
+        expect(np.all(self.no_child[self.splits] > self.splits), "nodes")
+        starts = expect_array(self.listed_starts, "i", (size + 1,), "categories")
+        codes, lengths = expect_array(self.listed, "f", (None,), "categories"), np.diff(starts)
+        expect(starts[0] == 0 <= min(starts.min(), lengths.min()), "categories")
+        expect(starts[-1] == len(codes) >= starts.max(), "categories")
+        limits = np.array([*n_levels, 0])[np.repeat(feature, lengths)]
+        expect(np.all((codes >= 0) & (codes < limits)), "categories")
+        weights = expect_array(self.weights, "f", (size, n_classes), "weights", 1e300)
+        expect(weights.min() >= 0 < self.sizes.min(), "weights")
 
     def listed_at(self, node: int) -> Floats:
         return self.listed[self.listed_starts[node] : self.listed_starts[node + 1]]

@@ -1,0 +1,244 @@
+"""CertifiedClassifier and CertifiedRegressor: any estimator, fitted together with its certificate."""
+
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from surefit.api.certified_model import CertifiedModel
+from surefit.data.amounts import read_amounts
+from surefit.learners.wrapping import MetaClassifier, inner_has
+from surefit.numerics import parameters
+from surefit.numerics.arrays import Array, Floats, numbered
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
+from surefit.risk.goals import DEFAULT_COVERAGE, Goal, Request
+
+
+class CertifiedClassifier(CertifiedModel, MetaClassifier):
+    """Fits a classifier on some rows and certifies it on the others.
+
+    The split is random, and the certificate is about the very model that `predict` uses.
+    Put any scaling or encoding inside `estimator`, as a Pipeline.
+    Trying seeds until the bound looks good voids it.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn classifier
+    holdout : float
+        The share of rows, or of groups, that is set aside to certify. With 0, surefit's own
+        learners train on every row and get a looser guarantee from those.
+    confidence : float
+    random_state : int, RandomState or None
+    repeats : {"check", "copies", "natural"}
+        What equal or nearly equal rows are. "copies" makes them groups; "natural" trusts that
+        they are independent draws; "check" allows for both.
+    identifiers : {"hide", "keep"}
+        Whether to hide from the model a column that looks like a row number. Behind a
+        `TableEncoder`, its `include` decides this.
+    models_tried : int
+        How many models will have been certified on this split when one is picked.
+    goal : Recall, Precision, MaxError or Coverage, optional
+        What to promise in place of the error. The held-out rows choose a rule for the model's
+        scores, and `predict` and `predict_set` follow it. See `certificate_.goal.met`.
+    decide : {"likeliest", "cost"}
+        With "cost", each row gets the answer of least expected cost, by `fit`'s `costs`.
+
+    Attributes
+    ----------
+    estimator_ : the fitted model
+    certificate_ : Certificate
+    classes_ : every label seen, including any that fell wholly among the held-out rows
+    """
+
+    classes_: Array
+
+    def __init__(
+        self,
+        estimator: Any,
+        holdout: float = 0.2,
+        confidence: float = 0.95,
+        random_state: Any = 0,
+        *,
+        repeats: str = "check",
+        identifiers: str = "hide",
+        models_tried: int = 1,
+        goal: Goal | None = None,
+        decide: str = "likeliest",
+    ) -> None:
+        self.estimator = estimator
+        self.holdout = holdout
+        self.confidence = confidence
+        self.random_state = random_state
+        self.repeats = repeats
+        self.identifiers = identifiers
+        self.models_tried = models_tried
+        self.goal = goal
+        self.decide = decide
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        by: Any = None,
+        costs: Any = None,
+        unlabelled: Any = None,
+        order: Any = None,
+        ignored: Any = None,
+        positive: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit and certify. Weights change the fit only: the certificate counts each row once.
+
+        `groups`, `by`, `costs` and `positive` are as in `certify`. Groups are held out whole.
+        Given more rows from the same source as `unlabelled`, the model is refitted on all labelled
+        rows, and its bound grows by how often the refit changes an answer.
+
+        Given each row's date or running number as `order`, the latest rows are held out.
+        `ignored` is a table of more columns, which only the checks for dependence read.
+        Other arguments go to the model's own `fit`.
+        """
+        request = Request(
+            self.confidence, self.models_tried, costs, self.goal, self.decide, positive=positive
+        )
+        given = {"by": by, "order": order, "ignored": ignored, "unlabelled": unlabelled}
+        return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
+
+    def _target(self, y: Array) -> tuple[Array, Array]:
+        check_classification_targets(y)
+        if len(classes := np.unique(y)) < 2:
+            raise InputError(
+                f"y has only one class, {quoted(classes[0])}. A classifier needs two or more."
+            )
+        return numbered(y), classes
+
+    def _check_holdout(self, has_extras: bool, refits: bool) -> None:
+        valid = parameters.is_number(self.holdout) and 0 <= self.holdout < 1
+        parameters.require(valid, "holdout", self.holdout, "0, or a share below 1 such as 0.2")
+        if refits and not self.holdout:
+            raise InputError("Unlabelled rows extend a hold-out's bound. Give a holdout above 0.")
+        if (has_extras or self.repeats == "copies") and (refits or not self.holdout):
+            raise InputError(
+                "Goals, groups, copies, subgroups, costs, a time order and parameters for the "
+                "model's fit need a plain hold-out. "
+                "Leave them out, or use a holdout above 0 and no unlabelled rows."
+            )
+
+    def predict(self, X: Any) -> Array:
+        """One class for each row, by the rule if there is one. See `predict_set` for MaxError."""
+        return self.model_.predict(X)
+
+    def predict_set(self, X: Any) -> Array:
+        """Booleans, rows by `classes_`. Under MaxError, a row with no answer has them all."""
+        return self.model_.predictions(X, scores=False).sets
+
+    @inner_has("predict_proba")
+    def predict_proba(self, X: Any) -> Floats:
+        return self._for_all_classes(super().predict_proba(X), 0.0)
+
+    @inner_has("decision_function")
+    def decision_function(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        scores = self.estimator_.decision_function(X)
+        if len(self.estimator_.classes_) == len(self.classes_):
+            return scores
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return self._for_all_classes(scores, np.finfo(np.float64).min)
+
+    def _for_all_classes(self, scores: Floats, absent: float) -> Floats:
+        widened = np.full((len(scores), len(self.classes_)), absent)
+        widened[:, np.searchsorted(self.classes_, self.estimator_.classes_)] = scores
+        return widened
+
+
+class CertifiedRegressor(RegressorMixin, CertifiedModel):
+    """Fits a regressor on some rows. The others set the width of its ranges, and certify them.
+
+    Ranges widen where the model is less sure. `SpanRegressor` knows where that is. Another
+    library's regressor is fitted up to three more times, to parts of the training rows, to find
+    out. If no training target is negative, no prediction or range is.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn regressor
+    holdout : float
+        The share of rows, or of groups, that is set aside to certify.
+    goal : Coverage, optional
+        The share of new rows whose range must hold the truth; `Coverage(0.9)` unless given.
+    confidence, random_state, repeats, identifiers, models_tried
+        As for `CertifiedClassifier`.
+
+    Attributes
+    ----------
+    estimator_ : the fitted model
+    certificate_ : Certificate
+        Its `goal.met` is false if too few rows were held out to prove the coverage.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        holdout: float = 0.2,
+        confidence: float = 0.95,
+        random_state: Any = 0,
+        *,
+        repeats: str = "check",
+        identifiers: str = "hide",
+        models_tried: int = 1,
+        goal: Goal | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.holdout = holdout
+        self.confidence = confidence
+        self.random_state = random_state
+        self.repeats = repeats
+        self.identifiers = identifiers
+        self.models_tried = models_tried
+        self.goal = goal
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        by: Any = None,
+        order: Any = None,
+        ignored: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit and certify, as `CertifiedClassifier.fit` does. y may be text such as "$1,250"."""
+        goal, column = (
+            DEFAULT_COVERAGE if self.goal is None else self.goal,
+            nw.from_native(y, series_only=True, pass_through=True),
+        )
+        name = column.name if isinstance(column, nw.Series) else None
+        request = Request(self.confidence, self.models_tried, goal=goal, target=name)
+        request.require_ranges()
+        given = {"by": by, "order": order, "ignored": ignored}
+        return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
+
+    def _target(self, y: Array) -> tuple[Array, None]:
+        return read_amounts(y), None
+
+    def _check_holdout(self, has_extras: bool, refits: bool) -> None:
+        valid = parameters.is_number(self.holdout) and 0 < self.holdout < 1
+        expected = "a share such as 0.2, as only held-out rows can prove a range"
+        parameters.require(valid, "holdout", self.holdout, expected)
+        if isinstance(self.estimator, BaseEstimator) and is_classifier(self.estimator):
+            raise InputError("This estimator predicts classes. Put it in a CertifiedClassifier.")
+
+    def predict(self, X: Any) -> Floats:
+        """The model's estimates. Each lies within its row's range."""
+        return self.model_.predict(X)
+
+    def predict_interval(self, X: Any) -> Floats:
+        """Rows by 2: the low and the high end of each row's range. Both ends belong to it."""
+        return self.model_.predictions(X).ranges

@@ -1,0 +1,217 @@
+"""What the certified estimators share: a fit by a scheme, and what they remember of it."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self, cast
+
+import narwhals as nw
+from msgspec import UNSET, UnsetType
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from surefit.data.dataset import Dataset, Variable, take_rows
+from surefit.data.duplicates import RowHashes
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_labels, count_rows, group_codes, rows_and_labels, text_codes
+from surefit.data.steps import HideColumns
+from surefit.data.weights import sample_weights
+from surefit.learners.auto import AutoClassifier
+from surefit.learners.span.estimators import SpanEstimator
+from surefit.learners.wrapping import MetaEstimator, refuse_frozen
+from surefit.model.external import ExternalModel, as_model
+from surefit.model.model import Model, ResidualScale
+from surefit.model.rules import Interval, Rule
+from surefit.numerics import parameters
+from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted
+from surefit.numerics.results import Finding, Result
+from surefit.numerics.saved import Saved, expect
+from surefit.risk.certificate import Certificate
+from surefit.risk.goals import Request
+from surefit.risk.outcomes import subgroup_columns
+from surefit.validation.checks.findings import cases
+from surefit.validation.checks.probe import ProbedDataset
+from surefit.validation.drift import DriftProfile, DriftWatch, score_profile
+from surefit.validation.hold_out import AllRows, HoldOut, Refit
+from surefit.validation.repeats import REPEATS
+from surefit.validation.schemes import Certified, certify_by
+from surefit.validation.splits import all_variables, read_times, seeded
+
+MIN_ROWS = 10
+
+
+class Origin(Result, frozen=True):
+    """What the command line knew of the data. A fit in Python knows only the rows."""
+
+    rows: int | None = None
+    source: str | None = None
+    target: str | None = None
+    group: str | UnsetType | None = UNSET
+    unit: str | None = None
+    missing: tuple[str, ...] | None = None
+
+
+class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
+    estimator: Any
+    holdout: float
+    random_state: Any
+    repeats: str
+    identifiers: str
+
+    estimator_: Any
+    certificate_: Certificate
+    rule_: Rule
+    scale_: ResidualScale | None = None  # if it is not the estimator's own
+    row_hashes_: RowHashes
+    profile_: DriftProfile | None
+    score_profile_: DriftProfile | None
+    origin_: Origin
+
+    def fit_for(
+        self,
+        request: Request,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        by: Any = None,
+        order: Any = None,
+        ignored: Any = None,
+        unlabelled: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """`fit`, with all that is asked of the certificate in one request."""
+        parameters.require_choice("repeats", self.repeats, REPEATS)
+        parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
+        refuse_frozen(self.estimator)
+        extras = (by, request.costs, order, request.goal, groups, fit_params or None)
+        self._check_holdout(any(given is not None for given in extras), unlabelled is not None)
+        X, y = rows_and_labels(X, y)
+        (target, classes), n = self._target(y), len(y)
+        encoder, hide = _leading_encoder(self.estimator, X), self.identifiers == "hide"
+        variables = all_variables(X, encoder, hide, ignored)
+        data = Dataset.of(
+            variables,
+            target,
+            classes=classes,
+            weights=None if sample_weight is None else sample_weights(sample_weight, n),
+            groups=self._groups(variables, target, groups),
+            times=None if order is None else read_times(order, n, encoder),
+            subgroups=subgroup_columns(by, n),
+            source=X,
+        )
+        _require_enough(data)
+        keys = None if groups is None else text_codes(as_labels(groups, "groups"))
+        random = seeded(self.random_state, data)
+        settings = self.holdout, random, self.repeats, hide and encoder is None, fit_params, keys
+        scheme = (HoldOut if self.holdout else AllRows)(*settings)
+        if unlabelled is not None:
+            scheme = Refit(*settings, unlabelled)
+        seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
+        found = certify_by(scheme, self.estimator, data, replace(request, seed=seed))
+        n_groups = n if data.groups is None else int(data.groups.max()) + 1
+        return self.keep(found, X, n_groups, Origin(n))
+
+    def keep(self, found: Certified, X: Any, n_groups: int, origin: Origin) -> Self:
+        model, unseen = found.model, found.unseen
+        self.estimator_, self.certificate_, self.origin_ = (
+            found.estimator,
+            found.certificate,
+            origin,
+        )
+        self.rule_, self.row_hashes_ = model.rule, cast(RowHashes, model.row_hashes)
+        self.scale_ = model.scale if isinstance(model, ExternalModel) else None
+        if not model.predicts_number:
+            self.classes_ = model.classes_
+        self.profile_ = None if found.columns is None else DriftProfile.of(found.columns, n_groups)
+        self.score_profile_ = None
+        if len(unseen):
+            X = X if len(unseen) == count_rows(X) else take_rows(X, unseen)
+            self.score_profile_ = score_profile(model, X, len(unseen), found.certificate.n)
+        return self
+
+    @abstractmethod
+    def _target(self, y: Array) -> tuple[Array, Array | None]:
+        """As a Dataset holds it, and the classes."""
+
+    @abstractmethod
+    def _check_holdout(self, has_extras: bool, refits: bool) -> None: ...
+
+    def _groups(self, variables: list[Variable], target: Array, groups: Any) -> Indices | None:
+        if self.repeats != "copies":
+            return group_codes(groups, len(target))
+        copies = argument("repeats", "copies")
+        if groups is not None:
+            raise InputError(
+                f"Give {argument('groups')} or {copies}, not both: copies share a group."
+            )
+        if not variables:
+            raise InputError(f"{copies} needs X to be a table or an array.")
+        return cases(ProbedDataset.of(variables, target))
+
+    def inner(self) -> Any:
+        return vars(self).get("estimator_", self.estimator)
+
+    @property
+    def model_(self) -> Model:
+        check_is_fitted(self)
+        model, classes = as_model(self.estimator_), vars(self).get("classes_")
+        if isinstance(model, ExternalModel):
+            model = replace(model, is_regressor=classes is None, scale=self.scale_)
+        positive = self.certificate_.positive
+        return replace(
+            model, rule=self.rule_, classes=classes, positive=positive, row_hashes=self.row_hashes_
+        )
+
+    def check_drift(self, X: Any) -> list[Finding]:
+        """A warning, with `code` and `message`, if these rows look unlike the certified ones."""
+        watch = DriftWatch(self.profile_, self.model_.encoder.columns)
+        watch.see(X)
+        return watch.warnings()
+
+    def saved_parameters(self) -> dict[str, Any]:
+        """The fitted estimator stands for the unfitted one."""
+        return self.get_params(deep=False) | {
+            "estimator": None,
+            "random_state": self.certificate_.provenance.seed,
+        }
+
+    def check(self) -> None:
+        fitted, model = self.estimator_, self.model_
+        hides = isinstance(fitted, Pipeline) and isinstance(fitted[0], HideColumns)
+        self.estimator = clone(fitted[1] if hides else fitted, safe=False)
+        expect(model.terms and model.predicts_number == self.certificate_.of_ranges, "certificate")
+        expect(model.predicts_number == isinstance(self.rule_, Interval), "rule")
+        model.check()
+        table = None if model.encoder.hashes_cells else model.encoder.table
+        for profile, width in (
+            (self.profile_, table and len(table.blocks_)),
+            (self.score_profile_, 2),
+        ):
+            expect(not (profile and width) or len(profile.starts) == width + 1, "profile")
+
+
+def _leading_encoder(estimator: Any, X: Any) -> TableEncoder | None:
+    if isinstance(estimator, Pipeline):
+        return _leading_encoder(estimator.steps[0][1], X)
+    if isinstance(estimator, AutoClassifier):
+        encoder = _leading_encoder(estimator.encoder or TableEncoder(), X)
+        return encoder and encoder.with_output("worded")
+    if isinstance(estimator, SpanEstimator) and nw.dependencies.is_into_dataframe(X):
+        return TableEncoder(output="worded")  # as it will make for itself
+    return estimator if isinstance(estimator, TableEncoder) else None
+
+
+def _require_enough(data: Dataset) -> None:
+    size, unit = (len(data), "row") if data.groups is None else (data.groups.max() + 1, "group")
+    if size < MIN_ROWS:
+        given = counted(size, "sample" if size == 1 and unit == "row" else unit)
+        raise InputError(
+            f"Too few {unit}s: {given} cannot both train and certify a model. "
+            f"Give at least {MIN_ROWS}; a useful bound needs hundreds."
+        )

@@ -1,0 +1,205 @@
+"""From labelled rows, and a saved model or its predictions, to a certificate or a verdict."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from surefit.api.certified_model import Origin
+from surefit.api.certify import recertified
+from surefit.api.files import Path
+from surefit.api.monitor import Monitor
+from surefit.cli.console import collecting
+from surefit.cli.models import (
+    described,
+    labelled,
+    load_model,
+    model_input,
+    needed_columns,
+    origin_of,
+)
+from surefit.cli.options import Certifying, GoalOptions, Reading
+from surefit.data.amounts import filled_amounts_in
+from surefit.data.encoder import TableEncoder
+from surefit.data.labels import Labelled, has_labels, predictions_in, require_unit, respelled
+from surefit.data.readers import read_table
+from surefit.data.table import Table
+from surefit.model.external import as_model
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
+from surefit.numerics.files import replacing
+from surefit.numerics.formatting import printable, quoted
+from surefit.numerics.progress import announce
+from surefit.numerics.results import Finding
+from surefit.report.monitoring import Verdict
+from surefit.report.summary import Summary
+from surefit.risk.goals import Request
+from surefit.store import archive
+from surefit.validation.predictions import Said, certify_said
+from surefit.validation.sequential_test import Source
+
+_MOST_LABELS = 1000
+
+
+@dataclass(frozen=True)
+class Certification:
+    """The flags of `surefit certify`."""
+
+    target: str | None
+    rival: str | None
+    anytime: bool
+    asked: Certifying
+    goals: GoalOptions
+    reading: Reading
+    raised: Callable[[], list[Finding]]
+
+    def of_predictions(self, path: str, columns: Said) -> Summary:
+        """`columns` names those that hold what the model said."""
+        target, names = self.target or "", list(filter(None, vars(columns).values()))
+        if self.asked.repeats == "copies":
+            raise InputError(
+                "A file of predictions does not show which rows are copies. Use --group."
+            )
+        table = read_table(path, self.reading.for_file(target, *names))
+        if table.find(target) in map(table.find, names):
+            raise InputError(
+                "--target and the predictions name the same column. Name different ones."
+            )
+        rows = self._rows_of_predictions(table, columns)
+        if rows.of_amounts:
+            self.goals.refuse_for_amounts(
+                rows.target, self.asked, rival=self.rival, score=columns.scores
+            )
+        said = {
+            role: predictions_in(rows, name)
+            if role in ("answers", "rival") and not rows.of_amounts
+            else self._numbers(rows, name)
+            for role, name in vars(columns).items()
+            if name
+        }
+        request = self._request(
+            rows, () if rows.of_amounts else [*rows.labels, *said.get("answers", ())]
+        )
+        others = rows.table.without(map(table.find, names))
+        variables = TableEncoder(**self.reading.for_encoder()).variables(others)
+        task = "regress" if rows.of_amounts else "classify"
+        c = certify_said(
+            request, rows.labels, Said(**said), task, rows.groups, rows.subgroups, variables
+        )
+        classes = None if rows.of_amounts else len(c.per_class) or 2
+        data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
+        return Summary({**data, "source": table.source, "target": rows.target}, c)
+
+    def _rows_of_predictions(self, table: Table, columns: Said) -> Labelled:
+        """Many numbers are still classes if the predictions are picked from among them."""
+        task = self.goals.task
+        if task == "auto" and columns.scores and not columns.low:
+            task = "classify"
+        elif task == "auto" and (columns.low or self.goals.coverage):
+            task = "regress"
+        rows = self._rows(table, self.target, task)
+        if (
+            task == "auto"
+            and rows.of_amounts
+            and len(values := np.unique(rows.labels)) <= _MOST_LABELS
+        ):
+            answers = self._numbers(rows, columns.answers)
+            strange = answers[~np.isin(answers, values)]
+            if 2 * len(strange) < len(answers) and not np.any(strange % 1):
+                return self._rows(table, self.target, "classify")
+        return rows
+
+    def of_model(self, path: str, data: str, out: Path | None) -> Summary:
+        """With `out`, the model is saved there with this certificate, and any new rule."""
+        estimator, rival = load_model(Path(path), self.reading), self.rival
+        model, origin = as_model(estimator), origin_of(estimator)
+        task, target = (
+            "regress" if model.predicts_number else "classify",
+            self.target or origin.target,
+        )
+        if self.goals.task not in ("auto", task):
+            kind = "a number" if model.predicts_number else "classes"
+            raise InputError(f"This model predicts {kind}. Leave out --task.")
+        table = read_table(data, self.reading.for_file(target))
+        rows, other = self._rows(table, target, task, origin), None
+        if model.predicts_number:
+            require_unit(rows, origin.unit or "")
+            replace(self.goals, task="regress").refuse_for_amounts(
+                rows.target, self.asked, rival=rival
+            )
+        y = rows.labels if model.predicts_number else respelled(rows.labels, model.labels)
+        if rival and table.match(rival) is None and Path(rival).is_file():
+            other = load_model(Path(rival), self.reading)
+        elif rival:
+            other = respelled(predictions_in(rows, rival), model.labels)
+        repeats = (
+            self.asked.repeats
+            if self.asked.repeats != "check"
+            else getattr(estimator, "repeats", "check")
+        )
+        request = self._request(rows, [*y, *model.labels] if model.labels else ())
+        given = {"groups": rows.groups, "by": rows.subgroups, "rival": other, "repeats": repeats}
+        estimator = recertified(estimator, model_input(model, rows.table), y, request, **given)
+        content = archive.as_bytes(estimator) if out else Path(path).read_bytes()
+        if out:
+            with replacing(out) as stream:
+                stream.write(content)
+        return described(
+            estimator, content, rows.table, rows=len(y), source=table.source, target=rows.target
+        )
+
+    def _rows(
+        self, table: Table, target: str | None, task: str, origin: Origin | None = None
+    ) -> Labelled:
+        return labelled(
+            table, target, task, origin or Origin(), self.asked.group, self.reading, self.asked.by
+        )
+
+    def _request(self, rows: Labelled, labels: Any) -> Request:
+        def noted() -> list[Finding]:
+            return [*self.raised(), *rows.warnings]
+
+        return self.asked.request(
+            self.goals, labels, anytime=self.anytime, target=rows.target, noted=noted
+        )
+
+    def _numbers(self, rows: Labelled, name: str) -> Floats:
+        """A column in which every row has a number, however it is spelled."""
+        return filled_amounts_in(
+            rows.table, rows.table.find(name), self.reading.missing, self.reading.decimal_mark
+        )
+
+
+def monitor_files(
+    path: Path, files: Sequence[str], target: str | None, group: str | None, reading: Reading
+) -> Verdict:
+    if len({Path(name).resolve() for name in files}) < len(files):
+        raise InputError("A file is named twice, so its rows would count twice. Name each once.")
+    with collecting() as raised:
+        estimator, findings, found = load_model(path, reading), list[Finding](), False
+        watch, origin = Monitor(estimator), origin_of(estimator)
+        model, label = watch.model, target or origin.target
+        task = "regress" if model.predicts_number else "classify"
+        for name in files:
+            announce(f"Reading {printable(name)}")
+            table, rate = read_table(name, reading.for_file(*needed_columns(model))), None
+            found |= bool(target and table.match(target))
+            if has_labels(table, label, [*(origin.missing or ()), *reading.missing]):
+                rows = labelled(table, label, task, origin, group, reading)
+                y = rows.labels if rows.of_amounts else respelled(rows.labels, model.labels)
+                source = Source(table.source, table.place, rows.table.lines)
+                rate = watch.test.add(model_input(model, rows.table), y, rows.groups, source)
+                findings += rows.warnings
+            column = table.match(label) if label else None
+            watch.see(table.source, model_input(model, table.without([column or ""])), rate)
+        if target and not found:
+            table.find(target)
+        verdict = watch.verdict()
+    findings += raised()
+    if verdict.promise and not verdict.promise.n:
+        where = f"in a column {quoted(label)}, or name theirs" if label else "and name their column"
+        findings.append(
+            Finding("no_labels", f"To test the promise too, add true labels {where} with --target.")
+        )
+    return replace(verdict, warnings=(*findings, *verdict.warnings))

@@ -1,0 +1,105 @@
+"""Opens a saved model, hands it a table in the form that it takes, and sums it up."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from surefit.api.certified_model import Origin
+from surefit.api.files import Path, load
+from surefit.cli.options import Reading
+from surefit.data.columns import Column, read_column
+from surefit.data.dataset import Dataset
+from surefit.data.labels import Labelled, labelled_rows
+from surefit.data.sparse import SparseEncoder
+from surefit.data.table import Table
+from surefit.learners.tree.estimator import SRMTreeClassifier
+from surefit.model.external import as_model
+from surefit.model.model import Model
+from surefit.numerics.errors import InputError
+from surefit.report.effects import effects_of
+from surefit.report.summary import Summary
+
+
+def load_model(path: Path, reading: Reading | None = None) -> Any:
+    estimator = load(path)
+    if not hasattr(estimator, "predict"):
+        raise InputError(f"{path} holds an encoder, not a model. Save a fitted model instead.")
+    if reading:
+        reading.apply_to(as_model(estimator).encoder.table)
+    return estimator
+
+
+def origin_of(estimator: Any) -> Origin:
+    return getattr(estimator, "origin_", Origin())
+
+
+def needed_columns(model: Model) -> list[str]:
+    is_sparse = any(isinstance(step, SparseEncoder) for step in model.encoder.steps)
+    return [] if is_sparse else [feature.name for feature in model.features]
+
+
+def model_input(model: Model, table: Table) -> Any:
+    """A model that was fitted in Python may have no encoder, and take numbers alone."""
+    if not (needed := needed_columns(model)):
+        return table
+    by_place = needed[0] == "x0" and len(needed) == len(table.columns)
+    if model.encoder.table is not None:
+        return (
+            replace(table, columns=dict(zip(needed, table.columns.values(), strict=True)))
+            if by_place
+            else table
+        )
+    names, features = (
+        list(table.columns) if by_place else list(map(table.find, needed)),
+        model.features,
+    )
+    columns = [
+        Column(name, f.kind, tuple(map(str, f.levels)), style="exact" if f.levels else "")
+        for name, f in zip(names, features, strict=True)
+    ]
+    values = np.transpose([read_column(column, table, column.name, ()) for column in columns])
+    if not model.encoder.steps and model.encoder.features:
+        return Dataset(values, tuple(features))
+    for row, index in np.argwhere(np.isnan(values))[:1]:
+        raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
+    return values if needed[0] == "x0" else pa.table(dict(zip(needed, values.T, strict=True)))
+
+
+def summarised(estimator: Any, **data: Any) -> Summary:
+    certificate = getattr(estimator, "certificate_", None)
+    return Summary.of(as_model(estimator), certificate, **dict(origin_of(estimator)) | data)
+
+
+def described(estimator: Any, file: bytes, table: Table, **data: Any) -> Summary:
+    """With all that the report tells of a model: its file's hash, and its effects on these rows."""
+    digest, effects = hashlib.sha256(file).hexdigest(), effects_of(as_model(estimator), table)
+    return replace(summarised(estimator, **data), model_hash=digest, effects=effects)
+
+
+def labelled(
+    table: Table,
+    target: str | None,
+    task: str,
+    origin: Origin,
+    group: str | None,
+    reading: Reading,
+    by: Sequence[str] = (),
+) -> Labelled:
+    """By what the model knows of its training file, unless the flags say otherwise."""
+    missing, group = [*(origin.missing or ()), *reading.missing], group or origin.group or None
+    return labelled_rows(table, target, missing, group, by, (), task, reading.decimal_mark)
+
+
+def tree_as(estimator: Any, form: str) -> str:
+    model = as_model(estimator)
+    if not isinstance(tree := model.learner, SRMTreeClassifier):
+        raise InputError("Only a tree can be exported. Fit one with --model tree.")
+    if form == "sql":
+        from surefit.export.sql import as_expression
+
+        return as_expression(model)
+    return {"text": tree.export_text, "dot": tree.export_dot, "svg": tree.export_svg}[form]()

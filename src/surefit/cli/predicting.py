@@ -1,0 +1,185 @@
+"""From a saved model and a file to predictions, a part at a time so that memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefit.cli.console import collecting
+from surefit.cli.models import load_model, model_input, needed_columns
+from surefit.cli.options import Reading
+from surefit.data.readers import read_parts
+from surefit.data.spelling import as_text, tidy
+from surefit.data.table import Table
+from surefit.model.external import as_model
+from surefit.model.model import Model
+from surefit.model.rules import SET_MARK, Interval, Predictions, PredictionSet, Threshold
+from surefit.model.shapley import Explainer, Explanation
+from surefit.numerics.arrays import Floats, Indices, at
+from surefit.numerics.errors import InputError, quietly
+from surefit.numerics.formatting import listed, signed
+from surefit.numerics.progress import announce
+from surefit.numerics.results import Finding
+from surefit.validation.drift import DriftWatch
+
+Columns = dict[str, list[Any]]
+_UNNAMED = (
+    "--top changes the rows' order. Pass --keep COLUMN, such as an id, to tell which is which."
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    keep: Sequence[str] = ()
+    proba: bool = False
+    top: int | None = None
+    reasons: int | None = None
+
+
+def predict(
+    path: Path, data: str, wanted: Wanted, reading: Reading, write: Callable[[Columns], None]
+) -> tuple[int, list[Finding]]:
+    """Hands the output to `write`, in parts. Returns its number of rows, and the warnings."""
+    with collecting() as raised:
+        model = as_model(estimator := load_model(path, reading))
+        watch, seen = DriftWatch(getattr(estimator, "profile_", None), model.encoder.columns), 0
+        ranking = _TopRows(wanted.top) if wanted.top else None
+        caveats: list[str] = []
+        for part in read_parts(data, reading.for_file(*needed_columns(model))):
+            announce(f"Predicting: {seen:,} rows done")
+            X, seen = model_input(model, part), seen + len(part)
+            watch.see(X)
+            results, rows = answers(model, X, wanted), np.arange(len(part))
+            if ranking:
+                rows = ranking.admit(np.array(results.get("score", results["prediction"])))
+                results = {name: [cells[row] for row in rows] for name, cells in results.items()}
+            if wanted.reasons:
+                results |= _reasons(model, X, part, rows, wanted.reasons, caveats)
+            kept = [part.find(name) for name in wanted.keep]
+            if clash := set(kept) & set(results):
+                raise InputError(
+                    f"The output has its own column {listed(clash)}. Rename the one to keep."
+                )
+            copied = {name: as_text(part.columns[name].take(rows)).to_pylist() for name in kept}
+            (ranking.add if ranking else write)(copied | results)
+        if ranking:
+            write(ranking.columns)
+    notices = raised()
+    if ranking and not wanted.keep:
+        notices.append(Finding("unnamed_rows", _UNNAMED))
+    if caveat := max(caveats, key=len, default=""):
+        notices.append(Finding("approximate_reasons", f"The reasons are {caveat}."))
+    return min(seen, wanted.top or seen), notices + watch.warnings()
+
+
+def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
+    """`prediction`, which is None where the model gives no answer, and what goes with it."""
+    if model.predicts_number and wanted.proba:
+        raise InputError("This model predicts a number, not a class. Leave out --proba.")
+    scored = bool(wanted.top or wanted.reasons or isinstance(model.rule, Threshold))
+    said = Predictions(
+        labels=model.labels,
+        answers=np.empty(0, int),
+        scores=np.empty((0, len(model.labels))),
+        rule=model.rule,
+    )
+    if len(X):
+        said = model.predictions(X, scores=scored or wanted.proba)
+    if model.predicts_number:
+        ends = (
+            zip(("low", "high"), said.ranges.T.tolist(), strict=True)
+            if isinstance(model.rule, Interval)
+            else ()
+        )
+        return {"prediction": said.answers.tolist(), **dict(ends)}
+    columns = {
+        "prediction": np.where(
+            said.answered, np.array(said.labels, object)[said.answers], None
+        ).tolist()
+    }
+    if scored:
+        columns["score"] = at(said.scores, said.places(model.scored_class)).tolist()
+    if isinstance(model.rule, PredictionSet):
+        columns["set"] = [SET_MARK.join(map(str, compress(said.labels, row))) for row in said.sets]
+    for label, shares in zip(said.labels, said.scores.T, strict=True) if wanted.proba else ():
+        columns[f"probability_{label}"] = np.maximum(shares, 0).tolist()
+    return columns
+
+
+def _reasons(
+    model: Model, X: Any, part: Table, rows: Indices, count: int, caveats: list[str]
+) -> Columns:
+    count = min(count, len(model.features))
+    columns: Columns = {f"reason_{rank + 1}": [] for rank in range(count)}
+    if not len(rows):
+        return columns
+    with quietly():
+        explainer = Explainer(model, X, model.scored_class)
+    for some, found in explainer.in_batches(rows):
+        caveats.append(found.caveat)
+        for name, words in worded(found, part, some, count).items():
+            columns[name] += words
+    return columns
+
+
+class _TopRows:
+    """The rows with the highest scores so far, the highest first. Ties keep the file's order."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._scores = size, np.empty(0)
+        self._order = np.empty(0, np.intp)
+        self.columns: Columns = {}
+
+    def admit(self, scores: Floats) -> Indices:
+        """The new rows that make the list. `add` must then be given their cells."""
+        held, scores = len(self._scores), np.append(self._scores, scores)
+        order = np.argsort(-scores, kind="stable")[: self._size]
+        new = order >= held
+        self._scores, self._order = scores[order], np.where(new, held + new.cumsum() - 1, order)
+        return order[new] - held
+
+    def add(self, columns: Columns) -> None:
+        for name, new in columns.items():
+            cells = self.columns.get(name, []) + new
+            self.columns[name] = [cells[place] for place in self._order.tolist()]
+
+
+_LONGEST_CELL = 60
+_NOTHING = 1e-9  # of the output
+
+
+def worded(found: Explanation, table: Table, rows: Indices, count: int) -> Columns:
+    """`found` explains these rows of the table. A column that adds nothing is no reason."""
+    sizes = np.abs(found.values)
+    strongest = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
+    counts = np.take_along_axis(sizes, strongest, 1) > _NOTHING * np.abs(found.output)[:, None]
+    words = np.full(strongest.shape, None, object)
+    for column in np.unique(strongest[counts]):
+        at, rank = np.nonzero(counts & (strongest == column))
+        cells, name = _cells(table, found.columns, column, rows[at]), found.columns[column]
+        for row, place, cell in zip(at.tolist(), rank.tolist(), cells, strict=True):
+            telling = found.words[name][row] if name in found.words else []
+            fact = f"{name} says {listed(telling)}" if telling else _stated(name, cell)
+            value = signed(float(found.values[row, column]), found.labels is not None)
+            words[row, place] = f"{fact} ({value})"
+    return {f"reason_{rank + 1}": each.tolist() for rank, each in enumerate(words.T)}
+
+
+def _cells(table: Table, columns: list[str], place: int, rows: Indices) -> list[Any]:
+    """As the file has them."""
+    name = table.match(columns[place])
+    if name is None and table.sparse is not None:
+        names = table.sparse_names
+        index = names.index(columns[place]) if names else int(columns[place])
+        return [f"{value:.15g}" for value in table.sparse[rows, np.full(len(rows), index)]]
+    cells = table.columns[name or list(table.columns)[place]]  # a model of arrays goes by place
+    return as_text(cells.take(rows)).to_pylist()
+
+
+def _stated(name: str, cell: str) -> str:
+    if not (cell := tidy(cell)):
+        return f"{name} is missing"
+    return f"{name} = {cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 3] + '...'}"

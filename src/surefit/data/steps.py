@@ -1,0 +1,57 @@
+"""Transformers that can account for what they choose by looking at the rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import msgspec
+import narwhals as nw
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from surefit.numerics.arrays import Indices
+from surefit.numerics.saved import Saved
+
+
+class Step(Saved, TransformerMixin, BaseEstimator, ABC):
+    @abstractmethod
+    def choices_are_counted(self) -> bool:
+        """Whether a learner that pays for its columns has thereby paid for this step."""
+
+    @abstractmethod
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
+        """Fit on these rows. Returns how many columns it left out after a look at all rows."""
+
+
+class HideColumns(Step):
+    """Hides some columns from a model by zeroing them, so that the table keeps its shape."""
+
+    def __init__(self, columns: tuple[int, ...] = ()) -> None:
+        self.columns = columns
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def fit_on_part(self, X: Any, rows: Indices) -> int:
+        return len(self.columns)
+
+    def choices_are_counted(self) -> bool:
+        return True  # a tree behind it is still a tree on the raw columns
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def transform(self, X: Any) -> Any:
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            zeros = [frame.get_column(frame.columns[index]) * 0 for index in self.columns]
+            return frame.with_columns(zeros).to_native()
+        if hasattr(X, "tocsr"):
+            X = X.tocsr(copy=True)
+            X.data[np.isin(X.indices, self.columns)] = 0
+            return X
+        X = np.array(X)
+        X[:, list(self.columns)] = 0
+        return X
+
+    def check(self) -> None:
+        self.columns = msgspec.convert(self.columns, tuple[int, ...])

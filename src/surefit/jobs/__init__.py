@@ -1,1 +1,0 @@
-"""What the commands do, from files to results. Nothing here prints or exits."""

@@ -1,0 +1,236 @@
+"""Chooses among learners by the Brier score of their out-of-fold probabilities.
+
+Those that could win are fitted, and the others get only a short trial.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from surefit.data.dataset import Dataset
+from surefit.data.weights import sample_weights
+from surefit.learners.base import Classifier, OutOfFold, across_folds, training_set
+from surefit.learners.span.estimators import SpanClassifier
+from surefit.learners.svm.estimator import SRMSVC
+from surefit.learners.tree.estimator import SRMTreeClassifier
+from surefit.model.model import Model
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import quietly
+
+_CLEARLY = 0.5  # standard errors of the difference
+_LITTLE_SKILL, _PRICE_OF_SIMPLICITY = 0.05, 0.02
+_SMALL_AUC = 0.02
+
+
+def out_of_fold(model: Model, train: Dataset) -> OutOfFold | None:
+    """For the rows that a model was fitted to. None unless it ends in one of our learners."""
+    if not isinstance(model.learner, Classifier) or model.encoder.resamples:
+        return None
+    with quietly():
+        X, weights = model.encoder.transform(train.X), sample_weights(train.weights, len(train))
+    return model.learner.out_of_fold(training_set(X, train.y, weights, train.groups))
+
+
+@dataclass(frozen=True)
+class OutOfFoldLosses:
+    """One learner's, on some of the training rows."""
+
+    rows: Indices
+    probabilities: Floats
+    codes: Indices  # of the true classes
+
+    @classmethod
+    def of(cls, learner: Classifier, seen: Dataset) -> "OutOfFoldLosses":
+        return cls.scoring(learner.out_of_fold(seen), seen.y, learner.classes_)
+
+    @classmethod
+    def scoring(cls, found: OutOfFold, y: Array, classes: Array) -> "OutOfFoldLosses":
+        return cls(found.rows, found.probabilities, (y[found.rows, None] == classes).argmax(axis=1))
+
+    def on(self, rows: Indices) -> "OutOfFoldLosses":
+        places = np.searchsorted(self.rows, rows)
+        return OutOfFoldLosses(rows, self.probabilities[places], self.codes[places])
+
+    @property
+    def brier(self) -> Floats:
+        truth = self.codes[:, None] == np.arange(self.probabilities.shape[1])
+        return np.square(self.probabilities - truth).sum(axis=1)
+
+    @property
+    def wrong(self) -> Array:
+        return self.probabilities.argmax(axis=1) != self.codes
+
+    @property
+    def misranked(self) -> float:
+        """1 - AUC, averaged over the classes."""
+        parts, present = [], np.unique(self.codes)
+        for code in present if len(present) > 1 else ():
+            own, scores = self.codes == code, self.probabilities[:, code]
+            others = np.sort(scores[~own])
+            below = others.searchsorted(scores[own]) + others.searchsorted(scores[own], "right")
+            parts.append(1 - below.mean() / (2 * len(others)))
+        return float(np.mean(parts or 0))
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One learner's mean losses less another's, on the rows that both have answered for."""
+
+    error: float
+    brier: float
+    noise: float  # the standard error of `brier`
+    skill: float  # how far the second is ahead of a model that knows only the classes' shares
+    ranks_worse: bool
+
+    @classmethod
+    def between(cls, first: OutOfFoldLosses, second: OutOfFoldLosses, weights: Floats) -> "Gap":
+        rows = np.intersect1d(first.rows, second.rows)
+        first, second, shares = first.on(rows), second.on(rows), _shares(weights[rows])
+        excess = first.brier - second.brier
+        noise = np.linalg.norm(shares * (excess - shares @ excess))
+        error = float(shares @ first.wrong - shares @ second.wrong)
+        skill = 1 - np.square(np.bincount(second.codes, shares)).sum() - shares @ second.brier
+        own, other = first.misranked, second.misranked
+        # Folds cost a tree about 0.01: a leaf leans away from the rows that it did not see.
+        ranks_worse = own > _SMALL_AUC and own - other > min(_SMALL_AUC, own / 3)
+        return cls(error, float(shares @ excess), float(noise), max(skill, 0.0), ranks_worse)
+
+    @property
+    def is_noise(self) -> bool:
+        """Where classes are rare, so is evidence: a constant would pass on the noise alone."""
+        return self.brier <= min(_CLEARLY * self.noise, _LITTLE_SKILL * self.skill)
+
+    @property
+    def is_worth_simplicity(self) -> bool:
+        return self.error <= 1e-12 and self.brier <= _PRICE_OF_SIMPLICITY * self.skill
+
+    @property
+    def is_clear_lead(self) -> bool:
+        return self.brier < -_CLEARLY * self.noise
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / (weights.sum() or 1.0)
+
+
+def compare(losses: Mapping[str, OutOfFoldLosses], weights: Floats, simplest: str) -> list[Any]:
+    """The first that is about as good as the best is `chosen`.
+
+    The `simplest` gets more slack. But a few tied scores make poor rules for a goal, so without a
+    clear lead it must also rank the rows as well as the best of the others.
+    """
+    rows = reduce(np.intersect1d, (each.rows for each in losses.values()))
+    losses, shares = {name: each.on(rows) for name, each in losses.items()}, _shares(weights[rows])
+    briers = {name: float(shares @ each.brier) for name, each in losses.items()}
+    others = [name for name in losses if name != simplest] or [simplest]
+    best = losses[min(others, key=briers.__getitem__)]
+
+    def is_as_good(name: str) -> bool:
+        gap = Gap.between(losses[name], best, weights)
+        if name != simplest:
+            return gap.is_noise
+        is_level = gap.is_noise or gap.is_worth_simplicity
+        return gap.is_clear_lead or (is_level and not gap.ranks_worse)
+
+    chosen = next(filter(is_as_good, losses))
+    return [
+        {
+            "model": name,
+            "estimated_error": float(shares @ each.wrong),
+            "brier_score": briers[name],
+            "chosen": name == chosen,
+        }
+        for name, each in losses.items()
+    ]
+
+
+_TRIAL_ROWS = 600, 2400
+_TREE_BEHIND, _SVM_BEHIND = 1.5, 0.5  # standard errors; an SVM costs far more to fit
+_CLEAN, _OVERLAP, _EVEN = 0.01, 0.05, 0.8
+
+
+def hold_contest(
+    learners: Mapping[str, Classifier], rows_for: Callable[[Classifier], Dataset], weights: Floats
+) -> list[Any]:
+    """A row for each learner that was tried, of which one is `chosen`. That one has been fitted."""
+    favourite = next((k for k, v in learners.items() if isinstance(v, SpanClassifier)), None)
+    losses: dict[str, OutOfFoldLosses] = {}
+    dropped: dict[str, Gap] = {}
+    for name in sorted(learners, key=lambda name: name != favourite):
+        learner, gap = learners[name], None
+        if favourite in losses and np.count_nonzero(weights) > _TRIAL_ROWS[0]:
+            span, known = learners[favourite], losses[favourite]
+            if isinstance(learner, SRMTreeClassifier):
+                gap = _lost_on_one_fold(learner, rows_for(learner), span, known, weights)
+            elif isinstance(learner, SRMSVC):
+                if not _may_suit_an_svm(span, known):
+                    continue
+                gap = _lost_on_few_rows(learner, rows_for(learner), span, rows_for(span), weights)
+        if gap:
+            dropped[name] = gap
+        else:
+            losses[name] = OutOfFoldLosses.of(
+                _fitted(learner, rows_for(learner)), rows_for(learner)
+            )
+    finalists = {name: losses[name] for name in learners if name in losses}
+    rows = {row["model"]: row for row in compare(finalists, weights, next(iter(learners)))}
+    for name, gap in dropped.items():
+        error = float(np.clip(rows[favourite]["estimated_error"] + gap.error, 0, 1))
+        brier = rows[favourite]["brier_score"] + gap.brier
+        rows[name] = {
+            "model": name,
+            "estimated_error": error,
+            "brier_score": brier,
+            "chosen": False,
+        }
+    return [rows[name] for name in learners if name in rows]
+
+
+def _fitted(learner: Any, seen: Dataset) -> Classifier:
+    extra = {"groups": seen.groups} if learner.takes_groups else {}
+    return learner.fit(seen.X, seen.y, seen.weights, **extra)
+
+
+def _may_suit_an_svm(favourite: Any, known: OutOfFoldLosses) -> bool:
+    """An SVM weighs all columns alike. If they matter unevenly, only its margin can make up for
+    that, and a margin gains only where the classes part cleanly.
+    """
+    shares = favourite.column_weights_
+    return known.misranked < _OVERLAP or _EVEN * len(shares) * (shares @ shares) < 1
+
+
+def _lost_on_one_fold(
+    rival: Classifier, seen: Dataset, favourite: Classifier, known: OutOfFoldLosses, weights: Floats
+) -> Gap | None:
+    units = np.arange(len(weights)) if seen.groups is None else seen.groups
+    kinds = np.random.default_rng(0).permutation(np.unique(units[known.rows]))
+    wanted = np.flatnonzero(np.isin(units, kinds[: max(len(np.unique(units)) // 6, 1)]))
+    found = across_folds(clone(rival).fit, favourite.classes_, seen, wanted)
+    gap = Gap.between(OutOfFoldLosses.scoring(found, seen.y, favourite.classes_), known, weights)
+    return gap if gap.brier > _TREE_BEHIND * gap.noise and not gap.is_worth_simplicity else None
+
+
+def _lost_on_few_rows(
+    rival: Classifier, seen: Dataset, favourite: Classifier, its_rows: Dataset, weights: Floats
+) -> Gap | None:
+    """Both are fitted to the same few rows, the favourite with the kernel that it has."""
+    order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
+    for size in _TRIAL_ROWS[: 1 + (len(order) > 2 * _TRIAL_ROWS[1])]:
+        rows = np.sort(order[:size])
+        few, its_few = (replace(each.take(rows), groups=None) for each in (seen, its_rows))
+        if len(np.unique(few.y)) > 1:
+            again = favourite.refitted(its_few.X, few.y, few.weights)
+            pair = (
+                OutOfFoldLosses.of(_fitted(clone(rival), few), few),
+                OutOfFoldLosses.of(again, its_few),
+            )
+            gap = Gap.between(*pair, weights[rows])
+            # On clean classes, an SVM's probabilities lag behind its answers at this size.
+            is_sharper = gap.error < 0 and pair[0].misranked < _CLEAN
+            if gap.brier > _SVM_BEHIND * gap.noise and not is_sharper:
+                return gap
+    return None

@@ -1,0 +1,65 @@
+"""The steps from a user's table to the numbers that a model's terms take."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from scipy.sparse import issparse
+
+from surefit.data.dataset import Dataset, Feature, Variable
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_coded
+from surefit.data.steps import HideColumns, Step
+from surefit.data.table import Table
+from surefit.data.untyped import plain_variables
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import quietly
+from surefit.numerics.saved import Saved
+
+
+@dataclass(frozen=True)
+class Encoder(Saved):
+    steps: tuple[Any, ...] = ()  # fitted transformers, of any make
+    features: tuple[Feature, ...] = ()  # what the last step gives, where that is known
+    resamples: bool = False  # whether a step may have changed the rows that the learner saw
+    # Files of format 2 know a tree's data frame by its cells, in their hashes and profiles.
+    hashes_cells: bool = False
+
+    @property
+    def table(self) -> Any:
+        """The TableEncoder in front, if there is one."""
+        return self.steps[0] if self.steps and isinstance(self.steps[0], TableEncoder) else None
+
+    def choices_are_counted(self) -> bool:
+        return all(isinstance(step, Step) and step.choices_are_counted() for step in self.steps)
+
+    def transform(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    @quietly()
+    def columns(self, X: Any) -> Dataset | None:
+        """The user's own columns as numbers, with those that are hidden from the model zeroed."""
+        if self.table and not self._reads_cells(X):
+            return self.table.read(X)
+        columns = None if issparse(X) else as_coded(X)
+        if columns is not None and self.steps and isinstance(self.steps[0], HideColumns):
+            return replace(columns, values=self.steps[0].transform(columns.values))
+        return columns
+
+    def variables(self, X: Any) -> list[Variable]:
+        """All of the user's columns, also those that this model does not read."""
+        if self.table is None:
+            return plain_variables(X)
+        used = {block.column.name.casefold() for block in self.table.blocks_}
+        return [replace(v, used=v.name.casefold() in used) for v in self.table.variables(X)]
+
+    @quietly()
+    def seen(self, X: Any) -> Floats | None:
+        """The rows as the learner tells them apart: without the columns that were left out."""
+        encoder = replace(self, steps=self.steps[:-1]) if self._reads_cells(X) else self
+        table = as_coded(encoder.transform(X))
+        return None if table is None else table.values
+
+    def _reads_cells(self, X: Any) -> bool:
+        return self.hashes_cells and not isinstance(X, Table)

@@ -1,0 +1,187 @@
+"""Any fitted estimator as a Model. Ours give their own; other libraries' are probed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_regressor
+
+from surefit.data.frames import as_amounts, as_labels, number
+from surefit.model.encoder import Encoder
+from surefit.model.links import Identity
+from surefit.model.model import Fitted, Model
+from surefit.model.rules import Interval, Predictions, Rule
+from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.errors import InputError
+
+_FEW_VALUES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalModel(Model):
+    """It has no terms, and answers through `estimator`. Its encoder only tells rows apart."""
+
+    estimator: Any = None
+    is_regressor: bool = False
+
+    @property
+    def predicts_number(self) -> bool:
+        return self.is_regressor
+
+    def predict(self, X: Any) -> Array:
+        if type(self.rule) is not Rule:
+            return super().predict(X)
+        answers = self.estimator.predict(X)
+        return np.ravel(answers) if np.shape(answers)[1:] == (1,) else answers
+
+    def _predictions(self, X: Any, scores: bool) -> Predictions:
+        if self.is_regressor:
+            answers = as_amounts(self.estimator.predict(X), "The model's output")
+            scales = (
+                self.scale(X, self.rule.answers(Predictions(answers=answers)))
+                if self.scale and scores
+                else None
+            )
+            return Predictions(answers=answers, scales=scales)
+        if self.rule.needs_scores:
+            return self._scores(X) or self._refuse()
+        scored = None
+        with suppress(ValueError):  # answers can do without
+            scored = self._scores(X) if scores else None
+        if scored and isinstance(self.estimator, ScoringClassifier) and self.estimator.has_no_cut:
+            return scored
+        answers = as_labels(self.estimator.predict(X), "The model's output")
+        said = Predictions.of_labels(answers, () if self.learnt is None else self.learnt)
+        return said.with_scores(scored) if scored else said
+
+    def _scores(self, X: Any) -> Predictions | None:
+        if self.learnt is None:
+            return None
+        labels, by_pairs = (
+            self.learnt.tolist(),
+            getattr(self.learner, "decision_function_shape", ""),
+        )
+        if hasattr(self.estimator, "predict_proba"):
+            return Predictions.of_scores(labels, self.estimator.predict_proba(X), True)
+        if hasattr(self.estimator, "decision_function") and (by_pairs != "ovo" or len(labels) < 3):
+            return Predictions.of_scores(labels, self.estimator.decision_function(X), False)
+        return None
+
+    def _refuse(self) -> NoReturn:
+        raise InputError("This needs a model with scores (predict_proba or decision_function).")
+
+
+class ScoringClassifier:
+    """Gives classes to a model whose `predict` gives scores, as a LightGBM Booster's does."""
+
+    def __init__(self, model: Any, classes: Array, probable: bool) -> None:
+        self.model, self.classes_, self.probable = model, classes, probable
+        self.has_no_cut = not probable and len(classes) == 2
+
+    def _scores(self, X: Any) -> Floats:
+        return Predictions.of_scores(
+            self.classes_.tolist(), self.model.predict(X), self.probable
+        ).scores
+
+    def decision_function(self, X: Any) -> Floats:
+        return np.asarray(self.model.predict(X))
+
+    def predict(self, X: Any) -> Array:
+        return self.classes_[self._scores(X).argmax(axis=1)]
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        if not self.probable:
+            raise AttributeError("The model's scores are not probabilities.")
+        return self._scores
+
+
+def pipeline_parts(estimator: Any) -> tuple[Encoder, Any]:
+    """The transformers of any pipeline, and what ends it."""
+    if not isinstance(getattr(estimator, "steps", None), list):
+        return Encoder(), estimator
+    *before, last = (step for _, step in estimator.steps)
+    inner, last = pipeline_parts(last)
+    resamples = inner.resamples or any(hasattr(step, "fit_resample") for step in before)
+    steps = (step for step in before if hasattr(step, "transform"))
+    return Encoder((*steps, *inner.steps), resamples=resamples), last
+
+
+def as_model(estimator: Any) -> Model:
+    if isinstance(estimator, Model):
+        return estimator
+    if isinstance(estimator, Fitted):
+        return estimator.model_
+    front, last = pipeline_parts(estimator)
+    searched = hasattr(last, "best_estimator_") and not isinstance(last, Fitted)
+    if last is estimator and not searched:
+        return _external(Model(Encoder(), (), Identity(), learner=estimator), estimator)
+    inner = as_model(last.best_estimator_ if searched else last)
+    steps, resamples = front.steps + inner.encoder.steps, front.resamples or inner.encoder.resamples
+    model = replace(
+        inner,
+        encoder=replace(inner.encoder, steps=steps, resamples=resamples),
+        searched=searched or inner.searched,
+        row_hashes=inner.row_hashes and inner.row_hashes.spent(),
+        positive=None,  # a certificate inside is not about the whole
+    )
+    return model if model.terms and type(model.rule) is Rule else _external(model, estimator)
+
+
+def _external(parts: Model, estimator: Any) -> ExternalModel:
+    classes = getattr(estimator, "classes_", None)
+    has_classes = classes is not None and np.size(classes)  # CatBoost's regressors have []
+    return ExternalModel(
+        parts.encoder,
+        (),
+        Identity(),
+        np.asarray(classes) if has_classes else None,
+        row_hashes=parts.row_hashes,
+        learner=parts.learner,
+        searched=parts.searched,
+        estimator=estimator,
+        is_regressor=not has_classes
+        and isinstance(estimator, BaseEstimator)
+        and is_regressor(estimator),
+    )
+
+
+def model_for(estimator: Any, X: Any, y: Array, wants_ranges: bool = False) -> Model:
+    """Like `as_model`. One that names no classes is judged by what it says of these rows."""
+    if not hasattr(estimator, "predict"):
+        raise InputError(
+            "model has no predict method. To certify predictions, use certify_predictions."
+        )
+    model = as_model(estimator)
+    if (
+        not isinstance(model, ExternalModel)
+        or model.learnt is not None
+        or isinstance(model.rule, Interval)
+    ):
+        return model
+    output, classes = np.asarray(estimator.predict(X)), number(y)[0]
+    if are_amounts(output, y, classes, wants_ranges):
+        return replace(model, is_regressor=True)
+    if output.dtype.kind == "f" and np.isfinite(output).all():
+        are_labels = not (output % 1).any() or set(np.unique(output)) <= set(classes)
+        if output.size != len(y) or (len(classes) == 2 and not are_labels):
+            probable = Predictions.of_scores(classes, output).probable
+            return _external(
+                model, ScoringClassifier(estimator, np.array(classes, y.dtype), probable)
+            )
+    return replace(model, is_regressor=False)
+
+
+def are_amounts(output: Array, y: Array, values: list[Any], wants_ranges: bool) -> bool:
+    """Whether this output predicts a number, and not one of y's distinct `values`."""
+    if y.dtype.kind not in "iuf" or len(values) == 2:
+        return False
+    many = len(values) > _FEW_VALUES
+    if many and np.any(y % 1):
+        return True
+    if output.size != len(y) or output.dtype.kind not in "iuf":
+        return False
+    strange = output[~np.isin(output, values)]
+    return wants_ranges or (many and 2 * len(strange) > len(y)) or bool(np.any(strange % 1))

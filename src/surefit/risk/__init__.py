@@ -1,0 +1,1 @@
+"""Risks, goals and the certificates that bound them. Nothing here sees more than arrays."""

@@ -1,0 +1,159 @@
+"""From outcomes to the statements that they prove, in every way that the rows may be counted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from surefit.model.rules import LeastCost
+from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.errors import InputError
+from surefit.numerics.results import Bound, Finding
+from surefit.risk.goals import Request
+from surefit.risk.outcomes import Outcomes
+from surefit.risk.paired_comparison import Comparison, compare_with_rival
+from surefit.risk.risks import RISKS, Auc, cost_matrix, leading_risk
+from surefit.risk.statements import Bounder, Statement
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A certificate's statements, before it is issued."""
+
+    outcomes: Outcomes  # under the rule that was chosen
+    statements: tuple[Statement, ...]
+    headline: Statement
+    method: str  # the first statement's theorem
+    comparison: Comparison | None = None
+    superseded: tuple[Bound, ...] = ()  # error bounds that a more cautious one replaced
+    counted: str = "held-out"
+    findings: tuple[Finding, ...] = ()
+
+    def named(self, name: str) -> list[Statement]:
+        """Those about all rows, not a subgroup."""
+        return [s for s in self.statements if s.name == name and s.column is None]
+
+    def saying(self, *statements: Statement, **changes: Any) -> Self:
+        return replace(self, statements=statements, headline=statements[0], **changes)
+
+    def noting(self, *findings: Finding) -> Self:
+        return replace(self, findings=(*findings, *self.findings))
+
+    def loosened(self, other: Self | None, method: str) -> Self:
+        """Every limit raised to the other draft's, or to its worst. The larger still holds."""
+        theirs, first = {s.key: s for s in other.statements} if other else {}, self.statements[0]
+        raised = replace(
+            self,
+            statements=tuple(s.loosened(theirs.get(s.key)) for s in self.statements),
+            headline=self.headline.loosened(other.headline if other else None),
+            comparison=self.comparison
+            and self.comparison.loosened(other.comparison if other else None),
+        )
+        if raised.statements[0] == first:
+            return raised
+        superseded = (*self.superseded, Bound(self.method, "heuristic", first.limit))
+        return replace(raised, method=method, superseded=superseded)
+
+
+@dataclass(frozen=True)
+class Subsample:
+    """Another way to count the same rows. The promise holds if any one way is right."""
+
+    method: str  # its theorem, in which {} is the first way's
+    rows: Array | None = None
+    groups: Indices | None = None  # for those rows, in place of their own
+    # What to tell the user, given the draft before and after it was allowed for.
+    finding: Callable[[Draft, Draft], Finding | None] = lambda *_: None
+
+    def of(self, o: Outcomes) -> Outcomes:
+        o = o if self.rows is None else o.take(self.rows)
+        return o if self.groups is None else replace(o, groups=self.groups)
+
+
+def prove(
+    o: Outcomes,
+    request: Request,
+    subsamples: Sequence[Subsample] = (),
+    guide: Outcomes | None = None,
+    from_losses: Callable[[Outcomes], Sequence[Subsample]] = lambda _: (),
+    rows: Array | None = None,
+) -> Draft:
+    """Chooses the rule so that it suits every subsample, and keeps the loosest of their bounds.
+
+    `rows` marks the first way to count, if that is not all rows. `from_losses` adds subsamples that
+    depend on the mistakes, which are those of the first rule tried.
+    """
+    costs = None if request.costs is None else cost_matrix(request.costs, o.labels)
+    o, first = replace(o, costs=costs, anytime=request.anytime), Subsample("{}", rows)
+    ruled = _ruled(o, [first], request, guide)
+    if subsamples := [*subsamples, *from_losses(ruled)]:
+        ruled = _ruled(o, [first, *subsamples], request, guide)
+    draft = count(first.of(ruled), request)
+    for each in subsamples:
+        own = each.of(ruled)
+        raised = draft.loosened(
+            count(own, request) if len(own) else None, each.method.format(draft.method)
+        )
+        draft = raised.noting(*filter(None, [each.finding(draft, raised)]))
+    return draft
+
+
+def _ruled(
+    o: Outcomes, ways: list[Subsample], request: Request, guide: Outcomes | None
+) -> Outcomes:
+    if not request.chooses_rule:
+        return o
+    if o.labels and (o.scores is None or not (request.goal or o.probable)):
+        needs = "A goal needs scores" if request.goal else "Deciding by cost needs probabilities"
+        raise InputError(f"{needs}, and there are none.")
+    if request.goal is None:
+        return o.under(LeastCost(o.costs))
+    return request.goal.choose(o, [way.of(o) for way in ways], request.delta, guide)
+
+
+def count(o: Outcomes, request: Request) -> Draft:
+    """The statements that these rows prove, if they are the independent draws."""
+    if o.labels and o.answers is None:
+        _require_rankable(o)
+    plain, kinds = (
+        Bounder(o.groups, request.delta, o.anytime),
+        [k for k in RISKS.values() if k.applies(o)],
+    )
+    statements = []
+    for family in (kind.family(o) for kind in kinds):
+        statements += [risk.statement(o, plain.shared(len(family))) for risk in family]
+    for column, levels, codes in o.by:
+        for code, level in enumerate(levels):
+            for risk in (risk for kind in kinds for risk in kind.in_subgroups(o)):
+                found = risk.statement(o, plain.shared(len(levels)), codes == code)
+                found = found.replace(column=column, level=level)
+                statements.append(found.unproved() if o.anytime else found)  # rows may add levels
+    risk = leading_risk(o)
+    alone = [s for s in statements if s.name == risk.name and s.column is None]
+    is_stated = [s.label for s in alone] == [risk.label] and not o.cut
+    head = alone[0] if is_stated else risk.statement(o, plain)
+    if o.cut and request.goal:  # the cut's own proof covers it
+        head = head.replace(limit=request.goal.risk, proved=True) if o.cut.met else head.unproved()
+    statements = [head if s.key == head.key and len(alone) == 1 else s for s in statements]
+    comparison = None if o.rival is None else compare_with_rival(o, request)
+    return Draft(o, tuple(statements), head, _method(o), comparison)
+
+
+def _method(o: Outcomes) -> str:
+    if Auc.leads(o):
+        return "auc_lower"
+    if o.anytime or o.flags_at_own_cut:
+        return "anytime_upper"
+    if o.groups is not None:
+        return "group_kl_upper"
+    return "order_statistic" if o.cut and not o.labels else "binomial_upper"
+
+
+def _require_rankable(o: Outcomes) -> None:
+    if o.by or o.costs is not None or o.rival is not None or o.anytime:
+        raise InputError(
+            f"Subgroups, costs, a rival and {argument('anytime', True)} need answers, and scores "
+            "alone have no cut. Give a goal, or the predicted labels too."
+        )
+    if not Auc.applies(o):
+        raise InputError("Every row has the same label, so the scores have nothing to rank.")

@@ -1,0 +1,140 @@
+"""A statement about new rows, the theorem that bounds it, and the findings that weaken it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+
+from surefit import bounds
+from surefit.bounds.betting import anytime_upper
+from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.results import Finding, Result
+from surefit.risk.thresholds import complement
+
+PERIOD = "time period"  # the column of the statements about each stretch of time
+Label = str | int | float | bool
+_Size = Annotated[float, msgspec.Meta(ge=0, le=1e308)]
+
+
+class Statement(Result, frozen=True):
+    """A mean loss, such as the share of a class that is missed, and its upper limit.
+
+    A floor on recall is held in this form too, so that every statement weakens in the same way.
+    Its keys give it as users read it.
+    """
+
+    name: str
+    errors: Annotated[int, msgspec.Meta(ge=0)] | _Size  # the loss seen in `n` rows or groups
+    n: Annotated[int, msgspec.Meta(ge=0)]
+    limit: _Size
+    label: Label | None = None
+    column: str | None = None  # with `level`, a subgroup
+    level: Label | None = None
+    is_floor: bool = False  # whether users read it as 1 - loss
+    worst: _Size = 1.0  # the limit that says nothing
+    proved: bool = True
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return self.name, self.label, self.column, self.level
+
+    @property
+    def kind(self) -> str:
+        return "guarantee" if self.proved else "estimate"
+
+    @property
+    def relation(self) -> str:
+        return "~" if not self.proved else ">=" if self.is_floor else "<="
+
+    @property
+    def observed(self) -> Any:
+        return self.turned(self.errors / self.n) if self.n else None
+
+    @property
+    def value(self) -> Any:
+        return self.turned(self.limit) if self.proved else self.observed
+
+    @property
+    def says_nothing(self) -> bool:
+        return not self.proved or self.limit >= self.worst
+
+    def turned(self, figure: float) -> float:
+        """A loss as the figure that users read, or the reverse."""
+        return complement(figure) if self.is_floor else float(figure)
+
+    def keys(self) -> list[str]:
+        about = (name for name in ("label", "column", "level") if getattr(self, name) is not None)
+        return ["name", "relation", "value", "observed", "n", "kind", *about]
+
+    def __repr__(self) -> str:
+        return f"Statement({', '.join(f'{name}={value!r}' for name, value in self.items())})"
+
+    def unproved(self) -> Self:
+        return self.replace(limit=self.worst, proved=False)
+
+    def loosened(self, other: Self | None) -> Self:
+        if other is None:
+            return self.replace(limit=self.worst)
+        return self.replace(limit=max(self.limit, other.limit), proved=self.proved and other.proved)
+
+
+class Dependence(Finding, frozen=True):
+    """The rows may not be independent draws, so a learner's own theorems do not apply."""
+
+    def weakened(self, statement: Statement) -> Statement:
+        return statement
+
+
+class Copies(Dependence, frozen=True):
+    def weakened(self, statement: Statement) -> Statement:
+        """The AUC's proof deals rows to each other, and would deal copies as if they were new."""
+        return statement.unproved() if statement.name == "auc" else statement
+
+
+class Runs(Dependence, frozen=True):
+    """Neighbouring rows err together."""
+
+
+@dataclass(frozen=True)
+class Bounder:
+    """Bounds the mean of losses from 0 to 1, by the theorem that covers how they were chosen."""
+
+    groups: Indices | None  # with these, it is the mean of the groups' own means
+    delta: float
+    anytime: bool = False  # rows may be added until the bound passes
+    any_cut: bool = False  # these rows chose a cut, and lowering it moves the losses one way
+    rising: Array | None = None  # if it moves them both ways, the rows whose loss it can only raise
+
+    def shared(self, parts: int) -> Self:
+        return replace(self, delta=self.delta / parts)
+
+    def mean(self, losses: Array, among: Array | bool = True) -> tuple[Any, int, float]:
+        """The summed loss, the rows or groups that it is summed over, and the limit."""
+        rows = slice(None) if among is True else among
+        groups, rising = (None if v is None else v[rows] for v in (self.groups, self.rising))
+        if len(losses := losses[rows]) == 0:
+            return 0, 0, 1.0
+        if self.any_cut:
+            return _at_every_cut(losses, groups, self.delta, rising)
+        if groups is not None:
+            sizes = np.bincount(groups)
+            losses = np.bincount(groups, losses)[sizes > 0] / sizes[sizes > 0]
+        total, n = min(losses.sum().item(), len(losses)), len(losses)
+        upper: Any = bounds.binomial_upper if losses.dtype == bool else bounds.kl_upper
+        return total, n, (anytime_upper if self.anytime else upper)(total, n, self.delta)
+
+
+def _at_every_cut(
+    losses: Array, groups: Indices | None, delta: float, rising: Array | None
+) -> tuple[Any, int, float]:
+    """For true-or-false losses. The cut must not decide which rows are given."""
+    weights, n = np.ones(len(losses)), len(losses)
+    if groups is not None:
+        sizes = np.bincount(groups)
+        weights, n, delta = 1 / sizes[groups], int(np.count_nonzero(sizes)), delta / math.e
+    parts = [losses] if rising is None else [losses & rising, losses & ~rising]
+    totals = [min(float(weights[part].sum()), n) for part in parts]
+    limit = sum(anytime_upper(total, n, delta / len(parts)) for total in totals)
+    return int(losses.sum()) if groups is None else min(sum(totals), n), n, min(limit, 1.0)

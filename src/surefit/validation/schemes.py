@@ -1,0 +1,126 @@
+"""Schemes: from a dataset and an estimator to a model and its predictions on unseen rows.
+
+`certify_by` is the one way from there to a certificate.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from surefit.data.dataset import Dataset
+from surefit.data.duplicates import RowHashes, row_keys
+from surefit.data.identifiers import identifiers
+from surefit.learners.base import Learner
+from surefit.model.model import Model
+from surefit.model.rules import Flag, Rule, Threshold
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import InputError, quietly
+from surefit.numerics.results import Bound
+from surefit.risk.certificate import Certificate
+from surefit.risk.goals import ClassGoal, Request
+from surefit.risk.issuing import digest, issue
+from surefit.risk.outcomes import Outcomes
+from surefit.risk.risk_bounds import Draft
+from surefit.risk.statements import Dependence
+from surefit.validation.checks.findings import Dependences
+from surefit.validation.checks.target import leakage_findings, outlier_findings
+
+_LAST_PLACES = 32  # by which sums in another order may differ
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What a scheme found."""
+
+    estimator: Any
+    model: Model
+    draft: Draft
+    keys: Array  # a hash of each row of the dataset, as the model sees it
+    row_hashes: RowHashes
+    unseen: Indices  # the rows that the model's scores are fair on
+    dependences: Dependences = field(default_factory=Dependences)
+    figures: tuple[Bound, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+
+class Scheme(ABC):
+    @abstractmethod
+    def evaluate(self, estimator: Any, data: Dataset, request: Request) -> Evaluation: ...
+
+
+@dataclass(frozen=True)
+class Certified:
+    estimator: Any
+    model: Model  # under the rule that the certificate is about
+    certificate: Certificate
+    columns: Dataset | None  # the user's own, as the model reads them
+    unseen: Indices
+
+
+def certify_by(scheme: Scheme, estimator: Any, data: Dataset, request: Request) -> Certified:
+    found = scheme.evaluate(estimator, data, request)
+    model, draft, dependences = found.model, found.draft, found.dependences
+    findings = dependences.warnings(() if data.classes is None else data.classes.tolist())
+    findings += outlier_findings(data.target) if data.classes is None else []
+    if (columns := model.encoder.columns(data.X)) is not None:
+        suspects = [] if model.encoder.steps else identifiers(columns)
+        findings += leakage_findings(
+            columns, found.keys, data.target, dependences.grouping, suspects
+        )
+    draft, rule = replace(draft, findings=(*draft.findings, *findings)), draft.outcomes.rule
+    independent = (
+        data.groups is None and data.times is None and not len(found.row_hashes.group_keys)
+    )
+    independent &= not any(isinstance(finding, Dependence) for finding in draft.findings)
+    own = _learner_bounds(model, request, independent) if type(rule) is Rule else []
+    data_hash = digest(found.keys, data.target)
+    certificate = issue(
+        draft, request, [*found.figures, *own], data_hash=data_hash, **found.provenance
+    )
+    model = replace(model, rule=rule, row_hashes=found.row_hashes, positive=certificate.positive)
+    return Certified(found.estimator, model, certificate, columns, found.unseen)
+
+
+def _learner_bounds(model: Model, request: Request, independent: bool) -> list[Bound]:
+    """The learner's own figures. Any whose theorem may not cover this model becomes a heuristic."""
+    if not isinstance(model.learner, Learner):
+        return []
+    independent &= not model.encoder.resamples
+    sound = {
+        "guarantee": independent and model.encoder.choices_are_counted(),
+        "expectation": independent and not model.encoder.steps and not model.searched,
+    }
+    return [
+        entry if sound.get(entry.kind) else entry.replace(kind="heuristic")
+        for entry in model.learner.training_bounds(1 - request.delta)
+    ]
+
+
+@quietly()
+def observe(model: Model, data: Dataset, request: Request, rival: Any = None) -> Outcomes:
+    """Its outcomes on these rows, under its own rule unless the request is to replace that."""
+    if model.predicts_number:
+        said = model.predictions(data.X)
+        in_singles = np.all(np.frexp(said.answers)[0] * 2**24 % 1 == 0)
+        said = replace(said, rounding=_LAST_PLACES * 2.0 ** (-23 if in_singles else -52))
+        return Outcomes.of(data.y, said, data.groups, data.subgroups)
+    positive = request.positive_class
+    if isinstance(model.rule, Flag) and request.goal is None:
+        positive = model.rule.positive
+    elif positive is None:
+        positive = model.positive
+    if request.chooses_rule:
+        model = replace(model, rule=Threshold(0.0))  # the likeliest class, for now
+    said = model.predictions(data.X, scores=len(model.labels) == 2 or positive is not None)
+    outcomes = Outcomes.of(data.y, said, data.groups, data.subgroups, rival)
+    return outcomes.focused(positive, isinstance(request.goal, ClassGoal))
+
+
+def keys_of(model: Model, data: Dataset) -> tuple[Floats | None, Array]:
+    """The rows as the model sees them, if they are a table, and a hash of each."""
+    seen = model.encoder.seen(data.X)
+    if seen is not None and len(seen) != len(data):
+        raise InputError(f"X has {len(seen):,} rows, but y has {len(data):,} values.")
+    return seen, np.arange(len(data), dtype=np.uint64) if seen is None else row_keys(seen)

@@ -1,1 +1,0 @@
-"""What joins the parts: from a table to a certified model."""
