@@ -8,8 +8,7 @@ from scipy.stats import binom, norm
 from sklearn.metrics import roc_auc_score
 
 from surefit import bounds
-from surefit.bounds.betting import anytime_upper, auc, auc_lower, first_refutation
-from surefit.bounds.sequential import passing_counts
+from surefit.bounds.betting import anytime_upper, auc, auc_lower, first_refutation, passing_counts
 
 DELTA = 0.1
 

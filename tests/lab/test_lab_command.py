@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 
 from surefit import lab
+from surefit.lab.experiments import _MODULES
 
 # Less of the same work, for the experiments that take seconds.
 SMALLER = {
-    "tree-size": {"_RUNS": 10},
+    "tree-size": {"_TREE_RUNS": 10},
     "growth": {"_POINTS": 7},
-    "margin-dimension": {"_STARTS": 1, "_SIZES": range(2, 6)},
-    "poly-degree": {"_ROWS": 600, "_TEST_ROWS": 2000, "_DEGREES": (1, 6, 30)},
-    "rbf-cost": {"_RUNS": 1, "_COSTS": (10, 1000)},
+    "margin-dimension": {"_STARTS": 1, "_SET_SIZES": range(2, 6)},
+    "poly-degree": {"_POLY_ROWS": 600, "_POLY_TEST_ROWS": 2000, "_DEGREES": (1, 6, 30)},
+    "rbf-cost": {"_RBF_RUNS": 1, "_RBF_COSTS": (10, 1000)},
     "sample-size": {"_FITS": 10, "_DRAWS": 5000},
-    "selection": {"_RUNS": 5, "_MODELS": (1, 32), "_COLUMNS": (10, 2000)},
+    "selection": {"_SCREENING_RUNS": 5, "_MODELS": (1, 32), "_COLUMNS": (10, 2000)},
 }
 # None where the verdict depends on the amount of data.
 VERDICTS = {
@@ -33,7 +34,7 @@ VERDICTS = {
 
 def shrink(monkeypatch, name):
     for constant, value in SMALLER.get(name, {}).items():
-        monkeypatch.setattr(f"surefit.lab.experiments.{name.replace('-', '_')}.{constant}", value)
+        monkeypatch.setattr(f"surefit.lab.experiments.{_MODULES[name]}.{constant}", value)
 
 
 @pytest.mark.parametrize("name", lab.EXPERIMENTS)

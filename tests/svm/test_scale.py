@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.learners.svm import coordinates, estimator, neighbours
+from surefit.learners.svm import estimator, neighbours, solver
 from surefit.numerics import lapack
 from surefit.numerics.threads import for_both, workers
 
@@ -62,7 +62,7 @@ def test_coordinate_descent_reaches_the_objective_of_svc(C):
         return w @ w / 2 + C * np.maximum(1 - signs * (X @ w + b), 0).sum()
 
     box = np.zeros(300), np.minimum(C * signs, 0), np.maximum(C * signs, 0)
-    _, w, b, converged, _ = coordinates.descend(X, signs, box, 1e-4, 10**6)
+    _, w, b, converged, _ = solver._coordinate_descent(X, signs, box, 1e-4, 10**6)
     peer = SVC(kernel="linear", C=C, tol=1e-6).fit(X, signs)
     assert converged
     assert objective(w, b) == pytest.approx(objective(peer.coef_[0], peer.intercept_[0]), 1e-4)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
 from surefit import SRMSVC, bounds
-from surefit.learners.svm import spans, training
+from surefit.learners.svm import scores, training
 from surefit.learners.svm.scores import CRITERIA
 
 
@@ -43,7 +43,7 @@ def test_span_is_close_to_real_refits(settings):
 def test_spans_within_blocks_err_on_the_safe_side(monkeypatch):
     X, y = rings(600)
     exact = SRMSVC(C=0.3, gamma=1.0).fit(X, y).diagnostics_.span
-    monkeypatch.setattr(spans, "MAX_FACTORED_ROWS", 120)
+    monkeypatch.setattr(scores, "MAX_FACTORED_ROWS", 120)
     assert exact < SRMSVC(C=0.3, gamma=1.0).fit(X, y).diagnostics_.span < 1.3 * exact
 
 

@@ -20,7 +20,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.learners.svm import kernel_rows, low_rank, newton, smo, solver
+from surefit.learners.svm import kernel_rows, newton, smo, solver
 from surefit.learners.svm.gram import Gram, KernelMatrix, Memory
 from surefit.learners.svm.kernels import Kernel
 from surefit.learners.svm.training_set import TrainingSet
@@ -237,8 +237,8 @@ def test_more_support_vectors_than_can_be_factored(iterations, monkeypatch):
     model = SRMSVC(C=3000, gamma=0.003)
     expected = model.fit(X, y).decision_function(X)
     monkeypatch.setattr(solver, "MAX_FACTORED_ROWS", 50)
-    monkeypatch.setattr(low_rank, "_MOST_FEATURES", 40)
-    monkeypatch.setattr(low_rank, "_MOST_ITERATIONS", iterations)
+    monkeypatch.setattr(newton, "_MOST_FEATURES", 40)
+    monkeypatch.setattr(newton, "_MOST_ITERATIONS", iterations)
     monkeypatch.delattr(newton, "KernelRegression")
     assert model.fit(X, y).decision_function(X) == pytest.approx(expected, abs=5e-3)
     assert (model.n_iter_[0] < 20_000) == (iterations == 40)

@@ -102,7 +102,7 @@ def test_rows_that_only_resemble_totals_stay(row):
 
 def test_a_file_without_a_header_says_so():
     for expected in ("1", "late", "outcome"):
-        with pytest.raises(InputError, match="--header-line 0"):
+        with pytest.raises(InputError, match="header_line=0"):
             opened(BODY, expected=(expected,))
     assert list(opened(BODY, header_line=0)[0]) == ["1", "2", "3", "4"]
     numbers = "".join(f"{i % 5},{i / 4},{i % 2}\n" for i in range(50))

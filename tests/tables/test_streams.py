@@ -51,7 +51,7 @@ def test_the_whole_file_decides(encoding, monkeypatch):
 
 @pytest.mark.parametrize("content", [b"a,y\n1,\x000\n", b"a,y\n\x81,0\n", b"a,y\n\x81,00\n"])
 def test_bytes_that_are_no_text_are_refused(content):
-    with pytest.raises(InputError, match=r"NUL|--encoding"):
+    with pytest.raises(InputError, match=r"NUL|encoding="):
         decoded(content)
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from surefit import CertifiedClassifier, SRMTreeClassifier, TableEncoder, bounds
-from surefit.learners.tree import guarantee, selection
+from surefit.learners.tree import guarantee, pruning
 
 TRIALS, DELTA = 150, 0.2
 
@@ -30,8 +30,8 @@ def overgrown_trees():
     """The bound must hold for any pruning, so it is tried on trees that overfit."""
     (X, y), random, trees = population(), np.random.default_rng(1), []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(selection, "_SPLIT_PRICE", 0.1)
-        patch.setattr(selection, "_LEAF_DELTA", 50)
+        patch.setattr(pruning, "_SPLIT_PRICE", 0.1)
+        patch.setattr(pruning, "_LEAF_DELTA", 50)
         for _ in range(TRIALS):
             rows = random.integers(0, len(y), 600)
             tree = SRMTreeClassifier(max_leaves=16).fit(X.iloc[rows], y[rows])

@@ -11,8 +11,7 @@ from made_up import blobs
 from scipy import sparse
 
 from surefit import SRMTreeClassifier, load, save
-from surefit.learners.tree.grower import Limits, grow
-from surefit.learners.tree.sparse import grow_sparse
+from surefit.learners.tree.grower import Limits, grow, grow_sparse
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 99]), st.sampled_from([1, 4]))

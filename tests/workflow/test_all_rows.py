@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, audit, bounds
 from surefit.learners.svm import estimator, stability
-from surefit.learners.svm.solver import Problem
+from surefit.learners.svm.solver import PairProblem
 from surefit.workflow import refit
 
 
@@ -58,7 +58,7 @@ def test_the_distance_to_the_exact_svm_is_never_understated(kernel, loss):
 
 
 def test_a_solution_too_rough_to_vouch_for_promises_nothing(monkeypatch):
-    monkeypatch.setattr(Problem, "refine", lambda _, solution: solution)
+    monkeypatch.setattr(PairProblem, "refine", lambda _, solution: solution)
     model = CertifiedClassifier(SRMSVC(C=50.0, gamma=0.1, loss="hinge", tol=1.5), 0)
     assert model.fit(*blobs(200, spread=2)).certificate_.error_bound == 1
 

@@ -29,6 +29,7 @@ from surefit.bounds.holdout import (
     stratified_upper,
 )
 from surefit.bounds.margins import (
+    enclosing_sphere,
     margin_vc_dim,
     margin_vc_score,
     mount_soft_margin_score,
@@ -55,7 +56,6 @@ from surefit.bounds.sample_sizes import (
     vc_sample_size,
     zero_error_sample_size,
 )
-from surefit.bounds.sphere import enclosing_sphere
 from surefit.bounds.vc import (
     sauer_shelah,
     tree_vc_score,

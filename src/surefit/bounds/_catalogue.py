@@ -1,4 +1,4 @@
-"""Registers each formula with its kind, assumptions and source, and checks its arguments."""
+"""Registers each formula, checks its arguments, and evaluates all that fit some numbers."""
 
 import functools
 import inspect
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.numerics.arguments import argument
 from surefit.numerics.errors import InputError
 from surefit.numerics.parameters import is_number, require
 
@@ -20,7 +21,7 @@ class Formula:
     summary: str
     assumes: str
     source: str
-    arguments: dict[str, "Rule"]
+    arguments: dict[str, "Domain"]
     required: tuple[str, ...]
     function: Callable[..., Any]
 
@@ -29,7 +30,7 @@ CATALOGUE: dict[str, Formula] = {}
 
 
 @dataclass(frozen=True)
-class Rule:
+class Domain:
     """The values that an argument may take."""
 
     expected: str
@@ -53,16 +54,16 @@ class Rule:
         return int(value)
 
 
-COUNT = Rule("a whole number, 0 or more", lambda v: 0 <= v < math.inf, whole=True)
-POSITIVE_COUNT = Rule("a whole number, 1 or more", lambda v: 1 <= v < math.inf, whole=True)
-DIMENSION = Rule("a whole number, 0 or more, or infinity", lambda v: v >= 0, whole=True)
-SHARE = Rule("between 0 and 1", lambda v: 0 < v < 1)
-NOT_NEGATIVE = Rule("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
-POSITIVE = Rule("a positive number", lambda v: v > 0)
-RATE = Rule("from 0 to 1", lambda v: 0 <= v <= 1)
+COUNT = Domain("a whole number, 0 or more", lambda v: 0 <= v < math.inf, whole=True)
+POSITIVE_COUNT = Domain("a whole number, 1 or more", lambda v: 1 <= v < math.inf, whole=True)
+DIMENSION = Domain("a whole number, 0 or more, or infinity", lambda v: v >= 0, whole=True)
+SHARE = Domain("between 0 and 1", lambda v: 0 < v < 1)
+NOT_NEGATIVE = Domain("a finite number, 0 or more", lambda v: 0 <= v < math.inf)
+POSITIVE = Domain("a positive number", lambda v: v > 0)
+RATE = Domain("from 0 to 1", lambda v: 0 <= v <= 1)
 
 
-class _Matrix(Rule):
+class _MatrixDomain(Domain):
     def check(self, name: str, value: Any) -> Any:
         matrix = np.asarray(value)
         valid = matrix.ndim == 2 and matrix.size and matrix.dtype.kind in "fiu"
@@ -71,18 +72,18 @@ class _Matrix(Rule):
         return matrix.astype(np.float64)
 
 
-MATRIX = _Matrix("a matrix of finite numbers", math.isfinite, many=True)
+MATRIX = _MatrixDomain("a matrix of finite numbers", math.isfinite, many=True)
 
 
-def each(rule: Rule) -> Rule:
-    return replace(rule, many=True)
+def each(domain: Domain) -> Domain:
+    return replace(domain, many=True)
 
 
-def _same(rule: Rule, names: str) -> dict[str, Rule]:
-    return dict.fromkeys(names.split(), rule)
+def _same(domain: Domain, names: str) -> dict[str, Domain]:
+    return dict.fromkeys(names.split(), domain)
 
 
-_RULES = {
+_DOMAINS = {
     **_same(COUNT, "errors n_kept n_nodes n_support only_a_wrong only_b_wrong"),
     **_same(POSITIVE_COUNT, "n n_hypotheses n_ghost n_working n_splits n_classes n_features"),
     **_same(SHARE, "delta epsilon power"),
@@ -114,16 +115,16 @@ def _check_together(given: dict[str, Any]) -> None:
 
 
 def formula(
-    kind: str, assumes: str, source: str, **special: Rule
+    kind: str, assumes: str, source: str, **special: Domain
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Turn a function of plain numbers into a public one that checks them and takes arrays."""
 
     def register(plain: Callable[..., Any]) -> Callable[..., Any]:
         signature = inspect.signature(plain)
-        rules = {name: special.get(name) or _RULES[name] for name in signature.parameters}
+        domains = {name: special.get(name) or _DOMAINS[name] for name in signature.parameters}
 
         def checked(**given: Any) -> Any:
-            given = {name: rules[name].check(name, value) for name, value in given.items()}
+            given = {name: domains[name].check(name, value) for name, value in given.items()}
             _check_together(given)
             return plain(**given)
 
@@ -135,7 +136,7 @@ def formula(
                 for name, value in bound.items()
                 if value is not signature.parameters[name].default
             }
-            arrays = {k: v for k, v in given.items() if not rules[k].many and np.ndim(v) > 0}
+            arrays = {k: v for k, v in given.items() if not domains[k].many and np.ndim(v) > 0}
             if not arrays:
                 return checked(**given)
             try:
@@ -152,8 +153,48 @@ def formula(
         required = tuple(k for k, p in signature.parameters.items() if p.default is p.empty)
         summary = " ".join(text.split("\n\n")[0].split())
         CATALOGUE[plain.__name__] = Formula(
-            plain.__name__, kind, summary, assumes, source, rules, required, public
+            plain.__name__, kind, summary, assumes, source, domains, required, public
         )
         return public
 
     return register
+
+
+_NEED_NO_ERRORS = ("finite_realizable_upper",)
+_LARGEST_COUNTED_DIMENSION = 25  # past it, a count of labellings is too long to read
+
+
+def describe(formula: Formula) -> dict[str, Any]:
+    keys = ("name", "kind", "summary", "assumes", "source")
+    return {key: getattr(formula, key) for key in keys} | {"needs": formula.required}
+
+
+def evaluate(given: dict[str, Any]) -> list[dict[str, Any]]:
+    """Every formula's value at these numbers, unless they break its conditions.
+
+    A number that no formula can use is refused.
+    """
+    results, refusals, used = [], [], {"delta"}
+    for formula in CATALOGUE.values():
+        arguments = {name: given[name] for name in formula.arguments if name in given}
+        if not set(formula.required) <= set(arguments) or not _applies(formula, given):
+            continue
+        try:
+            results.append(describe(formula) | {"value": formula.function(**arguments)})
+            used |= set(arguments)
+        except InputError as refusal:
+            refusals.append(refusal)
+    if idle := [name for name in given if name not in used]:
+        if refusals:
+            raise refusals[0]
+        needs = [set(f.required) - set(given) for f in CATALOGUE.values() if idle[0] in f.arguments]
+        fewest = min(needs, key=len)
+        absent = " and ".join(map(argument, sorted(fewest)))
+        raise InputError(f"No bound uses {argument(idle[0])} without {absent}.")
+    return results
+
+
+def _applies(formula: Formula, given: dict[str, Any]) -> bool:
+    if formula.name == "sauer_shelah":
+        return given["vc_dim"] <= _LARGEST_COUNTED_DIMENSION
+    return formula.name not in _NEED_NO_ERRORS or given.get("errors", 0) == 0

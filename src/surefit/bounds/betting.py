@@ -1,15 +1,17 @@
-"""Bounds and tests from fair bets: wealth that starts at 1 ever reaches 1/delta with chance delta.
+"""Sequential tests and anytime-valid bounds, most of them from betting martingales.
 
-The proofs are in docs/goal-proofs.md.
+By Ville's inequality, wealth that starts at 1 in a fair game ever reaches 1/delta with a chance of
+at most delta. The proofs are in docs/goal-proofs.md.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, gammaln
 
 from surefit.bounds._tails import last_true
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.arrays import Array, Floats, Indices
 
 # By what share of itself a rate may lie below the one that is tested, under the arcsine law.
 _DROPS = expit(np.linspace(-12, 4, 33))
@@ -18,6 +20,9 @@ _DROP_WEIGHTS = np.sqrt(_DROPS * (1 - _DROPS)) / np.sqrt(_DROPS * (1 - _DROPS)).
 _RISES = (1.03, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0, 30.0)
 _SPREADS = np.array([0.12, 0.2, 0.33])  # of one row's share of wins
 _MOST_DEALS, _MOST_DEALT_ROWS = 30, 10**6
+
+_LOOKS_PER_NAT = 100  # one look for each 1% more rows
+_NEGLIGIBLE = 1e-30  # far below the rounding of the chances that are kept
 
 
 def anytime_upper(errors: float, n: int, delta: float) -> float:
@@ -90,3 +95,41 @@ def auc_lower(
         return np.logaddexp.reduce(wealths) >= math.log(len(wealths) / delta)
 
     return 1 - last_true(lambda gap: not refuted(1 - gap), 0.0, 1.0)
+
+
+def passing_counts(
+    n: int, risk: float, delta: float, schedule: Callable[[Indices], Floats]
+) -> Floats:
+    """The boundary of an exact sequential binomial test, which spends delta on a schedule.
+
+    For each count of wrong rows from 0 to n, it is the count of right ones that proves the risk.
+    Rows that are each wrong with chance `risk` ever reach such a pair with chance at most delta.
+    `schedule` gives the share of delta that may be spent by each number of rows.
+    """
+    looks = np.unique(
+        np.geomspace(1, n, 1 + int(_LOOKS_PER_NAT * math.log(n))).round().astype(np.intp)
+    )
+    steps = np.diff(looks, prepend=0)
+    kernels = {step: _binomial(step, risk) for step in set(steps.tolist())}
+    needed = np.full(n + 1, np.inf)
+    # The chance of each count of wrong rows from `least` on, with no pass so far.
+    chances, least, spent = np.ones(1), 0, 0.0
+    for rows, step, budget in zip(looks, steps, delta * schedule(looks), strict=True):
+        fewest, kernel = kernels[step]
+        chances, least = np.convolve(chances, kernel), least + fewest
+        below = chances.cumsum()
+        if passes := int(below[:-1].searchsorted(budget - spent, "right")):
+            spent += below[passes - 1]
+            least += passes
+            needed[least - 1] = rows - least + 1
+        chances = chances[passes : np.flatnonzero(chances > _NEGLIGIBLE)[-1] + 1]
+    return np.minimum.accumulate(needed[::-1])[::-1]
+
+
+def _binomial(n: int, p: float) -> tuple[int, Floats]:
+    """The least count that may occur, and the chances from it on."""
+    k = np.arange(n + 1)
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    chances = np.exp(ways + k * math.log(p) + (n - k) * math.log1p(-p))
+    likely = chances > _NEGLIGIBLE
+    return int(likely.argmax()), chances[likely]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from scipy import special
 
-from surefit.bounds._catalogue import RATE, Rule, each, formula
+from surefit.bounds._catalogue import RATE, Domain, each, formula
 from surefit.bounds._tails import invert_binomial, last_true, log_binomial_pmf, log_choose
 from surefit.bounds.holdout import hoeffding
 from surefit.numerics.parameters import require
 
 FINITE_CLASS = "The rows are independent draws, and the list of models was fixed beforehand."
 NO_ERRORS = " The model makes no mistake on them."
-_WEIGHT = Rule("above 0 and at most 1", lambda v: 0 < v <= 1)
+_WEIGHT = Domain("above 0 and at most 1", lambda v: 0 < v <= 1)
 
 
 @formula("guarantee", FINITE_CLASS, "Hoeffding 1963, with a union bound")

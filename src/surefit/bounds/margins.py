@@ -1,13 +1,15 @@
-"""What a wide margin says about capacity and error."""
+"""Bounds from the margin, and from the radius of the smallest sphere around the rows."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from surefit.bounds._catalogue import NOT_NEGATIVE, Rule, each, formula
+from surefit.bounds._catalogue import MATRIX, NOT_NEGATIVE, Domain, each, formula
 from surefit.bounds._tails import invert_kl, log_sauer_shelah, most_hidden_errors
 from surefit.bounds.vc import vc_relative_upper
+from surefit.numerics.arrays import Floats
+from surefit.numerics.errors import InputError
 from surefit.numerics.parameters import require
 
 _FIXED_RULE = "The kernel, C and any scaling were fixed beforehand, and the solution is unique."
@@ -23,7 +25,7 @@ def _squared_ratio(radius: float, half_margin: float) -> float:
     "transductive",
     "The points lie in a ball of this radius.",
     "Hush and Scovel 2001",
-    n_points=Rule("a whole number, 2 or more", lambda v: 2 <= v < math.inf, whole=True),
+    n_points=Domain("a whole number, 2 or more", lambda v: 2 <= v < math.inf, whole=True),
 )
 def simplex_half_margin(n_points: int, radius: float) -> float:
     """The widest half-margin with which so many points can be shattered: a regular simplex's."""
@@ -105,7 +107,7 @@ def xi_alpha_bound(alphas: Sequence[float], slacks: Sequence[float], kernel_rang
     "guarantee",
     _FIXED_KERNEL,
     "Koltchinskii and Panchenko 2002; Bartlett and Mendelson 2002",
-    margins=each(Rule("from -1 to 1", lambda v: abs(v) <= 1 + 1e-9)),
+    margins=each(Domain("from -1 to 1", lambda v: abs(v) <= 1 + 1e-9)),
 )
 def rademacher_margin_upper(margins: Sequence[float], delta: float) -> float:
     """The bound for any SVM, from its margins y f(x) / sqrt((|w|^2 + b^2)(K(x, x) + 1))."""
@@ -137,3 +139,33 @@ def mount_soft_margin_score(n: int, C: float) -> float:
     require(C * n >= 2, "C", C, "at least 2/n")
     w = (C * n / 2) ** (1 / 3)
     return 1 / w + (1 + w * w) / n
+
+
+@formula(
+    "transductive",
+    "The sphere is around these points, and says nothing of others.",
+    "Miao and Liao, section 3.2",
+    kernel_matrix=MATRIX,
+)
+def enclosing_sphere(kernel_matrix: Floats) -> float:
+    """The radius of the smallest sphere around the points in feature space. It never errs low."""
+    from scipy.optimize import nnls  # slow to import, and seldom needed
+
+    K, n = kernel_matrix, len(kernel_matrix)
+    if (
+        K.shape != (n, n)
+        or not np.allclose(K, K.T)
+        or np.linalg.eigvalsh(K)[0] < -1e-8 * np.abs(K).sum()
+    ):
+        raise InputError("kernel_matrix must be square, symmetric and positive semi-definite.")
+    K = K - K.mean(axis=0) - K.mean(axis=1)[:, None] + K.mean()
+    scale = float(K.diagonal().max())
+    if scale <= 0:
+        return 0.0
+    # A heavy penalty stands in for sum(mix) = 1, which makes this a non-negative least squares.
+    penalty = 1e4
+    lower = np.linalg.cholesky(K / scale + penalty + 1e-7 * np.eye(n))
+    target = np.linalg.solve(lower, K.diagonal() / (2 * scale) + penalty)
+    mix = nnls(lower.T, target, maxiter=100 * n)[0]
+    mix /= mix.sum()
+    return math.sqrt(float((K.diagonal() - 2 * K @ mix).max() + mix @ K @ mix))

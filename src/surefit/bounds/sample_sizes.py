@@ -5,7 +5,7 @@ from functools import cache
 
 from scipy import special
 
-from surefit.bounds._catalogue import COUNT, Rule, formula
+from surefit.bounds._catalogue import COUNT, Domain, formula
 from surefit.bounds._tails import binomial_cdf, kl, least_whole
 from surefit.bounds.countable import FINITE_CLASS, NO_ERRORS
 from surefit.bounds.holdout import FRESH_ROWS
@@ -56,9 +56,9 @@ def blumer_sample_size(epsilon: float, delta: float, vc_dim: int) -> int:
     "guarantee",
     "The class's VC dimension is at least vc_dim. This is a lower bound: necessary, never enough.",
     "Ehrenfeucht et al. 1989",
-    epsilon=Rule("above 0 and at most 1/8", lambda v: 0 < v <= 1 / 8),
-    delta=Rule("above 0 and at most 1/4", lambda v: 0 < v <= 1 / 4),
-    vc_dim=Rule("a whole number, 2 or more", lambda v: 2 <= v < math.inf, whole=True),
+    epsilon=Domain("above 0 and at most 1/8", lambda v: 0 < v <= 1 / 8),
+    delta=Domain("above 0 and at most 1/4", lambda v: 0 < v <= 1 / 4),
+    vc_dim=Domain("a whole number, 2 or more", lambda v: 2 <= v < math.inf, whole=True),
 )
 def ehrenfeucht_sample_size(epsilon: float, delta: float, vc_dim: int) -> int:
     """The training rows below which every learner fails on some noise-free problem."""
@@ -113,7 +113,7 @@ def _scan(epsilon: float, delta: float, true_error: float, power: float, stable:
         if not stable and binomial_cdf(allowed(high), low, true_error) < power:
             continue
         if low == high:
-            return low + stable
+            return low + 1 if stable else low
         halves = [(low, (low + high) // 2), ((low + high) // 2 + 1, high)]
         ranges += halves if stable else halves[::-1]
     return 1

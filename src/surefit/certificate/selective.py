@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import betainccinv, log_ndtr, ndtri, rel_entr, softmax
 
 from surefit import bounds
-from surefit.bounds.sequential import passing_counts
+from surefit.bounds.betting import passing_counts
 from surefit.certificate.cuts import ROUNDING, SEARCH_COST, Cut, seeded_by
 from surefit.numerics.arrays import Array, Floats, Indices
 

@@ -14,14 +14,13 @@ _SECTIONS = {
     "countable": "On training rows, by counting",
     "vc": "On training rows, by VC dimension",
     "margins": "By the margin",
-    "sphere": "From a kernel matrix",
     "sample_sizes": "Rows needed",
 }
 
 
 @Parameter(name="*", group=Group("Numbers"))
 @dataclass(frozen=True)
-class Numbers:
+class BoundInputs:
     """The numbers at hand, named as in surefit.bounds.
 
     Args:
@@ -73,7 +72,7 @@ class Numbers:
     power: OptionalShare = None
 
 
-_NONE_GIVEN = Numbers()
+_NONE_GIVEN = BoundInputs()
 
 
 def bound(
@@ -82,7 +81,7 @@ def bound(
     delta: OptionalShare = None,
     explain: Flag = False,
     json: Flag = False,
-    numbers: Numbers = _NONE_GIVEN,
+    numbers: BoundInputs = _NONE_GIVEN,
 ) -> None:
     """Put every bound that applies to some numbers side by side. With none, list them all.
 
@@ -94,8 +93,7 @@ def bound(
         explain: Add what each bound says and assumes, and its source.
         json: Print one JSON object and nothing else.
     """
-    from surefit.bounds._calculator import describe, evaluate
-    from surefit.bounds._catalogue import CATALOGUE
+    from surefit.bounds._catalogue import CATALOGUE, describe, evaluate
     from surefit.numerics.formatting import Passage, as_text
     from surefit.numerics.results import jsonable
 

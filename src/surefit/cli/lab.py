@@ -182,7 +182,7 @@ def shatter(
         json: Print one JSON object and nothing else.
     """
     import surefit.lab as library
-    from surefit.lab.rational import as_points, written
+    from surefit.lab.geometry import as_points, written
     from surefit.lab.shattering import signs
 
     if points is not None and size is not None:
@@ -203,21 +203,22 @@ def shatter(
     with console.working("Shattering"):
         result = library.shatter(concepts, given, budget=budget)
     rules = {signs(labels): str(concept) for labels, concept in result.concepts.items()}
+    known_size = "infinite" if theory == math.inf else theory
     record: dict[str, Any] = {
         "points": list(map(written, given)),
         "verdict": result.verdict,
         "missing": result.missing and signs(result.missing),
         "concepts": rules,
-        "theory": {"vc_dimension": "infinite" if theory == math.inf else theory},
+        "theory": {"vc_dimension": known_size, "reason": known.reason},
     }
-    record["theory"]["reason"] = known.reason
     blocks: list[Any] = [f"Points: {'  '.join(record['points'])}", str(result)]
     if result.missing is None:
         blocks.append([["labels", "concept"], *map(list, list(rules.items())[:_SHOWN])])
         blocks += filter(None, [_more(len(rules)).strip()])
+    proviso = " with no margin" if half_margin else ""
     blocks.append(
-        f"Known from theory, not computed: the VC dimension{' with no margin' * bool(half_margin)} "
-        f"is {record['theory']['vc_dimension']}, because {known.reason}."
+        f"Known from theory, not computed: the VC dimension{proviso} "
+        f"is {known_size}, because {known.reason}."
     )
     _answer(json, record, blocks)
 

@@ -56,8 +56,7 @@ def predict(
 
     with ExitStack() as stack:
         with console.working("Predicting"):
-            from surefit.data.csv_output import CsvWriter
-            from surefit.data.outputs import table_writer
+            from surefit.data.outputs import CsvWriter, table_writer
             from surefit.jobs import predict as job
 
             # Standard output too gets all rows or none.

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 
 from surefit.data import numbers, spelling
 from surefit.data.dataset import UNSEEN, Feature
-from surefit.data.dates import WrittenDates, in_format, typed_seconds
-from surefit.data.durations import has_one_colon, read_durations
+from surefit.data.dates import WrittenDates, has_one_colon, in_format, read_durations, typed_seconds
 from surefit.data.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
 from surefit.data.table import Table
 from surefit.data.words import Words
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.formatting import counted, listed, quoted
@@ -120,23 +120,28 @@ def is_declared_missing(spellings: list[str], missing: Sequence[str], edition: i
 
 def cell_error(table: Table, name: str, bad: Array, problem: str, fix: str = "") -> InputError:
     row, others = int(bad.argmax()), int(bad.sum()) - 1
-    value = quoted(table.columns[name][row].as_py())
+    value = table.columns[name][row].as_py()
     more = f" ({counted(others, 'more cell')} like it)" if others else ""
-    fix = fix or f"Correct it, or pass --missing {value} if it means a missing value."
-    return InputError(f"{table.where(row, name)}: {value} {problem}{more}. {fix}")
+    fix = (
+        fix
+        or f"Correct it, or pass {argument('missing', [str(value)])} if it means a missing value."
+    )
+    return InputError(f"{table.where(row, name)}: {quoted(value)} {problem}{more}. {fix}")
 
 
 def stray_text_error(table: Table, name: str, bad: Array, expected: str) -> InputError:
+    value = str(table.columns[name][int(bad.argmax())].as_py())
     fix = (
-        "Correct it; or, when fitting, pass --missing VALUE if it means a missing value, "
-        f"or --categorical {quoted(name)} if the column holds categories."
+        f"Correct it; or, when fitting, pass {argument('missing', [value])} if it means a missing "
+        f"value, or {argument('categorical', [name])} if the column holds categories."
     )
     return cell_error(table, name, bad, f"is not {expected}, as the rest of the column is", fix)
 
 
 def decimal_error(table: Table, name: str, bad: Array) -> InputError:
     problem = "may have a decimal mark or a thousands separator"
-    return cell_error(table, name, bad, problem, "Pass --decimal point or --decimal comma.")
+    fix = f"Pass {argument('decimal', '.')} or {argument('decimal', ',')}."
+    return cell_error(table, name, bad, problem, fix)
 
 
 def _read_numbers(
@@ -259,7 +264,7 @@ def date_order(table: Table, name: str, written: WrittenDates) -> str:
     if failures:
         return "dmy" if failures < 0 else "mdy"
     if (doubtful := np.abs(day_first - month_first) > 0).any():
-        fix = "Pass --dates dmy or --dates mdy."
+        fix = f"Pass {argument('dates', 'dmy')} or {argument('dates', 'mdy')}."
         raise cell_error(table, name, doubtful, "may have the day or the month first", fix)
     return ""
 

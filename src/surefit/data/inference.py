@@ -26,13 +26,12 @@ from surefit.data.columns import (
     read_words,
     stray_text_error,
 )
-from surefit.data.dates import WrittenDates
-from surefit.data.durations import has_one_colon, read_durations
+from surefit.data.dates import WrittenDates, has_one_colon, read_durations
 from surefit.data.identifiers import LEAST_ROWS_TO_JUDGE, identifier_reason
 from surefit.data.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
-from surefit.data.prose import is_prose
 from surefit.data.table import Table
-from surefit.data.words import Words
+from surefit.data.words import Words, is_prose
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import counted, listed, quoted
 from surefit.numerics.results import Record, notice
@@ -46,7 +45,7 @@ _LONGEST_EXACT = 2.0**53  # above it, a float cannot tell whole numbers apart
 
 @dataclass
 class Inference:
-    """One table's columns, as far as the user has not settled them."""
+    """Infers the types of one table's columns, where the user has not given them."""
 
     table: Table
     categorical: Collection[str]
@@ -83,11 +82,11 @@ class Inference:
                 )
             elif reason != "nested":
                 is_wordy = column.kind == "category" and " " in str(self.table.columns[name][0])
+                remedy = argument("text" if is_wordy else "include", [name])
                 self._warn(
                     "identifier_column",
                     f"Column {quoted(name)} was left out: it looks like {reason}, which says "
-                    f"nothing about new rows. Pass --{'text' if is_wordy else 'include'} "
-                    f"{quoted(name)} to use it.",
+                    f"nothing about new rows. Pass {remedy} to use it.",
                 )
             return Column(name, "unused", note=reason), values
         low, high = float(known.min()), float(known.max())
@@ -213,7 +212,7 @@ class Inference:
                 len(set(map(numbers.unit_key, units))) <= 5
                 and np.isnan(read_durations(sample)).any()
             ):
-                bare = " and bare numbers" * bool(written.units.null_count)
+                bare = " and bare numbers" if written.units.null_count else ""
                 self._warn(
                     "mixed_column",
                     f"Column {quoted(name)} was not read as numbers, because it mixes the units "

@@ -1,4 +1,4 @@
-"""Takes the label column out of a table, and refuses one that holds no classes."""
+"""Takes the target out of a table, as classes or as amounts, and refuses one that is neither."""
 
 import re
 import unicodedata
@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from surefit.data import spelling
-from surefit.data.amounts import amounts_in
 from surefit.data.columns import EDITION, is_declared_missing
+from surefit.data.inference import Inference
 from surefit.data.numbers import WrittenNumbers, any_numbers, unit_key
 from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table
-from surefit.numerics.arrays import Array
+from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import MAX_CLASSES, DataWarning, InputError
 from surefit.numerics.formatting import counted, listed, quoted
 from surefit.numerics.results import Record, notice
@@ -26,6 +28,9 @@ _FIRST_ROWS = 5000
 _UNPADDED = re.compile(
     r"[+-]?(?:0|[1-9]\d{0,14})(?:[.,]0{0,2}|\.0{4,}|(?:\.\d+)?e[+-]?\d\d?)?", re.I
 )
+
+# Where these signs lead the amount, a comma parts thousands. Beside € it may be a decimal mark.
+_GROUPED_MONEY = r"^[\s(+-]*(?:US)?[$£¥₹]\s?-?[1-9]\d{0,2}(?:,\d{3})+[\s)]*$"
 
 
 def text_of(table: Table, name: str) -> Array:
@@ -90,7 +95,9 @@ def labelled_rows(
     if table.is_libsvm:
         target, group = SPARSE_LABEL, group or table.match(SPARSE_GROUP)
     elif target is None:
-        raise InputError(f"Name the column to predict with --target. {table.list_columns()}")
+        raise InputError(
+            f"Name the column to predict with {argument('target')}. {table.list_columns()}"
+        )
     target = table.find(target)
     group = group and table.find(group)
     if group == target:
@@ -129,7 +136,7 @@ def labelled_rows(
 
 
 def require_unit(rows: Labelled, unit: str) -> None:
-    """A model's ranges are in the unit that it learnt."""
+    """Refuse a target in another unit than the model predicts."""
     if rows.unit and unit and unit_key(rows.unit) != unit_key(unit):
         raise InputError(
             f"Column {quoted(rows.target)} is in {quoted(rows.unit)}, but the model predicts it in "
@@ -160,8 +167,8 @@ def predictions_in(rows: Labelled, name: str) -> Array:
         raise InputError(
             f"{rows.table.where(int((answers == example).argmax()), name)}: {quoted(example)} "
             f"looks like a score, not like one of the labels {listed(classes)}. If the column "
-            f"holds scores, pass --score {quoted(name)} in place of --predicted. If it "
-            "predicts a number, pass --task regress."
+            f"holds scores, pass {argument('score', name)} in place of {argument('predicted')}. "
+            f"If it predicts a number, pass {argument('task', 'regress')}."
         )
     message = (
         f"Column {quoted(name)} predicts {listed(strange)}, which no row has as its label "
@@ -186,7 +193,8 @@ def _subgroups(table: Table, name: str) -> Array:
     values = respelled(values, sorted(set(values)), merge=True)
     if len(set(values)) > MAX_CLASSES:
         raise InputError(
-            f"--by needs a column of at most {MAX_CLASSES} values; {quoted(name)} has more."
+            f"{argument('by')} needs a column of at most {MAX_CLASSES} values; "
+            f"{quoted(name)} has more."
         )
     return np.where(values == "", "(missing)", values)
 
@@ -214,7 +222,7 @@ def _doubtful_classes(classes: list[str]) -> list[Record]:
         if spelling.fold(label) in spelling.MISSING and not spelling.na_is_a_code(classes):
             message = (
                 f"{quoted(label)} was read as a class. "
-                f"If it means that the label is missing, pass --missing {quoted(label)}."
+                f"If it means that the label is missing, pass {argument('missing', [label])}."
             )
             notices.append(notice("doubtful_label", message))
     keys = Counter(map(_loose_key, classes))
@@ -228,7 +236,10 @@ def _doubtful_classes(classes: list[str]) -> list[Record]:
 
 
 def _holds_amounts(table: Table, name: str, missing: Sequence[str]) -> bool:
-    """Just those numbers that would make poor classes. The first rows often settle it."""
+    """Whether the column holds numbers that would make poor classes.
+
+    The first rows often settle it.
+    """
     for part in (table.take(np.arange(min(len(table), _FIRST_ROWS))), table):
         labels = _labels_of(part, name, missing)
         classes = pa.array(sorted(set(labels) - {""}), pa.large_string())
@@ -264,3 +275,36 @@ def require_classes(labels: Array, name: str) -> None:
 
 def is_yes(label: Any) -> bool:
     return spelling.truth(str(label)) == "1"
+
+
+def amounts_in(
+    table: Table, name: str, missing: Sequence[str] = (), decimal: str | None = None
+) -> tuple[Floats, str]:
+    """A column's numbers, with NaN where a cell is empty, and their unit if they have one."""
+    cells = table.columns[name]
+    if not decimal and spelling.is_text(cells) and table.separator != ";":
+        marked = spelling.as_text(cells).filter(pc.match_substring(spelling.as_text(cells), ","))
+        decimal = (
+            "."
+            if pc.all(pc.match_substring_regex(marked, _GROUPED_MONEY), min_count=1).as_py()
+            else None
+        )
+    try:
+        column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
+    except InputError as error:  # its advice is for a column to learn from
+        advice = argument("categorical", [name]), argument("task", "classify")
+        raise InputError(str(error).replace(*advice)) from None
+    if column.kind == "date":
+        raise InputError(
+            f"Column {quoted(name)} holds dates. Give it as a number, such as days since a start."
+        )
+    return values, column.unit
+
+
+def filled_amounts_in(
+    table: Table, name: str, missing: Sequence[str] = (), decimal: str | None = None
+) -> Floats:
+    values, _ = amounts_in(table, name, missing, decimal)
+    if (gaps := np.isnan(values)).any():
+        raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
+    return values

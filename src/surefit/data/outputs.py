@@ -1,5 +1,8 @@
 """Writes named columns as CSV, a workbook or Parquet. In each, text stays text."""
 
+import csv
+import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,15 +13,18 @@ from typing import IO, Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from surefit.data.csv_output import CsvWriter
+from surefit.numerics.arguments import argument
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import replacing
-from surefit.numerics.formatting import quoted
-from surefit.numerics.results import Record
+from surefit.numerics.formatting import counted, quoted
+from surefit.numerics.results import Record, notice
 
 Columns = Mapping[str, Sequence[Any]]  # of text, numbers or booleans; None is an empty cell
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].")
+_NUMBER = re.compile(r"\s*[+-](?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?%?\s*")
 
 
 class Writer(Protocol):
@@ -145,3 +151,45 @@ class _SheetWriter:
 
     def warnings(self) -> list[Record]:
         return []
+
+
+class CsvWriter:
+    """Writes CSV, and escapes the cells that a spreadsheet would run as formulas."""
+
+    def __init__(self, stream: IO[bytes], escape: bool = True, separator: str = ",") -> None:
+        self._stream, self._escape, self._separator = stream, escape, separator
+        self._has_header = False
+        self._escaped, self._example = 0, ""
+
+    def write(self, columns: Columns) -> None:
+        rows = list(zip(*(map(self._safe, cells) for cells in columns.values()), strict=True))
+        if not self._has_header:
+            rows.insert(0, tuple(map(self._safe, columns)))
+            self._has_header = True
+        text = io.StringIO()
+        # Before Python 3.13, a lone carriage return is quoted only if it is in the line ending.
+        has_return = any(isinstance(cell, str) and "\r" in cell for row in rows for cell in row)
+        quoting: Any = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
+        csv.writer(text, delimiter=self._separator, lineterminator="\n", quoting=quoting).writerows(
+            rows
+        )
+        self._stream.write(text.getvalue().encode(errors="backslashreplace"))
+
+    def warnings(self) -> list[Record]:
+        message = (
+            f"Put ' before {counted(self._escaped, 'cell')}, such as {quoted(self._example)}, that "
+            f"a spreadsheet would run as a formula. Pass {argument('escape', False)} to write them "
+            "as they are."
+        )
+        return [notice("escaped_formula", message)] if self._escaped else []
+
+    def _safe(self, cell: Any) -> Any:
+        if (
+            self._escape
+            and isinstance(cell, str)
+            and _FORMULA.match(cell)
+            and not _NUMBER.fullmatch(cell)
+        ):
+            self._escaped, self._example = self._escaped + 1, self._example or cell
+            return f"'{cell}"
+        return cell

@@ -10,9 +10,9 @@ import numpy as np
 from surefit.data import spelling
 from surefit.data.columns import read_words
 from surefit.data.inference import Inference
-from surefit.data.near_duplicates import near_duplicate_keys
 from surefit.data.table import as_table
 from surefit.data.untyped import RawColumn
+from surefit.data.words import near_duplicate_keys
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import DataWarning, InputError
 

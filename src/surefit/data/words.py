@@ -1,19 +1,22 @@
-"""Texts as sequences of words, in any script, and which of them are near-identical."""
+"""Free text: which columns hold it, its words in any script, and its near-duplicates."""
 
+import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from surefit.data.frames import text_code
 from surefit.data.spelling import text_array
-from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
 
 MOST_CHARACTERS = 10_000  # of a cell; the rest is not read
 # Chinese and Japanese have no spaces, and each sign counts as a word. Thai and its like come in
@@ -26,6 +29,32 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _BANDS, _BAND = 12, 3  # of MinHash values
 _ALIKE = 0.6  # the share of their words and word pairs that near-identical texts have in common
 _LEAST_WORDS = 6  # shorter texts are alike by chance
+
+# For near-duplicates.
+_RARE = 16  # the most texts that a rare pair of words occurs in
+_LEAST_SHARED = 5
+_LEAST_SHARE = 0.25
+_SURELY_SHARED = 12
+_MANY = 0.35
+_BLOCK = 2000
+
+# For telling free text from names.
+_SAMPLE = 300
+_LEAST_SINGLES = 20
+_UNSPACED = {  # and the signs in a typical word
+    re.compile("[\u3040-\u30ff\u3400-\u9fff]"): 2.0,  # Chinese, Japanese
+    re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]"): 5.0,  # Thai to Tibetan, Burmese, Khmer
+}
+_PERSONAL = re.compile(
+    r"(?:\b|full|first|last|sur|user|nach|vor)(?:name|naam|nom|nombre|nome|имя|фио)$"
+    r"|(?:address|adresse|direcci[oó]n|street|author|\bby|姓名|氏名|名前|地址|住所|이름|ชื่อ)$"
+    r"|\b(?:customer|client|patient|person|contact|owner|employee|passenger|user|reviewer)$"
+)
+_WRITTEN = re.compile(
+    r"text|comm?ent(?!er)|komment|review|title|headline|subject|descri|note|remark|feedback|"
+    r"message|query|summary|reason|answer"
+)
+_NAMES_A_THING = re.compile(r"(?:product|item|job) ?name")
 
 
 class Spellings(list[str]):
@@ -157,3 +186,87 @@ def _originals(sets: csr_array) -> Indices:
 def _mixed(bits: Array) -> Array:
     bits = (bits ^ (bits >> np.uint64(31))) * _MIX
     return bits ^ (bits >> np.uint64(29))
+
+
+def near_duplicate_keys(words: Words) -> Floats:
+    """One key for texts that are near-identical, or share many pairs of words that few others have.
+
+    Texts on one subject, or from one template, share only common pairs.
+    """
+    keys, n = words.near_keys(), words.size
+    levels = numbered(keys)
+    firsts = first_rows(levels)
+    starts, ends = _links(_pairs(words)[firsts])
+    links = csr_array((np.ones(len(starts)), (firsts[starts], firsts[ends])), (n, n))
+    cases = connected_components(links, directed=False)[1][firsts[levels]]
+    return keys[first_rows(cases)[cases]]
+
+
+def _pairs(words: Words) -> csr_array:
+    within = np.diff(words.rows) == 0
+    pairs = numbered((words.codes[:-1] * np.int64(len(words.spellings)) + words.codes[1:])[within])
+    return tally(words.rows[1:][within], pairs, (words.size, pairs.max(initial=0) + 1))
+
+
+def _links(pairs: csr_array) -> tuple[Indices, Indices]:
+    """Rare pairs keep the product sparse, and so the work linear."""
+    texts = np.bincount(pairs.indices, minlength=pairs.shape[1])[pairs.indices]
+    pairs.data = (texts <= _RARE).astype(np.float32)
+    sizes = pairs.sum(axis=1)
+    pairs.data *= texts > 1
+    pairs.eliminate_zeros()
+    others, found = pairs.T.tocsr(), []
+    for start in range(0, len(sizes), _BLOCK):
+        shared = (pairs[start : start + _BLOCK] @ others).tocoo()
+        ends = np.array([shared.row + start, shared.col])
+        least = np.maximum(_LEAST_SHARE * sizes[ends].max(axis=0), _LEAST_SHARED)
+        found.append(
+            np.vstack([ends, shared.data])[:, (shared.data >= least) & (ends[0] != ends[1])]
+        )
+    starts, ends, counts = np.hstack(found).astype(np.intp)
+    # Short texts are often alike by chance, but then only a few of them are.
+    sure = counts >= (0 if len(np.unique(starts)) > _MANY * len(sizes) else _SURELY_SHARED)
+    return starts[sure], ends[sure]
+
+
+def is_prose(name: str, sizes: Mapping[str, int]) -> bool:
+    """Whether a column holds free text, and not names, addresses or codes.
+
+    `sizes` counts the rows of each distinct cell. A few stock answers may fill most of them.
+    """
+    singles = [text for text, size in sizes.items() if size == 1]
+    name = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().casefold()
+    is_personal = _PERSONAL.search(name)
+    named_as_text = _NAMES_A_THING.search(name) or (_WRITTEN.search(name) and not is_personal)
+    if len(singles) < max(_LEAST_SINGLES, sum(sizes.values()) / 20):
+        singles = list(sizes)  # copied rows leave no text single, but labels are not this long
+        if len(singles) < 5 * _LEAST_SINGLES or _word_statistics(singles)[0] < (
+            4 if named_as_text else 8
+        ):
+            return False
+    length, plain = _word_statistics(singles)
+    if named_as_text:  # titles that mostly repeat are better as categories
+        return length >= (2 if plain >= 0.4 or 2 * len(singles) > sum(sizes.values()) else 7)
+    if is_personal:
+        return length >= 12
+    return length >= 7 or (length >= 2.5 and plain >= 0.4)
+
+
+def _word_statistics(texts: list[str]) -> tuple[float, float]:
+    """The mean number of words, and the share of them that are not written as names are."""
+    words, plain = [], 0.0
+    for text in islice(sorted(texts), 0, None, 1 + len(texts) // _SAMPLE):
+        text, count = text[:300], 0.0
+        for signs, length in _UNSPACED.items():
+            text, found = signs.subn(" ", text)
+            count += found / length
+        runs = [run for run in text.split() if re.search(r"[^\W\d_]", run) and not _is_code(run)]
+        # A script with no capitals hides its names, so only length counts in it.
+        uncased = count + sum(run.lower() == run.upper() for run in runs)
+        plain += sum(run.islower() for run in runs) + (uncased if uncased >= 4 else 0)
+        words.append(count + len(runs))
+    return float(np.mean(words)), plain / max(sum(words), 1)
+
+
+def _is_code(run: str) -> bool:
+    return bool(re.search(r"\d|.@|://", run))

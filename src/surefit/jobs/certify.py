@@ -20,11 +20,11 @@ from surefit.certificate.scoring import Scores
 from surefit.certificate.statements import Draft, Terms
 from surefit.certificate.views import Anatomy
 from surefit.certificate.wild_values import wild_notices
-from surefit.data.amounts import filled_amounts_in
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_amounts
 from surefit.data.labels import (
     Labelled,
+    filled_amounts_in,
     is_yes,
     labelled_rows,
     predictions_in,

@@ -1,24 +1,30 @@
 """VC theory by computation: set systems, concept classes, margins and the classic experiments."""
 
-from surefit.lab.arithmetic_classes import Parities, PrimeMultiples, Sines
-from surefit.lab.axis_classes import Intervals, Rectangles, Stumps, Thresholds
+from surefit.lab.classes import (
+    Intervals,
+    Parities,
+    PrimeMultiples,
+    Rectangles,
+    Sines,
+    Stumps,
+    Thresholds,
+)
 from surefit.lab.concepts import ConceptClass, UndecidedError
-from surefit.lab.dimension import vc_dimension
+from surefit.lab.dimension import Between, Exact, growth_function, vc_dimension
 from surefit.lab.experiments import EXPERIMENTS, run
 from surefit.lab.experiments.outcome import Outcome
-from surefit.lab.fitted import Fitted, search_dimension
-from surefit.lab.growth import growth_function
-from surefit.lab.linear_classes import ConvexPolygons, Hyperplanes, Polynomials
-from surefit.lab.margins import (
+from surefit.lab.hyperplanes import (
+    ConvexPolygons,
+    Hyperplanes,
+    Polynomials,
     WideMargins,
     fat_shatter,
     hull_distance,
     regular_simplex,
     shattering_margin,
 )
-from surefit.lab.results import Between, Exact
 from surefit.lab.set_systems import SetSystem
-from surefit.lab.shattering import Shattering, shatter, traces
+from surefit.lab.shattering import Fitted, Shattering, search_dimension, shatter, traces
 
 __all__ = [
     "EXPERIMENTS",

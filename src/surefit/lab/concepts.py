@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from typing import Any, Protocol
 
-from surefit.lab.rational import Point, as_point
-from surefit.lab.results import require_count
+from surefit.lab.geometry import Point, as_point
 from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import is_whole, require
 
 
 class UndecidedError(Exception):
@@ -38,8 +38,8 @@ class Concept:
         return self.rule
 
 
-Rule = tuple[str, Callable[[Point], bool]]
-NOTHING: Rule = ("the empty set", lambda _: False)
+Hypothesis = tuple[str, Callable[[Point], bool]]  # its formula, and its function
+NOTHING: Hypothesis = ("the empty set", lambda _: False)
 
 
 class KnownClass(ABC):
@@ -47,6 +47,9 @@ class KnownClass(ABC):
 
     dim: int = 1
     reason: str  # why `known_dimension` is right
+
+    def __post_init__(self) -> None:
+        require_count("dim", self.dim)
 
     @property
     @abstractmethod
@@ -82,7 +85,7 @@ class KnownClass(ABC):
         """A shattered set: of `size` points or more, or else a largest one."""
 
     @abstractmethod
-    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None: ...
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Hypothesis | None: ...
 
 
 def split(points: Sequence[Point], labels: Sequence[bool]) -> tuple[list[Point], list[Point]]:
@@ -99,3 +102,7 @@ def unit_vectors(dim: int, length: int = 1) -> Iterator[tuple[int, ...]]:
 
 def variable(axis: int, dim: int) -> str:
     return "x" if dim == 1 else f"x{axis + 1}"
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    require(is_whole(value) and value >= least, name, value, f"a whole number, {least} or more")

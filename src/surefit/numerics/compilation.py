@@ -49,11 +49,6 @@ def vectorised(function: Function) -> Function:
     return _jit(function, fastmath=_VECTOR_MATH)
 
 
-def fused(function: Function) -> Function:
-    """Like `compiled`, but free to fuse a multiplication with an addition."""
-    return _jit(function, fastmath=_FUSED_MATH)
-
-
 def lean(function: Function) -> Function:
     """Like `compiled`, in half the time, for code that neither makes nor returns an array."""
     return _jit(function, _nrt=False)
@@ -113,7 +108,7 @@ def inner(function: Function, math: set[str] | None = None) -> Function:
 
 
 def inner_fused(function: Function) -> Function:
-    """Like `inner`, with the arithmetic of `fused`."""
+    """Like `inner`, but free to fuse a multiplication with an addition."""
     return inner(function, _FUSED_MATH)
 
 

@@ -15,8 +15,8 @@ from surefit.certificate.ranges import RangeRule
 from surefit.certificate.statements import Terms
 from surefit.certificate.views import Anatomy
 from surefit.certificate.wild_values import wild_notices
-from surefit.data.amounts import filled_amounts_in
 from surefit.data.frames import as_amounts
+from surefit.data.labels import filled_amounts_in
 from surefit.data.table import as_table
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats

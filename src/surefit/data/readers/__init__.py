@@ -6,13 +6,14 @@ from itertools import chain, islice
 
 from surefit.data.readers.arff import is_arff, read_arff
 from surefit.data.readers.delimited import read_delimited
+from surefit.data.readers.grid import ReadOptions
 from surefit.data.readers.libsvm import is_libsvm, read_libsvm
-from surefit.data.readers.options import ReadOptions
 from surefit.data.readers.parquet import read_parquet
 from surefit.data.readers.streams import open_bytes, peek, text_lines
 from surefit.data.readers.totals import without_totals
 from surefit.data.readers.workbook import read_workbook
 from surefit.data.table import Table, concatenate
+from surefit.numerics.arguments import argument
 from surefit.numerics.errors import MAX_CELLS, InputError
 from surefit.numerics.formatting import printable
 
@@ -30,7 +31,7 @@ def read_parts(path: str, options: ReadOptions) -> Iterator[Table]:
             yield from without_totals(read_workbook(stream, source, options))
         elif options.sheet is not None:
             raise InputError(
-                f"{source} is no xlsx workbook, so it has no sheets. Leave out --sheet."
+                f"{source} is no xlsx workbook, so it has no sheets. Leave out {argument('sheet')}."
             )
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError(f"{source} is an old or locked Excel file. Save it as xlsx or CSV.")

@@ -12,8 +12,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from surefit.data.numbers import PLAIN_NUMBER
-from surefit.data.readers.headers import column_names
-from surefit.data.readers.options import CHUNK_CELLS, ReadOptions
+from surefit.data.readers.grid import CHUNK_CELLS, ReadOptions, column_names
 from surefit.data.spelling import fold, text_array, tidy
 from surefit.data.table import SPARSE_WIDTH, Table
 from surefit.numerics.arrays import Indices

@@ -12,9 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from surefit.data.readers.grid import tables_from_rows
-from surefit.data.readers.headers import HEAD_ROWS, Row
-from surefit.data.readers.options import ReadOptions
+from surefit.data.readers.grid import HEAD_ROWS, ReadOptions, Row, tables_from_rows
 from surefit.data.table import Table
 from surefit.numerics.errors import MAX_CELL_CHARACTERS, InputError
 
@@ -182,7 +180,8 @@ def _evidence(head: list[str], separator: str) -> tuple[int, int]:
     with suppress(csv.Error):
         lines = (re.sub(r'\\"(?![,;\t|\r\n])', "", line) for line in head)  # escaped quotes
         for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            found += [len(cells)] * any(cells)
+            if any(cells):
+                found.append(len(cells))
     if found[1:] and found[0] + 1 == found[1]:  # R writes no name for the column of row names
         found[0] += 1
     widths = Counter(found)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from surefit.data.numbers import PLAIN_NUMBER
-from surefit.data.readers.options import CHUNK_CELLS
+from surefit.data.readers.grid import CHUNK_CELLS
 from surefit.data.spelling import text_array
 from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, SPARSE_WIDTH, Table
 from surefit.numerics.errors import InputError

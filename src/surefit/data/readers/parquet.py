@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.data.readers.headers import column_names
-from surefit.data.readers.options import CHUNK_CELLS
+from surefit.data.readers.grid import CHUNK_CELLS, column_names
 from surefit.data.readers.streams import damaged
 from surefit.data.table import Table, plain_cells
 from surefit.numerics import errors

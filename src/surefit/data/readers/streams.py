@@ -17,6 +17,7 @@ from charset_normalizer import from_bytes
 from xopen import xopen
 
 from surefit.numerics import errors
+from surefit.numerics.arguments import argument
 from surefit.numerics.errors import DataWarning, InputError, check_unpacked_size
 
 ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED)  # zipfile unpacks the others without any bound
@@ -109,7 +110,7 @@ def _blocks_of_lines(stream: IO[bytes], source: str, encoding: str | None) -> It
     except UnicodeError:
         raise InputError(
             f"{source} is not valid {encoding.replace('_', '-')} text. Save it as UTF-8, or pass "
-            "--encoding."
+            f"{argument('encoding')}."
         ) from None
 
 
@@ -117,7 +118,10 @@ def _encoding_of(stream: IO[bytes], source: str) -> str:
     blocks = (b for i, b in enumerate(_whole_characters(stream)) if i == 0 or not b.isascii())
     encoding = max(map(_first_fit, blocks), key=_ENCODINGS.index, default="utf_8")
     if encoding == "cp1252":
-        message = f"{source} is not UTF-8, and was read as Windows-1252. If not, pass --encoding."
+        message = (
+            f"{source} is not UTF-8, and was read as Windows-1252. "
+            f"If not, pass {argument('encoding')}."
+        )
         warnings.warn(message, DataWarning, 2)
     return encoding
 

@@ -53,29 +53,32 @@ def _totals(table: Table, whole: bool) -> list[int]:
     n, columns = len(table), list(table.columns.values())
     if n <= _LEAST_ROWS:
         return []
-    says_so = np.zeros(n, bool)
+    labelled = np.zeros(n, bool)
     for cells in islice(filter(spelling.is_text, columns), 3):
         spellings, codes = spelling.distinct(cells.slice(0 if whole else max(n - _LAST_ROWS, 0)))
         found = spelling.flags(pc.match_substring_regex(spelling.text_array(spellings), _WORDS))
-        says_so[n - len(codes) :] |= found[codes]
-    if says_so.sum() > n / 2:
-        says_so[:] = False
+        labelled[n - len(codes) :] |= found[codes]
+    if labelled.sum() > n / 2:
+        labelled[:] = False
     columns = columns[:_MOST_COLUMNS]
     ends = np.array([any_numbers(cells.slice(max(n - 50, 0))) for cells in columns]).T
     rims = ends[-1:]
     if whole:
         rims = np.vstack([ends[-_LAST_ROWS:], [any_numbers(c.slice(0, 1))[0] for c in columns]])
-    if not says_so.any() and not _towers(rims, ends[: -min(len(rims), n // 2)]).any():
+    if (
+        not labelled.any()
+        and not _is_twice_the_largest(rims, ends[: -min(len(rims), n // 2)]).any()
+    ):
         return []
 
     numeric = [cells for cells, end in zip(columns, ends.T, strict=True) if np.isfinite(end).any()]
     values = np.array([any_numbers(cells) for cells in numeric]).reshape(-1, n).T
-    end = _footer_start(values, says_so)
-    totals = _lone_totals(values[:end], says_so[:end])
+    end = _footer_start(values, labelled)
+    totals = _lone_totals(values[:end], labelled[:end])
     return [*totals, *range(end, n)]
 
 
-def _footer_start(values: Floats, says_so: Array) -> int:
+def _footer_start(values: Floats, labelled: Array) -> int:
     """Where a block of statistics begins. A sum or a named mean must be among them."""
     for start in range(max(len(values) - _LAST_ROWS, 2 * _LEAST_ROWS), len(values)):
         body, block = values[:start], values[start:, None]
@@ -84,41 +87,42 @@ def _footer_start(values: Floats, says_so: Array) -> int:
             rounded = np.any([block == figures.round(places) for places in range(3)], axis=0)
         fits = np.all(_agrees(block, figures) | rounded | np.isnan(block), axis=2)
         fits &= np.isfinite(block).any(axis=2)
-        sums, means = fits[:, 0] & _towers(block[:, 0], body).any(axis=1), fits[:, 1]
-        sure = sums | (means & says_so[start:] & (not says_so[:start].any()))
+        sums, means = fits[:, 0] & _is_twice_the_largest(block[:, 0], body).any(axis=1), fits[:, 1]
+        sure = sums | (means & labelled[start:] & (not labelled[:start].any()))
         # Real rows often equal a minimum or a median, so those cannot lead the block.
-        if fits.any(axis=1).all() and sure.any() and (sure[0] or says_so[start] or fits[0, 2]):
+        if fits.any(axis=1).all() and sure.any() and (sure[0] or labelled[start] or fits[0, 2]):
             return start
     return len(values)
 
 
-def _lone_totals(values: Floats, says_so: Array) -> list[int]:
+def _lone_totals(values: Floats, labelled: Array) -> list[int]:
     """A row is a total if it says so and a figure agrees, or if most of its figures agree."""
     n = len(values)
-    others = values[1:-1][~says_so[1:-1]]
-    sums, means = _sums_and_means(values[~says_so])
+    others = values[1:-1][~labelled[1:-1]]
+    sums, means = _sums_and_means(values[~labelled])
     totals: list[int] = []
-    for row in sorted({0, *np.flatnonzero(says_so).tolist(), n - 1}):
+    for row in sorted({0, *np.flatnonzero(labelled).tolist(), n - 1}):
         cells, section = values[row], values[max([*totals, row - 10_000, -1]) + 1 : row]
-        if not says_so[row]:
-            total, mean = _sums_and_means(values[~says_so & (np.arange(n) != row)])
+        if not labelled[row]:
+            total, mean = _sums_and_means(values[~labelled & (np.arange(n) != row)])
             agreeing = _agrees(cells, total) | _agrees(cells, mean)
             is_total = (
                 len(others) >= 2 * _LEAST_ROWS - 1
-                and (_agrees(cells, total) & _towers(cells, others)).any()
+                and (_agrees(cells, total) & _is_twice_the_largest(cells, others)).any()
                 and 2 * agreeing.sum() >= np.isfinite(cells).sum()
             )
-        elif row >= n - _LAST_ROWS and not says_so[: n - _LAST_ROWS].any():
+        elif row >= n - _LAST_ROWS and not labelled[: n - _LAST_ROWS].any():
             is_total = (
-                _towers(cells, others).any()
+                _is_twice_the_largest(cells, others).any()
                 or _mostly(_agrees(cells, sums) | _agrees(cells, means), cells)
                 or (np.isfinite(others).any() and not np.isfinite(cells).any())
             )
         else:
-            is_total = (_agrees(cells, sums) & _towers(cells, others)).any() or (
+            is_total = (_agrees(cells, sums) & _is_twice_the_largest(cells, others)).any() or (
                 len(section) > 1 and _mostly(_agrees(cells, _sums_and_means(section)[0]), cells, 1)
             )
-        totals += [row] * bool(is_total)
+        if is_total:
+            totals.append(row)
     return totals
 
 
@@ -137,6 +141,6 @@ def _mostly(agreeing: Array, cells: Floats, share: float = 0.5) -> bool:
     return bool(agreeing.sum() >= max(share * np.count_nonzero(np.nan_to_num(cells)), 1))
 
 
-def _towers(cells: Floats, others: Floats) -> Array:
+def _is_twice_the_largest(cells: Floats, others: Floats) -> Array:
     largest = np.fmax.reduce(np.abs(others), axis=0, initial=0)
     return (np.abs(cells) / 2 > largest) & (largest > 0)

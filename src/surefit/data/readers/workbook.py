@@ -12,12 +12,11 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 from xml.etree import ElementTree
 
-from surefit.data.readers.grid import tables_from_rows
-from surefit.data.readers.headers import HEAD_ROWS, filled, find_header
-from surefit.data.readers.options import ReadOptions
+from surefit.data.readers.grid import HEAD_ROWS, ReadOptions, filled, find_header, tables_from_rows
 from surefit.data.readers.streams import ZIP_METHODS, damaged
 from surefit.data.spelling import fold
 from surefit.data.table import Table
+from surefit.numerics.arguments import argument
 from surefit.numerics.errors import DataWarning, InputError, check_unpacked_size
 from surefit.numerics.formatting import counted, listed, quoted
 
@@ -116,7 +115,7 @@ def read_workbook(stream: IO[bytes], source: str, options: ReadOptions) -> Itera
     )
     if len(chosen) > 1:
         names = listed(sheet.name for sheet in chosen)
-        raise InputError(f"{source} has the sheets {names}. Pick one with --sheet.")
+        raise InputError(f"{source} has the sheets {names}. Pick one with {argument('sheet')}.")
     sheet, rows = chosen[0], loaded[chosen[0].name]
     for other in too_wide:
         message = f"{other.refusal(source)} Sheet {quoted(sheet.name)} was read."

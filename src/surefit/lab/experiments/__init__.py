@@ -1,12 +1,12 @@
-"""The classic experiments. Each is a module with a `run(rng)`, imported when it is asked for."""
+"""The classic experiments. Each is a function of a random generator."""
 
 from importlib import import_module
 from types import MappingProxyType
 
 import numpy as np
 
+from surefit.lab.concepts import require_count
 from surefit.lab.experiments.outcome import Outcome
-from surefit.lab.results import require_count
 from surefit.numerics.parameters import require_choice
 from surefit.numerics.progress import announce
 
@@ -24,6 +24,11 @@ EXPERIMENTS = MappingProxyType(
         "margin-dimension": "The margin bound on VC dimension, against search",
     }
 )
+_MODULES = {
+    **dict.fromkeys(("tree-size", "poly-degree", "rbf-cost"), "model_selection"),
+    **dict.fromkeys(("spirals", "working-set", "soft-margin", "margin-dimension"), "margins"),
+    **dict.fromkeys(("growth", "sample-size", "selection"), "generalisation"),
+}
 
 
 def run(name: str, seed: int = 0) -> Outcome:
@@ -31,5 +36,6 @@ def run(name: str, seed: int = 0) -> Outcome:
     require_choice("name", name, EXPERIMENTS)
     require_count("seed", seed, least=0)
     announce(f"Running {name}")
-    module = import_module(f"{__name__}.{name.replace('-', '_')}")
-    return Outcome(name, EXPERIMENTS[name], int(seed), *module.run(np.random.default_rng(seed)))
+    module = import_module(f"{__name__}.{_MODULES[name]}")  # late, as the learners are slow to load
+    experiment = getattr(module, name.replace("-", "_"))
+    return Outcome(name, EXPERIMENTS[name], int(seed), *experiment(np.random.default_rng(seed)))

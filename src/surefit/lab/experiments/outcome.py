@@ -1,4 +1,4 @@
-"""What an experiment gives: claims beside measurements, tables of numbers, and a figure."""
+"""What an experiment gives (claims, tables and a figure), and the helpers that make it."""
 
 import os
 import textwrap
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from surefit.data.csv_output import CsvWriter
+from surefit.data.outputs import CsvWriter
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Table = dict[str, list[Any]]
+Columns = dict[str, list[Any]]
 
 _STYLE: Any = {
     "axes.spines.top": False,
@@ -27,8 +28,11 @@ _STYLE: Any = {
     "lines.markersize": 4,
 }
 
+DELTA = 0.05
+BLUE, ORANGE = "tab:blue", "tab:orange"
 
-class Finding(NamedTuple):
+
+class Replication(NamedTuple):
     claim: str
     source: str
     measured: str
@@ -36,25 +40,25 @@ class Finding(NamedTuple):
     why_not: str | None
 
 
-def finding(claim: str, source: str, measured: str, holds: Any, why_not: str) -> Finding:
-    """The measurement alone decides. The explanation is kept only if it goes against the claim."""
-    return Finding(claim, source, measured, bool(holds), None if holds else why_not)
+def replication(claim: str, source: str, measured: str, holds: Any, why_not: str) -> Replication:
+    """A claim beside its measurement. `why_not` is kept only if the claim does not hold."""
+    return Replication(claim, source, measured, bool(holds), None if holds else why_not)
 
 
 class Measurements(NamedTuple):
     method: str
-    findings: list[Finding]
-    tables: dict[str, Table]
+    findings: list[Replication]
+    tables: dict[str, Columns]
     draw: Callable[["Figure"], None]
 
 
-def table(rows: Iterable[Mapping[str, Any]]) -> Table:
+def table(rows: Iterable[Mapping[str, Any]]) -> Columns:
     """Rows as columns of plain values."""
     listed = list(rows)
     return {name: np.array([row[name] for row in listed]).tolist() for name in listed[0]}
 
 
-def mean_table(runs: Iterable[Table]) -> Table:
+def mean_table(runs: Iterable[Columns]) -> Columns:
     """The mean of each cell. The first column names the rows, and the shortest run ends them."""
     listed = list(runs)
     key, *names = listed[0]
@@ -80,8 +84,8 @@ class Outcome:
     title: str
     seed: int
     method: str
-    findings: list[Finding]
-    tables: dict[str, Table] = field(repr=False)
+    findings: list[Replication]
+    tables: dict[str, Columns] = field(repr=False)
     _draw: Callable[["Figure"], None] = field(repr=False, compare=False)
 
     def figure(self) -> "Figure":
@@ -135,3 +139,30 @@ def make_folder(folder: str | os.PathLike[str]) -> Path:
         reason = error.strerror or error
         raise InputError(f"Cannot make the folder {folder}: {reason}. Choose another.") from error
     return Path(folder)
+
+
+def wave(n: int, rng: np.random.Generator, gap: float = 0.0) -> tuple[Floats, Array]:
+    """Points of the square [-1, 1]^2, labelled by their side of a sine wave."""
+    X = rng.uniform(-1, 1, (2 * n + 100, 2))
+    height = X[:, 1] - 0.5 * np.sin(2 * np.pi * X[:, 0])
+    kept = np.flatnonzero(np.abs(height) >= gap)[:n]
+    return X[kept], height[kept] > 0
+
+
+def flipped(labels: Array, share: float, rng: np.random.Generator) -> Array:
+    return labels ^ (rng.random(len(labels)) < share)
+
+
+def error(model: Any, X: Floats, y: Array) -> float:
+    return float(np.mean(model.predict(X) != y))
+
+
+def mark_least(axes: Any, xs: Any, ys: Any, label: str, color: str) -> None:
+    """A curve with a ring around its least value."""
+    axes.plot(xs, ys, "o-", color=color, label=label, markersize=3)
+    axes.plot(xs[np.argmin(ys)], min(ys), "o", color=color, markersize=11, fillstyle="none")
+
+
+def scatter_classes(axes: Any, X: Floats, y: Array, size: float) -> None:
+    axes.scatter(*X[y].T, s=size, color=BLUE, marker="o")
+    axes.scatter(*X[~y].T, s=size, color=ORANGE, marker="s")

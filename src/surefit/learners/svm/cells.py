@@ -17,8 +17,16 @@ from surefit.learners.svm.kernels import Kernel
 from surefit.learners.svm.machine import Machine
 from surefit.learners.svm.neighbours import nearest, partition, telling_columns
 from surefit.learners.svm.probabilities import Calibration
-from surefit.learners.svm.selection import Part, Point, Search, SearchSpace
-from surefit.learners.svm.training import Effort, Fit, assemble, fit_pairs
+from surefit.learners.svm.training import (
+    Effort,
+    Fit,
+    Point,
+    Search,
+    SearchPart,
+    SearchSpace,
+    assemble,
+    fit_pairs,
+)
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.numerics.arrays import Floats, Indices, members_of
 from surefit.numerics.progress import announce
@@ -124,7 +132,7 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     probes = [probe.sample(4 * ROWS_PER_CENTRE) for probe in probes]
     memory = replace(effort.memory, megabytes=effort.memory.megabytes / n_picks)
     parts = [
-        Part(Gram(probe, space.family, memory, searching=True), replace(space, units=probe))
+        SearchPart(Gram(probe, space.family, memory, searching=True), replace(space, units=probe))
         for probe in probes
     ]
     search = Search(parts, effort.criterion, run)

@@ -11,7 +11,7 @@ from surefit import bounds
 from surefit.learners.svm import scores
 from surefit.learners.svm.gram import Gram, Memory
 from surefit.learners.svm.probabilities import Calibration
-from surefit.learners.svm.solver import Problem, Settings, Solution
+from surefit.learners.svm.solver import PairProblem, PairSolution, Settings
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.numerics.arrays import Floats
 from surefit.numerics.threads import single_threaded_blas
@@ -34,7 +34,7 @@ class Diagnostics(Mapping[str, float]):
     )
 
     def __init__(
-        self, data: TrainingSet, settings: Settings, solutions: list[Solution], megabytes: float
+        self, data: TrainingSet, settings: Settings, solutions: list[PairSolution], megabytes: float
     ) -> None:
         self.data, self._settings, self._solutions = data, settings, solutions
         self._megabytes = megabytes
@@ -136,8 +136,8 @@ class Diagnostics(Mapping[str, float]):
         criterion = scores.CRITERIA[name]
         return criterion.combine(self.data, self._settings, self._measure(criterion.measure))
 
-    def _measure(self, measure: Callable[[Problem, Solution], Any]) -> list[Any]:
+    def _measure(self, measure: Callable[[PairProblem, PairSolution], Any]) -> list[Any]:
         with single_threaded_blas:
             gram = Gram(self.data, self._settings.kernel.name, Memory(self._megabytes))
-            problems = (Problem(gram, i, self._settings) for i in range(len(self._solutions)))
+            problems = (PairProblem(gram, i, self._settings) for i in range(len(self._solutions)))
             return list(map(measure, problems, self._solutions))

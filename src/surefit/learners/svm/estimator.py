@@ -29,8 +29,8 @@ from surefit.learners.svm.machine import Machine
 from surefit.learners.svm.predictor import Duels
 from surefit.learners.svm.probabilities import Calibration
 from surefit.learners.svm.scores import CRITERIA
-from surefit.learners.svm.selection import SearchSpace
 from surefit.learners.svm.solver import LOSSES
+from surefit.learners.svm.training import SearchSpace
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.model.shapley import Contributions
 from surefit.numerics import parameters

@@ -161,13 +161,13 @@ def _sparse_savings(X: Floats, n_classes: int) -> Floats:
     return np.maximum(1 - _SPARSE_COST * shares**2 * n_classes / 2, 0)
 
 
-def _sparse_rows(X: Any, unit: float) -> kernel_rows.SparseRows:
+def _sparse_rows(X: Any, unit: float) -> kernel_rows.SparseFeatures:
     def entries(X: Any) -> tuple[Indices, Indices, Floats]:
         return X.indptr.astype(np.intp), X.indices.astype(np.intp), X.data * unit**-0.5
 
     by_row, by_column = entries(X), entries(X.tocsc())
     norms = np.bincount(by_column[1], by_column[2] ** 2, X.shape[0]).astype(np.float64)
-    return kernel_rows.SparseRows(*by_row, *by_column, norms, np.empty(0))
+    return kernel_rows.SparseFeatures(*by_row, *by_column, norms, np.empty(0))
 
 
 _NO_SPARSE_ROWS = _sparse_rows(csr_array((0, 1)), 1.0)

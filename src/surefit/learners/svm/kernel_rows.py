@@ -20,7 +20,7 @@ _f32 = np.float32
 _LN2 = float(np.log(2.0))
 
 
-class SparseRows(NamedTuple):
+class SparseFeatures(NamedTuple):
     """The columns that are mostly zero, by row and by column. With none, every array is empty."""
 
     row_starts: Indices
@@ -38,7 +38,7 @@ class KernelRows(NamedTuple):
 
     source: Array  # float32 features, one row each; or all squared distances (RBF) or dot products
     has_products: bool  # which of the two that is
-    sparse: SparseRows  # the features that `source` leaves out
+    sparse: SparseFeatures  # the features that `source` leaves out
     gamma: float
     coef0: float
     degree: int  # 0 for RBF
@@ -107,7 +107,7 @@ def _add_product(total: float, p: tuple[float, ...], q: tuple[float, ...], dista
 
 
 @inner
-def _sparse_products(data: SparseRows, row: int, distances: bool, out: Array) -> None:
+def _sparse_products(data: SparseFeatures, row: int, distances: bool, out: Array) -> None:
     row_starts, columns, row_values, column_starts, rows, column_values, norms, dots = data
     for entry in range(row_starts[row], row_starts[row + 1]):
         column, value = columns[entry], row_values[entry]

@@ -1,4 +1,4 @@
-"""Nearest rows, and the columns in which nearness tells of the class."""
+"""Nearest neighbours, the selection of columns for them, and k-means cells."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from surefit.numerics.compilation import compiled
 
 _BLOCK_VALUES = 2**17
 _TREE_ROWS, _PROBES, _REFERENCES, _VOTERS = 60_000, 2000, 20_000, 5
+
+_LLOYD_STEPS, _LLOYD_ROWS_PER_CENTRE = 3, 50
 
 
 def nearest(X: Floats, others: Floats, count: int) -> Indices:
@@ -67,9 +69,6 @@ def telling_columns(X: Floats, codes: Indices, weights: Floats) -> Indices:
         return bool(excess.mean() <= 2 * excess.std() / np.sqrt(n_probes))
 
     return np.sort(ranked[: n_columns if is_as_good(n_columns) else best])
-
-
-_LLOYD_STEPS, _LLOYD_ROWS_PER_CENTRE = 3, 50
 
 
 def partition(X: Floats, n_cells: int, cells_per_row: int) -> tuple[Floats, list[Indices]]:

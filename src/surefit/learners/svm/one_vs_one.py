@@ -1,7 +1,7 @@
 """Fits a run of class pairs in one compiled call.
 
 Most pairs are small, and Python would spend longer on each than the solver does, holding the GIL
-all the while. A pair that needs more than plain SMO is handed on to `Problem`.
+all the while. A pair that needs more than plain SMO is handed on to `PairProblem`.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from surefit.learners.svm import kernel_rows, smo
 from surefit.learners.svm.gram import Gram
-from surefit.learners.svm.solver import Problem, Settings, Solution, patience
+from surefit.learners.svm.solver import PairProblem, PairSolution, Settings, patience
 from surefit.numerics import lapack
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.compilation import compiled_with, inner
@@ -29,7 +29,7 @@ def solve_pairs(
     max_steps: int,
     starts: Sequence[Floats] | None,
     with_spans: bool = False,
-) -> Iterator[tuple[Solution, Floats | None, Problem | None]]:
+) -> Iterator[tuple[PairSolution, Floats | None, PairProblem | None]]:
     """Yield each pair's solution, its leave-one-out residuals if at hand, and its open problem."""
     stop_if_cancelled()
     members = [gram.data.pairs[index] for index in pairs]
@@ -39,12 +39,9 @@ def solve_pairs(
     most = _MOST_ROWS_FOR_SPANS if with_spans else _MOST_ROWS
     if not is_plain or len(gram.data.pairs) == 1 or largest > most:
         for place, index in enumerate(pairs):
-            problem = Problem(gram, index, settings)
-            yield (
-                problem.solve(tolerance, max_steps, starts[place] if starts else None),
-                None,
-                problem,
-            )
+            problem = PairProblem(gram, index, settings)
+            start = starts[place] if starts else None
+            yield problem.solve(tolerance, max_steps, start), None, problem
         return
 
     figures = np.zeros((3, ends[-1]))  # beta, margins and residuals
@@ -67,16 +64,16 @@ def solve_pairs(
         gram.workspace(largest),
         np.empty((5, largest)),
         np.empty(largest, np.intp),
-        gram.buffer("triangle", largest * largest * with_spans, np.float64),
+        gram.buffer("triangle", largest * largest if with_spans else 0, np.float64),
         np.empty(4, np.int32),
     )
     for place, index in enumerate(pairs):
         beta, margins, residuals = figures[:, ends[place] : ends[place + 1]]
         if math.isnan(biases[place]):
-            problem = Problem(gram, index, settings)
+            problem = PairProblem(gram, index, settings)
             yield problem.solve(tolerance, max_steps, beta, steps), None, problem
         else:
-            solution = Solution(beta, biases[place], margins, True, int(taken[place]))
+            solution = PairSolution(beta, biases[place], margins, True, int(taken[place]))
             yield solution, None if math.isnan(residuals[0]) else residuals, None
 
 
@@ -89,7 +86,7 @@ def _left_out_residuals(
     numbers: Array,
     out: Floats,
 ) -> None:
-    """As `spans.left_out_residuals`, for the squared hinge. `out` stays as it is on a failure."""
+    """As `scores.left_out_residuals`, for the squared hinge. `out` stays as it is on a failure."""
     signs, ridge, size = work[0], work[1], len(support)
     matrix = triangle[: size * size].reshape(size, size)
     constant, width = 1.0 * (rows.degree == 0), min(size, 1)

@@ -49,7 +49,7 @@ class Screen:
         return lifted
 
     def clear_winners(self, X: Floats) -> Indices:
-        """For each row, the class that wins all its duels by more than rounding; else -1."""
+        """For each row, the class that wins all its pairs by more than rounding; else -1."""
         winners, space = np.empty(len(X), np.intp), np.empty(_ROWS * _VECTORS, _f32)
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(X), _ROWS):
@@ -60,7 +60,7 @@ class Screen:
                     kernel = np.dot(vectors, rows.T, out=flat.reshape(len(vectors), -1))
                     _exp2(flat)
                     sums[owner] += np.dot(weights, kernel)
-                _judge(sums, self._biases, rows, winners[start : start + _ROWS])
+                _pick_winners(sums, self._biases, rows, winners[start : start + _ROWS])
         return winners
 
 
@@ -97,7 +97,7 @@ def _lead(sums: Array, biases: Floats, row: int, ours: int, theirs: int) -> floa
 
 
 @compiled
-def _judge(sums: Array, biases: Floats, rows: Array, winners: Indices) -> None:
+def _pick_winners(sums: Array, biases: Floats, rows: Array, winners: Indices) -> None:
     last = len(sums) - 1
     for row in range(len(winners)):
         best, length = 0, 1 - rows[row, -2]

@@ -1,16 +1,17 @@
-"""Fits one two-class SVM, by SMO and, where that is quicker, by Newton's method."""
+"""Fits one two-class SVM, by SMO or, where quicker, Newton's method or coordinate descent."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
-from surefit.learners.svm import coordinates, low_rank, newton, smo
+from surefit.learners.svm import newton, smo
 from surefit.learners.svm.gram import MAX_FACTORED_ROWS, Gram, KernelMatrix
 from surefit.learners.svm.kernels import Kernel
-from surefit.numerics.arrays import Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, squared_norms
+from surefit.numerics.compilation import vectorised
 from surefit.numerics.errors import InputError
 from surefit.numerics.threads import stop_if_cancelled
 
@@ -21,6 +22,10 @@ _MOST_ROWS_FOR_SMO = 20_000  # to finish what coordinate descent could not
 
 # A squared gap between the classes' hulls below this share of the kernel's scale is rounding.
 _TOUCHING = 1e-8
+
+# For coordinate descent.
+_MAX_PASSES = 500  # over all rows; passes over the rows still in play count for less
+_PENALTY = 0.1  # on sum(beta), in mean squared row lengths, or in 1/C if that is larger
 
 
 class NotSeparableError(InputError):
@@ -44,7 +49,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Solution:
+class PairSolution:
     beta: Floats  # sign times alpha, for each row of the pair
     bias: float  # on the Gram's centred rows
     margins: Floats  # sign times decision value
@@ -53,7 +58,7 @@ class Solution:
     normal: Floats | None = None  # w itself, where the solver worked on it directly
 
 
-class Problem:
+class PairProblem:
     """One pair of classes under one setting. Use it on one thread, and one at a time."""
 
     def __init__(self, gram: Gram, index: int, settings: Settings) -> None:
@@ -86,9 +91,9 @@ class Problem:
         return self.gram.X[self.pair.rows]
 
     @cached_property
-    def _sketch(self) -> low_rank.Sketch:
+    def _nystrom(self) -> newton.NystromSolver:
         self.gram.release("triangle")
-        return low_rank.Sketch(self.kernel, self.pair.signs, self.ridge)
+        return newton.NystromSolver(self.kernel, self.pair.signs, self.ridge)
 
     def factored(self, support: Indices) -> newton.Factored:
         if self.is_primal:
@@ -98,11 +103,11 @@ class Problem:
     def _regress(self, support: Indices) -> newton.Regression:
         if self.is_primal or len(support) <= MAX_FACTORED_ROWS:
             return self.factored(support)
-        return self._sketch.regress(support)
+        return self._nystrom.regress(support)
 
     def solve(
         self, tolerance: float, max_steps: int, start: Floats | None = None, steps: int = 0
-    ) -> Solution:
+    ) -> PairSolution:
         """`start` is the beta of a similar problem or, after `steps` of SMO, of this one."""
         signs = self.pair.signs
         if self.is_primal:
@@ -115,11 +120,13 @@ class Problem:
             and not self.gram.searching
         ):
             X = self.gram.X[self.pair.rows]
-            start, normal, bias, converged, steps = coordinates.descend(
+            start, normal, bias, converged, steps = _coordinate_descent(
                 X, signs, self.box, tolerance, max_steps
             )
             if converged or len(signs) > _MOST_ROWS_FOR_SMO:
-                return Solution(start, bias, signs * (X @ normal + bias), converged, steps, normal)
+                return PairSolution(
+                    start, bias, signs * (X @ normal + bias), converged, steps, normal
+                )
 
         beta = np.zeros(len(signs)) if start is None else start.copy()
         if solution := self._by_newton_if_it_pays(beta, steps, max_steps):
@@ -142,7 +149,7 @@ class Problem:
 
         return self._solution(beta, gradient, converged, steps)
 
-    def refine(self, solution: Solution) -> Solution:
+    def refine(self, solution: PairSolution) -> PairSolution:
         """Correct for the single-precision kernel, against a gradient from the true one."""
         if self.is_primal:
             return solution
@@ -158,38 +165,42 @@ class Problem:
             self.kernel.descend(self.box, beta, gradient, tolerance, 200_000)
         return self._solution(beta, gradient, solution.converged, solution.steps)
 
-    def _solution(self, beta: Floats, gradient: Floats, converged: bool, steps: int) -> Solution:
+    def _solution(
+        self, beta: Floats, gradient: Floats, converged: bool, steps: int
+    ) -> PairSolution:
         margins = np.empty(len(beta))
         bias = smo.finish(self.pair.signs, *self.box, beta, gradient, margins)
         if math.inf == self.settings.C and not margins.min() > 0:
             raise NotSeparableError
-        return Solution(beta, bias, margins, converged, steps)
+        return PairSolution(beta, bias, margins, converged, steps)
 
     def _rounding(self, beta: Floats) -> float:
         """The violation that a single-precision kernel may cause by itself, while that is small."""
         return min(1e-7 * float(self.kernel.diagonal.max() * np.abs(beta).sum()), 1e-4)
 
-    def _by_newton_if_it_pays(self, beta: Floats, steps: int, max_steps: int) -> Solution | None:
+    def _by_newton_if_it_pays(
+        self, beta: Floats, steps: int, max_steps: int
+    ) -> PairSolution | None:
         support = beta.nonzero()[0]
         if not (self._newton_may_pay and len(support)):
             return None
         if not patience(len(support), self.settings) <= steps < max_steps:
             return None
         if len(beta) > MAX_FACTORED_ROWS:
-            support = self._sketch.likely_support(support)
+            support = self._nystrom.likely_support(support)
         try:
             return self._solve_by_newton(support, steps, max_steps)
-        except low_rank.NotLowRankError:
+        except newton.NotLowRankError:
             self._newton_may_pay = False
             return None
 
-    def _solve_by_newton(self, support: Indices, steps: int, max_steps: int) -> Solution:
+    def _solve_by_newton(self, support: Indices, steps: int, max_steps: int) -> PairSolution:
         signs = self.pair.signs
         fit, converged, taken = newton.minimise(
             self._regress, signs, self.ridge, support, max_steps - steps
         )
         self.regression = fit if isinstance(fit, newton.Factored) else None
-        return Solution(
+        return PairSolution(
             fit.beta, fit.bias, signs * fit.values, converged, steps + taken, fit.normal
         )
 
@@ -205,3 +216,82 @@ def patience(rows: int, settings: Settings) -> int:
     if not settings.has_ridge:
         return _MOST_STEPS_UNSEEN
     return 1000 + rows**3 // 10_000 if rows <= MAX_FACTORED_ROWS else 30 * rows
+
+
+def _coordinate_descent(
+    X: Matrix, signs: Floats, box: tuple[Floats, Floats, Floats], tolerance: float, max_sweeps: int
+) -> tuple[Floats, Floats, float, bool, int]:
+    """Dual coordinate descent for linear SVMs (Hsieh et al. 2008), on sparse or dense rows.
+
+    One coordinate cannot move while sum(beta) stays 0. So that constraint is kept by the method of
+    multipliers, whose multiplier is the bias. Unlike in LIBLINEAR, the bias is not penalised.
+
+    Returns beta, w, the bias, whether they are optimal to the tolerance, and the sweeps.
+    """
+    X, n = csr_array(X), len(signs)
+    rows = X.indptr.astype(np.intp), X.indices.astype(np.uint32), np.array(X.data)
+    norms = squared_norms(X)
+    ridge, lower, upper = box
+    penalty = _PENALTY * max(float(norms.mean()), float(np.mean(ridge + 1 / (upper - lower))))
+    beta, normal, order = np.zeros(n), np.zeros(X.shape[1]), np.arange(n)
+    bias, in_play, slack, visits, sweeps = 0.0, n, np.inf, 0, 0
+    while visits < _MAX_PASSES * n and sweeps < max_sweeps:
+        stop_if_cancelled()
+        saw_all, sweeps = in_play == n, sweeps + 1
+        visits += max(in_play, n // 50)
+        bias, in_play, violation = _sweep(
+            *rows, signs, *box, norms, penalty, beta, normal, bias, order[:in_play], slack, visits
+        )
+        imbalance = penalty * float(beta.sum())
+        bias, slack = bias + imbalance / 2, max(violation, abs(imbalance))
+        if slack <= tolerance and saw_all:
+            return beta, normal, bias, True, sweeps
+        if slack <= tolerance or in_play == 0:  # with no row in play, only the bias would move
+            in_play, slack = n, np.inf
+    return beta, normal, bias, False, sweeps
+
+
+@vectorised
+def _sweep(
+    starts: Indices,
+    columns: Array,
+    values: Floats,
+    signs: Floats,
+    ridge: Floats,
+    lower: Floats,
+    upper: Floats,
+    norms: Floats,
+    penalty: float,
+    beta: Floats,
+    normal: Floats,
+    bias: float,
+    order: Indices,
+    slack: float,
+    seed: int,
+) -> tuple[float, int, float]:
+    """Visit the rows in random order. Those pressed on a bound by over `slack` move to the end."""
+    state, in_play, violation, k = np.uint64(seed), len(order), 0.0, 0
+    while k < in_play:
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        pick = k + np.intp((state >> np.uint64(32)) * np.uint64(in_play - k) >> np.uint64(32))
+        i, order[pick] = order[pick], order[k]
+        order[k] = i
+        row_columns = columns[starts[i] : starts[i + 1]]
+        row_values = values[starts[i] : starts[i + 1]]
+        slope = signs[i] - bias - ridge[i] * beta[i]
+        for entry in range(len(row_values)):
+            slope -= normal[row_columns[entry]] * row_values[entry]
+        if beta[i] == (upper[i] if slope > 0 else lower[i]):
+            if abs(slope) > slack:
+                in_play -= 1
+                order[k], order[in_play] = order[in_play], i
+                continue
+        else:
+            violation = max(violation, abs(slope))
+            moved = min(max(beta[i] + slope / (norms[i] + penalty + ridge[i]), lower[i]), upper[i])
+            step, beta[i] = moved - beta[i], moved
+            bias += penalty * step
+            for entry in range(len(row_values)):
+                normal[row_columns[entry]] += step * row_values[entry]
+        k += 1
+    return bias, in_play, violation

@@ -12,7 +12,7 @@ import numpy as np
 from surefit.learners.svm.kernels import Kernel
 from surefit.learners.svm.machine import Machine
 from surefit.learners.svm.smo import make_feasible
-from surefit.learners.svm.solver import Settings, Solution
+from surefit.learners.svm.solver import PairSolution, Settings
 from surefit.learners.svm.training_set import Pair, TrainingSet
 from surefit.numerics.arrays import Floats, Indices, Matrix, squared_norms
 
@@ -30,7 +30,7 @@ def distance_to_exact(
     machine: Machine,
     data: TrainingSet,
     settings: Settings,
-    solutions: list[Solution],
+    solutions: list[PairSolution],
     radius: float,
 ) -> Floats:
     """For each pair, how far a decision value can be off on any row of length at most `radius`."""

@@ -26,12 +26,11 @@ from surefit.data.weights import weigh
 from surefit.learners.base import Card, Provable, TrainingTest
 from surefit.learners.tree import export, reasons, sql
 from surefit.learners.tree.card import describe
-from surefit.learners.tree.grower import Limits, grow
+from surefit.learners.tree.grower import Limits, grow, grow_sparse
 from surefit.learners.tree.guarantee import Evidence
 from surefit.learners.tree.inputs import code_rows, learn_features
+from surefit.learners.tree.pruning import CRITERIA, choose_size
 from surefit.learners.tree.rules import Rules
-from surefit.learners.tree.selection import CRITERIA, choose_size
-from surefit.learners.tree.sparse import grow_sparse
 from surefit.learners.tree.structure import Tree
 from surefit.model.shapley import Contributions
 from surefit.numerics import parameters

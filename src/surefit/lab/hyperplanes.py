@@ -1,21 +1,51 @@
-"""Concept classes that come down to a question about convex hulls."""
+"""Concept classes that convex hulls decide, and shattering with a margin.
+
+A half-margin runs from the separator to one side of the gap.
+"""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
+from typing import Any
 
-from surefit.lab.concepts import NOTHING, KnownClass, Rule, unit_vectors, variable
-from surefit.lab.hulls import nearest_mix, separating_direction
-from surefit.lab.rational import Point, dot, written
-from surefit.lab.results import require_count
+import numpy as np
+
+from surefit.lab.concepts import (
+    NOTHING,
+    Concept,
+    Hypothesis,
+    KnownClass,
+    require_count,
+    split,
+    unit_vectors,
+    variable,
+)
+from surefit.lab.geometry import (
+    Point,
+    as_fraction,
+    as_point,
+    as_points,
+    differences,
+    dot,
+    nearest_mix,
+    rough_weights,
+    separating_direction,
+    written,
+)
+from surefit.lab.shattering import LABELLINGS, Shattering, shatter
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
+from surefit.numerics.parameters import require_positive
 
 Monomial = tuple[int, ...]  # the axes that are multiplied, with repeats; () is the constant
 
 _MOST_MONOMIALS = 1000
+
+_MOST_POINTS = 16
+_CLIMBING_STEPS = 150
 
 
 @dataclass(frozen=True)
@@ -26,9 +56,6 @@ class Hyperplanes(KnownClass):
     bias: bool = True
     reason = "among more points than coefficients, a linear dependence forbids one labelling"
 
-    def __post_init__(self) -> None:
-        require_count("dim", self.dim)
-
     @property
     def known_dimension(self) -> int:
         return self.dim + self.bias
@@ -38,7 +65,7 @@ class Hyperplanes(KnownClass):
             yield (0,) * self.dim
         yield from unit_vectors(self.dim)
 
-    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Hypothesis | None:
         monomials: list[Monomial] = [(axis,) for axis in range(self.dim)]
         return _polynomial([*monomials, ()] if self.bias else monomials, inside, outside, self.dim)
 
@@ -53,7 +80,7 @@ class Polynomials(KnownClass):
     reason = "these are hyperplanes in the monomials, with one coefficient for each"
 
     def __post_init__(self) -> None:
-        require_count("dim", self.dim)
+        super().__post_init__()
         require_count("degree", self.degree)
         if max(self.dim, self.degree) > _MOST_MONOMIALS or self.known_dimension > _MOST_MONOMIALS:
             raise InputError(f"That is over {_MOST_MONOMIALS:,} monomials. Lower dim or degree.")
@@ -73,7 +100,7 @@ class Polynomials(KnownClass):
         """The monomials' exponents, read as points: any values on them can be interpolated."""
         return (tuple(map(monomial.count, range(self.dim))) for monomial in self._monomials[::-1])
 
-    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Hypothesis | None:
         return _polynomial(self._monomials, inside, outside, self.dim)
 
 
@@ -91,7 +118,7 @@ class ConvexPolygons(KnownClass):
     def _shattered(self, size: int) -> Iterator[Point]:
         return ((Fraction(1 - t * t, 1 + t * t), Fraction(2 * t, 1 + t * t)) for t in range(size))
 
-    def _separate(self, inside: list[Point], outside: list[Point]) -> Rule | None:
+    def _separate(self, inside: list[Point], outside: list[Point]) -> Hypothesis | None:
         if not inside:
             return NOTHING
         ordered = sorted(set(inside))
@@ -122,7 +149,7 @@ def _half_hull(ordered: list[Point]) -> list[Point]:
 
 def _polynomial(
     monomials: list[Monomial], inside: list[Point], outside: list[Point], dim: int
-) -> Rule | None:
+) -> Hypothesis | None:
     def lifted(point: Point, sign: int = 1) -> Point:
         return tuple(math.prod((point[i] for i in m), start=Fraction(sign)) for m in monomials)
 
@@ -162,9 +189,101 @@ def _across(vector: Point, normal: Point) -> Point:
 def inequality(weights: Sequence[Fraction], monomials: Sequence[Monomial], dim: int) -> str:
     terms = []
     for weight, monomial in zip(weights, monomials, strict=True):
-        powers = [variable(i, dim) + f"^{k}" * (k > 1) for i, k in Counter(monomial).items()]
+        powers = [
+            variable(i, dim) + (f"^{k}" if k > 1 else "") for i, k in Counter(monomial).items()
+        ]
         factor = [] if abs(weight) == 1 and powers else [written(abs(weight))]
         if weight:
             terms.append(("- " if weight < 0 else "+ ") + " ".join(factor + powers))
     total = " ".join(terms) or "+ 0"
     return f"{total[0].strip('+')}{total[2:]} > 0"
+
+
+@dataclass(frozen=True)
+class WideMargins:
+    """Hyperplanes that keep every labelled point at least `half_margin` away, decided exactly."""
+
+    half_margin: float
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        require_positive("half_margin", self.half_margin)
+
+    def realise(self, points: Sequence[Any], labels: Sequence[bool]) -> Concept | None:
+        """The hyperplane of widest margin, or None if that is too narrow."""
+        given = as_points(points)
+        (inside, outside), dim = split(given, labels), len(given[0])
+        needed, offset = as_fraction(self.half_margin), Fraction(0)
+        if not self.bias:
+            normal, _ = nearest_mix(inside + [tuple(-x for x in point) for point in outside])
+        elif inside and outside:
+            normal, _ = nearest_mix(differences(inside, outside))
+            needed *= 2
+            offset = dot(normal, normal) / 2 - min(dot(normal, point) for point in inside)
+        else:  # a hyperplane beyond all the points
+            normal, sign = (needed, *[Fraction(0)] * (dim - 1)), 1 if inside else -1
+            offset = sign * needed * (needed + max(abs(point[0]) for point in given))
+        if dot(normal, normal) < needed**2:
+            return None
+        rule = inequality([*normal, offset], [*((axis,) for axis in range(dim)), ()], dim)
+        return Concept(rule, lambda point: dot(normal, as_point(point, dim)) + offset > 0)
+
+
+def fat_shatter(points: Iterable[Any], scale: float, *, budget: int = LABELLINGS) -> Shattering:
+    """Whether the functions w.x with |w| <= 1 fat-shatter the points at this scale.
+
+    Levels of zero lose nothing: if w and w' serve a labelling and its opposite at some levels,
+    then (w - w') / 2 serves the first at zero.
+    """
+    require_positive("scale", scale)
+    return shatter(WideMargins(scale, bias=False), points, budget=budget)
+
+
+def hull_distance(first: Iterable[Any], second: Iterable[Any]) -> float:
+    """The distance between two convex hulls: the widest full margin. It is 0 only if they meet."""
+    one = as_points(first)
+    other = [as_point(point, len(one[0])) for point in as_points(second)]
+    return math.hypot(*nearest_mix(differences(one, other))[0])
+
+
+def shattering_margin(points: Iterable[Any]) -> float:
+    """The widest half-margin with which hyperplanes shatter the points, in floating point."""
+    rows = np.array(as_points(points), float)
+    if not 2 <= len(rows) <= _MOST_POINTS:
+        raise InputError(f"Give 2 to {_MOST_POINTS} points, since every split of them is tried.")
+    return min(float(np.linalg.norm(mix @ rows)) for mix in _closest_mixes(rows)) / 2
+
+
+def regular_simplex(n_points: int, radius: float = 1.0) -> Floats:
+    """Equally spaced points on a sphere in n_points - 1 dimensions: the easiest to shatter."""
+    require_count("n_points", n_points, least=2)
+    require_positive("radius", radius)
+    corners = np.linalg.qr(np.eye(n_points) - 1 / n_points)[0][:, :-1]
+    return radius * corners / np.linalg.norm(corners, axis=1, keepdims=True)
+
+
+def spread_points(n_points: int, dim: int, rng: np.random.Generator) -> Floats:
+    """Points in the unit ball with a wide shattering margin, by ascent from a random start."""
+    points = rng.normal(size=(n_points, dim))
+    best, widest = points, -1.0
+    for step in np.geomspace(0.3, 0.003, _CLIMBING_STEPS):
+        points = points / np.linalg.norm(points, axis=1, keepdims=True)
+        mixes = np.array(list(_closest_mixes(points)))
+        gaps = mixes @ points
+        widths = np.linalg.norm(gaps, axis=1)
+        if widths.min() > widest:
+            best, widest = points, widths.min()
+        urgency = np.exp((widths.min() - widths) / step)  # the narrowest splits are widened most
+        push = (mixes.T * urgency / np.maximum(widths, 1e-12)) @ gaps
+        points = points + 2 * step * push / urgency.sum()
+    return best
+
+
+def _closest_mixes(points: Floats) -> Iterator[Array]:
+    """For each split in two, the signed weights that give the shortest vector between the hulls."""
+    identity = np.eye(len(points))
+    for rest in product((False, True), repeat=len(points) - 1):
+        if any(rest):
+            side = np.array((False, *rest))
+            pairs = (identity[side, None] - identity[~side]).reshape(-1, len(points))
+            yield rough_weights(pairs @ points) @ pairs
