@@ -1,6 +1,7 @@
 """What the checks for dependence cost on real tables: false alarms, or with --timed, time.
 
-uv run python benchmarks/checks.py DATA_FOLDER [--shuffles 5] [--timed | --growth] [--only NAME ...]
+uv run --group benchmarks python benchmarks/checks.py DATA_FOLDER [--shuffles 5]
+    [--timed | --growth] [--only NAME ...]
 
 Rows are shuffled, so an alarm is false unless the table really has copies or groups. The time is
 that of all the work before the split, the checks and the search for copies, beside the rest of a

@@ -1,8 +1,9 @@
 """`surefit fit` as a process: its growth in time and memory, Ctrl-C, and a first run.
 
-uv run python benchmarks/command.py growth --models svm tree
-uv run python benchmarks/command.py interrupt
-uv run python benchmarks/command.py first-run TABLE.csv --beside OLDER_CHECKOUT/src
+uv run --group benchmarks python benchmarks/command.py growth --models svm tree
+uv run --group benchmarks python benchmarks/command.py interrupt
+uv run --group benchmarks python benchmarks/command.py first-run TABLE.csv
+    --beside OLDER_CHECKOUT/src
 
 The made-up table has 10 normal columns. Its classes are equal slices of a noisy score of three.
 """

@@ -1,6 +1,6 @@
 """The default model beside default CatBoost and LightGBM, on raw tables and one thread.
 
-uv run python benchmarks/default_model.py DATA_FOLDER --max-rows 1500 [--numbers]
+uv run --group benchmarks python benchmarks/default_model.py DATA_FOLDER --max-rows 1500 [--numbers]
 
 For seed s, the rows are ordered by default_rng(s).permutation. The first 70% train, up to the cap,
 and up to 6,000 more test. Tables under 1,500 rows get three seeds. With a cap above 4,000, tables

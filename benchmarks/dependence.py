@@ -1,6 +1,7 @@
 """How often a bound is false and unwarned on dependent rows, and how often the checks cry wolf.
 
-uv run python benchmarks/dependence.py [--draws 100] [--only KIND ...] [--amounts] [--default-model]
+uv run --group benchmarks python benchmarks/dependence.py [--draws 100] [--only KIND ...]
+    [--amounts] [--default-model]
 
 The tables are those of tests/dependent.py. A bound is false if fresh rows err more than it allows.
 "With the flag" is the same for the fit that the warning advises.

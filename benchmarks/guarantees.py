@@ -1,6 +1,6 @@
 """Each bound beside the test error, and the false alarms of the checks.
 
-uv run python benchmarks/guarantees.py DATA_FOLDER
+uv run --group benchmarks python benchmarks/guarantees.py DATA_FOLDER
 
 Half of each table is labelled and gives the certificates. The other half gives the test errors, and
 stands in as the unlabelled rows. Splits ignore the labels.

@@ -1,6 +1,6 @@
 """The solvers' hot loops beside what this machine can do, and whether they are vectorised.
 
-uv run python benchmarks/hot_loops.py
+uv run --group benchmarks python benchmarks/hot_loops.py
 
 The arithmetic limit is a large single-precision matrix product, and the memory limit is a sum over
 an array larger than the caches.

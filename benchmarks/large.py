@@ -1,6 +1,6 @@
 """Large tables: cells beside the exact solver and Nystroem features, and a million rows.
 
-uv run python benchmarks/large.py DATA_FOLDER
+uv run --group benchmarks python benchmarks/large.py DATA_FOLDER
 
 The made-up table has a warped checkerboard in 2 of its 10 columns, and 5% of its labels flipped.
 Each fit runs in a process of its own, on one thread, so that its peak memory is its own.

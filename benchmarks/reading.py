@@ -1,6 +1,6 @@
 """Reading a clean CSV file beside pandas, streaming prediction, and the command's start-up.
 
-uv run python benchmarks/reading.py
+uv run --group benchmarks python benchmarks/reading.py
 
 Each measurement is a process of its own. surefit's reading includes working out the types and
 converting every cell.

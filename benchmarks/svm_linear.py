@@ -1,6 +1,6 @@
 """One linear fit beside LinearSVC, with the squared hinge loss. One thread each.
 
-uv run python benchmarks/svm_linear.py DATA_FOLDER
+uv run --group benchmarks python benchmarks/svm_linear.py DATA_FOLDER
 
 LinearSVC pits each class against the rest, so both are given the commonest class against the rest.
 The objective is LinearSVC's, without its penalty on the bias.

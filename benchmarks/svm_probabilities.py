@@ -1,6 +1,6 @@
 """Log loss beside SVC with 5-fold Platt scaling, whose C and gamma are tuned for the hinge loss.
 
-uv run python benchmarks/svm_probabilities.py DATA_FOLDER
+uv run --group benchmarks python benchmarks/svm_probabilities.py DATA_FOLDER
 """
 
 import warnings

@@ -1,6 +1,6 @@
 """The default model on free text, beside a cross-validated LinearSVC on TF-IDF, and its growth.
 
-uv run python benchmarks/text.py FOLDER [--only NAME...] [--splits 1] [--growth]
+uv run --group benchmarks python benchmarks/text.py FOLDER [--only NAME...] [--splits 1] [--growth]
 
 FOLDER holds packed CSV files with a column "target". Each split trains on 4,000 shuffled rows, or
 70% if that is fewer, and tests on the rest. --growth fits a tenfold table, each of whose texts

@@ -1,6 +1,6 @@
 """The default model and a tuned SVM on two threads beside one, by wall time.
 
-uv run python benchmarks/threads.py DATA_FOLDER [--max-rows 8000]
+uv run --group benchmarks python benchmarks/threads.py DATA_FOLDER [--max-rows 8000]
 """
 
 import time

@@ -1,6 +1,6 @@
 """SRMTreeClassifier() beside a tree pruned by a 5-fold search over 30 values. One thread each.
 
-uv run python benchmarks/tree.py DATA_FOLDER
+uv run --group benchmarks python benchmarks/tree.py DATA_FOLDER
 
 Both get the same one-hot columns. Errors and leaves are means over all splits; the peer's are
 cached. Both are timed on the first split.

@@ -3,7 +3,7 @@
 An `output` block shows what the example above it prints, with `...` for anything left out. To bring
 those blocks up to date, or to fill an empty one:
 
-    REFRESH_MANUAL=1 uv run pytest tests/test_manual.py
+    REFRESH_MANUAL=1 uv run --group test pytest tests/test_manual.py
 """
 
 import os
