@@ -1,20 +1,20 @@
 """The formulas, beside exact arithmetic and plain scans."""
 
-import json
+import itertools
 import math
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, hypergeom
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import rel_entr
+from scipy.stats import beta, binom, binomtest, hypergeom
 
 from surefit import bounds
 from surefit.bounds._catalogue import CATALOGUE
 
-REFERENCE = Path(__file__).parents[3] / "shared" / "reference_values.json"
 deltas = st.sampled_from([0.3, 0.05, 1e-3, 1e-12])
 
 
@@ -29,12 +29,128 @@ def exact_cdf(k, n, p):
     return sum(math.comb(n, j) * p**j * (1 - p) ** (n - j) for j in range(k + 1))
 
 
-@pytest.mark.skipif(not REFERENCE.exists(), reason="the reference values are not at hand")
-def test_reference_values():
-    for case in json.loads(REFERENCE.read_text()):
-        value = getattr(bounds, case["bound"])(**case["inputs"])
-        tolerance = 0 if case["bound"].endswith("sample_size") else 1e-8
-        assert value == pytest.approx(case["value"], rel=tolerance, abs=0), case
+def upper(k, n, delta):
+    return beta.isf(delta, k + 1, n - k) if k < n else 1
+
+
+def lower(k, n, delta):
+    return beta.ppf(delta, k, n - k + 1) if k else 0
+
+
+def kl_root(rate, budget):
+    def excess(p):
+        return rel_entr(rate, p) + rel_entr(1 - rate, 1 - p) - budget
+
+    return brentq(excess, rate, 1 - 1e-12, xtol=1e-15) if rate < 1 and excess(1 - 1e-12) > 0 else 1
+
+
+def vc_term(n, delta, h):
+    return (h * math.log(2 * math.e * n / h) + math.log(4 / delta)) / n
+
+
+def first(holds):
+    return next(n for n in itertools.count(1) if holds(n))
+
+
+@given(counts(20_000), deltas, st.integers(1, 9))
+def test_bounds_on_one_count_equal_their_textbook_forms(count, delta, m):
+    k, n = count
+    rate, log = k / n, math.log
+    trees = math.comb(2 * m, m) // (m + 1) * 7**m * 3 ** (m + 1)
+    width = 4 * vc_term(n, delta, m) if m < n else math.inf
+    cases = [
+        (bounds.binomial_upper(k, n, delta), upper(k, n, delta)),
+        (bounds.binomial_lower(k, n, delta), lower(k, n, delta)),
+        (bounds.kl_upper(k, n, delta), kl_root(rate, log(1 / delta) / n)),
+        (bounds.hoeffding_upper(k, n, delta), rate + math.sqrt(log(1 / delta) / (2 * n))),
+        (bounds.finite_class_upper(k, n, delta, m), rate + math.sqrt(log(m / delta) / (2 * n))),
+        (bounds.finite_realizable_upper(n, delta, m), log(m / delta) / n),
+        (bounds.occam_upper(k, n, delta, 1 / m), upper(k, n, delta / m)),
+        (
+            bounds.compression_upper(k, n + m, delta, m),
+            upper(k, n, delta / (n + m) / math.comb(n + m, m)),
+        ),
+        (
+            bounds.tree_occam_upper(k, n, delta, m, 7, 3),
+            upper(k, n, delta / ((m + 1) * (m + 2) * trees)),
+        ),
+        (
+            bounds.pac_bayes_upper(rate, m, n, delta),
+            kl_root(rate, (m + log(2 * math.sqrt(n) / delta)) / n),
+        ),
+        (bounds.vc_upper(k, n, delta, m), rate + math.sqrt(width / 4)),
+        (
+            bounds.vc_relative_upper(k, n, delta, m),
+            rate + width / 2 + math.sqrt(width**2 / 4 + rate * width) if m < n else 1,
+        ),
+    ]
+    for place, (value, expected) in enumerate(cases):
+        assert value == pytest.approx(min(expected, 1), rel=1e-8, abs=0), place
+
+
+@given(st.lists(counts(), min_size=1, max_size=40), deltas)
+def test_bounds_on_groups_and_folds_equal_their_textbook_forms(parts, delta):
+    errors, sizes = map(list, zip(*parts, strict=True))
+    rate, nats = np.mean([k / n for k, n in parts]), math.log(1 / delta)
+    cases = {
+        bounds.group_kl_upper: kl_root(rate, nats / len(parts)),
+        bounds.group_hoeffding_upper: rate + math.sqrt(nats / (2 * len(parts))),
+        bounds.kfold_upper: rate + math.sqrt(nats / (2 * min(sizes))),
+        bounds.kfold_kl_upper: kl_root(rate, (nats + math.log(4 * max(sizes)) / 2) / min(sizes)),
+    }
+    for formula, expected in cases.items():
+        assert formula(errors, sizes, delta) == pytest.approx(min(expected, 1), rel=1e-8)
+
+
+@given(counts(), st.integers(0, 500), deltas)
+def test_paired_comparisons_equal_scipys(disagreements, agreements, delta):
+    a, b = disagreements[0], disagreements[1] - disagreements[0]
+    n = a + b + agreements
+    assert bounds.mcnemar_p_value(a, b) == pytest.approx(binomtest(a, a + b).pvalue, rel=1e-8)
+    gap = upper(a, n, delta / 2) - lower(b, n, delta / 2)
+    assert bounds.paired_difference_upper(a, b, n, delta) == pytest.approx(gap, abs=1e-10)
+
+
+@pytest.mark.parametrize(("epsilon", "delta", "h"), [(0.1, 0.05, 3), (0.05, 1e-3, 10)])
+def test_each_sample_size_is_the_first_that_meets_its_inequality(epsilon, delta, h):
+    def hoeffding(n):
+        return math.exp(-2 * n * epsilon**2)
+
+    conditions = {
+        "finite_class": lambda n: h * hoeffding(n) <= delta,
+        "finite_realizable": lambda n: h * math.exp(-n * epsilon) <= delta,
+        "vc": lambda n: n > h and vc_term(n, delta, h) <= epsilon**2,
+        "mount": lambda n: (n + 1) ** h * hoeffding(n) <= delta,
+        "blumer": lambda n: 2 * (13 / epsilon) ** (2 * h) * 2 ** (-n * epsilon / 4) <= delta,
+        "ehrenfeucht": lambda n: (
+            32 * n * epsilon >= h - 1 and math.exp(-n * epsilon / (1 - epsilon)) <= delta
+        ),
+    }
+    for name, holds in conditions.items():
+        assert getattr(bounds, f"{name}_sample_size")(epsilon, delta, h) == first(holds), name
+    assert bounds.hoeffding_sample_size(epsilon, delta) == first(lambda n: hoeffding(n) <= delta)
+    assert bounds.zero_error_sample_size(epsilon, delta) == first(
+        lambda n: (1 - epsilon) ** n <= delta
+    )
+
+
+@given(st.integers(0, 60), st.integers(0, 70))
+def test_sauer_shelah_counts_the_small_subsets(n, h):
+    assert bounds.sauer_shelah(n, h) == sum(math.comb(n, size) for size in range(h + 1))
+
+
+@pytest.mark.parametrize("n", range(2, 10))
+def test_the_simplex_margin_is_half_the_least_gap_between_opposite_faces(n):
+    corners = (np.eye(n) - 1 / n) / math.sqrt(1 - 1 / n) * 3
+    gaps = [np.linalg.norm(corners[:k].mean(0) - corners[k:].mean(0)) for k in range(1, n)]
+    assert bounds.simplex_half_margin(n, 3) == pytest.approx(min(gaps) / 2)
+
+
+@pytest.mark.parametrize(("n", "C"), [(1000, 1), (50, 0.5)])
+def test_the_soft_margin_score_on_a_line_is_taken_at_the_optimum(n, C):
+    # For x uniform on [-1, 1] and w >= 1, the mean hinge loss is 1 / (2 w).
+    w = minimize_scalar(lambda w: w * w / 2 + C * n / (2 * w), bounds=(1, n)).x
+    assert bounds.mount_soft_margin_score(n, C) == pytest.approx(1 / w + (1 + w * w) / n, 1e-4)
 
 
 @given(counts(60), st.sampled_from([0.05, 1e-12, 1e-290]))
@@ -49,10 +165,10 @@ def test_the_binomial_bound_is_exact_and_errs_on_the_safe_side(count, prior):
 def test_bounds_are_ordered_at_any_size(n, rate, delta):
     k = int(rate * n)
     names = ("binomial_lower", "binomial_upper", "kl_upper", "hoeffding_upper")
-    lower, *uppers = (getattr(bounds, name)(k, n, delta) for name in names)
-    chain = [lower, k / n, *uppers, 1]
+    least, *uppers = (getattr(bounds, name)(k, n, delta) for name in names)
+    chain = [least, k / n, *uppers, 1]
     assert np.all(np.diff(chain) >= -1e-12)
-    assert lower == pytest.approx(1 - bounds.binomial_upper(n - k, n, delta), abs=1e-12)
+    assert least == pytest.approx(1 - bounds.binomial_upper(n - k, n, delta), abs=1e-12)
 
 
 @given(counts(80), deltas, st.integers(0, 6), st.integers(20, 200))
@@ -111,6 +227,7 @@ def test_worked_examples():
         bounds.radius_margin_bound(1, 0.5, 32) == 4 * bounds.radius_margin_score(1, 0.5, 32) == 0.5
     )
     assert bounds.xi_alpha_bound([0, 0.2, 0.6], [0, 0.7, 0], 1) == pytest.approx(2 / 3)
+    assert bounds.margin_vc_dim(3, [2, 1, 0.1], 20).tolist() == [4, 10, 21]
     assert bounds.srm_select([0.4, 0.2, 0.2]) == 1
 
 
