@@ -1,3 +1,5 @@
+# The public names. lazy-loader reads this file, and imports each on first use.
+
 from . import bounds as bounds
 from . import lab as lab
 from .api.audit import audit as audit

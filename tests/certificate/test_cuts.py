@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm
 
 from surefit import bounds
-from surefit.risk.selective import Scored, selective_cut
+from surefit.risk.selective import ScoredRows, selective_cut
 from surefit.risk.thresholds import (
     complement,
     covering_cut,
@@ -82,8 +82,12 @@ class Source:
 
     def draw(self, random, n, copies=None):
         scores = random.integers(len(self.chances), size=n)
-        rows = Scored(scores * 1.0, random.random(n) < self.chances[scores], np.arange(n))
-        return rows.take(np.arange(n).repeat(copies)) if copies else Scored(rows.scores, rows.wrong)
+        rows = ScoredRows(scores * 1.0, random.random(n) < self.chances[scores], np.arange(n))
+        return (
+            rows.take(np.arange(n).repeat(copies))
+            if copies
+            else ScoredRows(rows.scores, rows.wrong)
+        )
 
     def risk(self, threshold):
         return self.chances[int(threshold) :].mean()
@@ -105,7 +109,7 @@ def test_the_selective_cut_holds(source, copies):
         guide = source.draw(random, 300) if draw % 2 else None
         cut = selective_cut([rows], 0.2, DELTA, guide)
         false.append(cut.met and source.risk(cut.threshold) > 0.2)
-        cuts, wrong, kept = Scored(rows.scores, rows.wrong).curve
+        cuts, wrong, kept = ScoredRows(rows.scores, rows.wrong).curve
         seen = cuts[wrong <= 0.2 * kept]
         naive.append(len(seen) > 0 and source.risk(seen[-1]) > 0.2)
     assert np.mean(false) <= DELTA < np.mean(naive)
@@ -141,7 +145,7 @@ def test_a_guide_helps_whatever_its_scale():
     samples = [source.draw(random, 700) for _ in range(60)]
     blind, guided, shifted = (
         [selective_cut([rows], 0.2, 0.05, hint).met for rows in samples]
-        for hint in (None, guide, Scored(guide.scores / 7 - 3, guide.wrong))
+        for hint in (None, guide, ScoredRows(guide.scores / 7 - 3, guide.wrong))
     )
     assert guided == shifted
     assert np.mean(guided) > np.mean(blind) + 0.1
@@ -149,7 +153,9 @@ def test_a_guide_helps_whatever_its_scale():
 
 def test_the_curve_averages_over_the_groups_that_a_cut_reaches():
     random = np.random.default_rng(0)
-    rows = Scored(random.integers(20, size=90) * 1.0, random.random(90) < 0.4, np.arange(90) % 13)
+    rows = ScoredRows(
+        random.integers(20, size=90) * 1.0, random.random(90) < 0.4, np.arange(90) % 13
+    )
     for cut, loss, kept in zip(*rows.curve, strict=True):
         above = rows.take(rows.scores >= cut)
         rates = [above.wrong[above.groups == group].mean() for group in set(above.groups)]

@@ -22,7 +22,7 @@ from surefit.bounds.betting import anytime_upper
 from surefit.risk import selective
 from surefit.risk.goals import Request
 from surefit.risk.risk_bounds import count
-from surefit.risk.selective import Scored, selective_cut
+from surefit.risk.selective import ScoredRows, selective_cut
 from surefit.validation import periods
 from surefit.validation.schemes import observe
 
@@ -142,7 +142,7 @@ def steps(*blocks):
     """Groups of one row each, from (score, right rows, wrong rows)."""
     scores = np.concatenate([np.full(right + wrong, 1.0 * s) for s, right, wrong in blocks])
     wrong = np.concatenate([np.arange(right + wrong) >= right for _, right, wrong in blocks])
-    return Scored(scores, wrong, np.arange(len(scores)))
+    return ScoredRows(scores, wrong, np.arange(len(scores)))
 
 
 def test_the_sequence_stops_at_the_first_failure_in_any_sample():
@@ -168,7 +168,7 @@ def test_a_guide_is_sized_in_groups_and_the_fifth_follows_the_content(monkeypatc
 
     def drawn(groups, size):
         n = groups * size
-        return Scored(random.random(n), random.random(n) < 0.1, np.arange(n) // size)
+        return ScoredRows(random.random(n), random.random(n) < 0.1, np.arange(n) // size)
 
     rows = drawn(100, 20)
     for sample, guide in [

@@ -126,7 +126,7 @@ def test_a_span_machine_on_cells(tmp_path, monkeypatch):
         monkeypatch.setattr(training, name, value)
     X, y, _ = orders(900, n_classes=3)
     model = SpanClassifier().fit(X, y)
-    assert len(model.predictor_.machine.layers[-1].starts) > 3
+    assert len(model.term.layers[-1].starts) > 3
     assert_agree(model, roughened(X[:200]), tmp_path, sql=False)
     found = surefit.explain(model, X[:50])
     parts = model.contributions(X[:50], None, np.searchsorted(model.classes_, found.labels))

@@ -78,7 +78,7 @@ def test_saying_nothing_can_be_telling():
 def test_the_words_effects_add_up_and_name_the_telling_ones():
     frame = reviews()
     model = SpanClassifier().fit(frame[["said"]], frame.y)
-    machine, table = model.predictor_.machine, model.encoder_.read(frame[frame.y == "good"][:20])
+    machine, table = model.term, model.encoder_.read(frame[frame.y == "good"][:20])
     effects = machine.word_effects(table, 0)[0]
     assert np.ptp([sum(e.values()) for e in effects] - machine.scores(table)[:, 0]) < 1e-5
     assert {max(effect, key=effect.get) for effect in effects} <= set(lexicon()[5:10])

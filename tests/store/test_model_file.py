@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from surefit.store.tree import TreeModel
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, load, save
 from surefit.store import archive
-from surefit.store.tree import TreeModel
 
 SAVED = Path(__file__).parent / "saved"
 RELEASED = json.loads((SAVED / "expected.json").read_text())

@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.svm import SVC
 
 from surefit import SRMSVC
-from surefit.learners.svm import coordinates, estimator, neighbours
+from surefit.learners.svm import estimator, neighbours, solver
 from surefit.numerics import lapack
 from surefit.numerics.threads import for_both, workers
 
@@ -35,8 +35,8 @@ def test_sparse_rows_give_the_dense_model(kernel, loss):
     dense, thin = SRMSVC(**settings).fit(X, y), SRMSVC(**settings).fit(sparse.csc_matrix(X), y)
     assert sparse.issparse(thin.support_vectors_)
     for rows in (X, sparse.csr_array(X)):
-        assert thin.predictor_.machine.pair_values(rows) == pytest.approx(
-            dense.predictor_.machine.pair_values(rows), abs=2e-3
+        assert thin.machine_.pair_values(rows) == pytest.approx(
+            dense.machine_.pair_values(rows), abs=2e-3
         )
 
 
@@ -62,7 +62,7 @@ def test_coordinate_descent_reaches_the_objective_of_svc(C):
         return w @ w / 2 + C * np.maximum(1 - signs * (X @ w + b), 0).sum()
 
     box = np.zeros(300), np.minimum(C * signs, 0), np.maximum(C * signs, 0)
-    _, w, b, converged, _ = coordinates.descend(X, signs, box, 1e-4, 10**6)
+    _, w, b, converged, _ = solver._coordinate_descent(X, signs, box, 1e-4, 10**6)
     peer = SVC(kernel="linear", C=C, tol=1e-6).fit(X, signs)
     assert converged
     assert objective(w, b) == pytest.approx(objective(peer.coef_[0], peer.intercept_[0]), 1e-4)
@@ -115,7 +115,7 @@ def test_fast_prediction_is_exact_even_on_the_boundary(n_classes, C, gamma, offs
     model = SRMSVC(C=C, gamma=gamma).fit(X + offset, y)
 
     def slowly(rows):
-        return model.predictor_.machine.scores(rows, False).argmax(axis=1)
+        return model.machine_.scores(rows, False).argmax(axis=1)
 
     inside, outside = X + offset, np.roll(X, 1, axis=0) + offset
     for _ in range(25):  # walk each pair of rows to within rounding of a boundary between them
@@ -156,7 +156,7 @@ def test_a_large_table_goes_to_cells_that_ignore_idle_columns(monkeypatch):
     monkeypatch.setattr(estimator, "LARGE", 2000)
     X, y = waves(8000, 0)
     model, (new, truth) = SRMSVC().fit(X, y), waves(3000, 1)
-    assert (model.method_, model.predictor_.machine.columns.tolist()) == ("cells", [2, 5])
+    assert (model.method_, model.machine_.columns.tolist()) == ("cells", [2, 5])
     assert model.score(new, truth) > 0.97
     assert model.diagnostics_["leave_one_out_error"] == pytest.approx(
         1 - model.score(new, truth), abs=0.015

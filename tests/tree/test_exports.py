@@ -43,7 +43,7 @@ def test_sql_predicts_as_the_tree_does(seed, words, scale):
 
 def test_sql_of_a_very_deep_tree_runs():
     X, y = np.arange(200.0)[:, None], np.arange(200) % 2
-    features = SRMTreeClassifier().fit(X, y).predictor_.features
+    features = SRMTreeClassifier().fit(X, y).features_
     tree, _ = grow(-X, np.array([False]), y, np.linspace(2, 1, 200))
     rules = DecisionTree(tree, features, np.arange(2), np.ones(2), np.array([False]))
     assert run_sql(sql.as_sql(rules, "t"), pd.DataFrame({"x0": -X[:, 0]}), "t") == y.tolist()
@@ -119,7 +119,7 @@ def test_sql_reads_raw_cells_as_the_encoder_does(kind):
     X, y = pd.DataFrame({"a": cells}), [int(cell in SPELLINGS[kind][0]) for cell in cells]
     encoder = TableEncoder(output="coded", missing=["-999"])
     tree = SRMTreeClassifier().fit(encoder.fit_transform(X), y)
-    assert run_sql(sql.as_sql(tree.predictor_, "t", encoder), X, "t") == y
+    assert run_sql(sql.as_sql(tree.term, "t", encoder), X, "t") == y
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_sql_reads_raw_cells_as_the_encoder_does(kind):
 def test_sql_that_would_disagree_is_refused(cells, reason):
     X, y, encoder = pd.DataFrame({"a": cells}), np.arange(60) > 30, TableEncoder(output="coded")
     with pytest.raises(ValueError, match=reason):
-        sql.as_sql(SRMTreeClassifier().fit(encoder.fit_transform(X), y).predictor_, "t", encoder)
+        sql.as_sql(SRMTreeClassifier().fit(encoder.fit_transform(X), y).term, "t", encoder)
     if reason != "year last":
         with pytest.raises(ValueError, match=reason):
             SRMTreeClassifier().fit(X, y).export_sql()
@@ -142,7 +142,7 @@ def test_sql_that_would_disagree_is_refused(cells, reason):
 def test_sql_answers_null_for_text_in_the_place_of_a_number():
     X, encoder = pd.DataFrame({"a": ["$1.50", "$7.50"] * 20}), TableEncoder(output="coded")
     tree = SRMTreeClassifier().fit(encoder.fit_transform(X), [0, 1] * 20)
-    assert run_sql(sql.as_sql(tree.predictor_, "t", encoder), X[:1], "t") == [None]
+    assert run_sql(sql.as_sql(tree.term, "t", encoder), X[:1], "t") == [None]
 
 
 def test_an_export_is_utf8_whatever_the_locale(monkeypatch):

@@ -11,8 +11,7 @@ from made_up import blobs
 from scipy import sparse
 
 from surefit import SRMTreeClassifier, load, save
-from surefit.learners.tree.grower import Limits, grow
-from surefit.learners.tree.sparse import grow_sparse
+from surefit.learners.tree.grower import Limits, grow, grow_sparse
 
 
 @given(st.integers(0, 10**6), st.sampled_from([2, 99]), st.sampled_from([1, 4]))
@@ -56,7 +55,7 @@ def test_the_decision_path_counts_each_nodes_rows():
     X, y = blobs(300, 4)
     tree = SRMTreeClassifier().fit(X, y)
     paths = tree.decision_path(X).toarray()
-    assert np.array_equal(paths.T @ np.eye(4)[y], tree.predictor_.tree.weights)
+    assert np.array_equal(paths.T @ np.eye(4)[y], tree.term.tree.weights)
     assert paths[np.arange(300), tree.apply(X)].all()
     assert np.exp(tree.predict_log_proba(X)) == pytest.approx(tree.predict_proba(X))
 

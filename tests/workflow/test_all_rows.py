@@ -10,7 +10,7 @@ from surefit.workflow import refit
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, audit, bounds
 from surefit.learners.svm import estimator, stability
-from surefit.learners.svm.solver import Problem
+from surefit.learners.svm.solver import PairProblem
 
 
 def separated(n, n_classes=2, seed=0):
@@ -52,13 +52,13 @@ def test_the_distance_to_the_exact_svm_is_never_understated(kernel, loss):
     _, _, data, fit, _ = rough._fit(X, y, None)
     radius = stability.reach(fit.settings.kernel, X)
     (claimed,) = stability.distance_to_exact(
-        rough.predictor_.machine, data, fit.settings, fit.solutions, radius
+        rough.machine_, data, fit.settings, fit.solutions, radius
     )
     assert 1e-5 < np.abs(rough.decision_function(X) - exact.decision_function(X)).max() < claimed
 
 
 def test_a_solution_too_rough_to_vouch_for_promises_nothing(monkeypatch):
-    monkeypatch.setattr(Problem, "refine", lambda _, solution: solution)
+    monkeypatch.setattr(PairProblem, "refine", lambda _, solution: solution)
     model = CertifiedClassifier(SRMSVC(C=50.0, gamma=0.1, loss="hinge", tol=1.5), 0)
     assert model.fit(*blobs(200, spread=2)).certificate_.error_bound == 1
 

@@ -81,7 +81,7 @@ def test_a_classifiers_values_are_those_of_its_raw_score_rescaled(kind):
         model, background = SpanClassifier().fit(X, y), X
 
         def raw(rows):
-            return model.predictor_.machine.outputs(model.encoder_.read(rows).values)[:, 0]
+            return model.term.outputs(model.encoder_.read(rows).values)[:, 0]
     else:
         model = make_pipeline(TableEncoder(), SRMSVC(kernel=kind)).fit(X, y)
         raw, background = model.decision_function, X.iloc[model[-1].support_]

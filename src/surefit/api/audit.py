@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import MIN_ROWS
 from surefit.bounds._tails import binomial_cdf
-from surefit.data.amounts import read_amounts
 from surefit.data.dataset import Dataset, take_rows
 from surefit.data.frames import as_labels, number, rows_and_labels
+from surefit.data.labels import read_amounts
 from surefit.learners.auto import AutoClassifier
 from surefit.learners.span.estimators import SpanRegressor
 from surefit.numerics import parameters

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.certified_model import CertifiedModel
-from surefit.data.amounts import read_amounts
+from surefit.data.labels import read_amounts
 from surefit.learners.wrapping import MetaClassifier, inner_has
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, numbered

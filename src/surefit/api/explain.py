@@ -1,12 +1,13 @@
 """Looks inside a fitted model: the reasons for a row's output, and an SVM's diagnostics."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
+from surefit.learners.svm.diagnostics import LazyDiagnostics
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.svm.kernels import KERNELS
 from surefit.model.external import as_model
@@ -41,7 +42,8 @@ def diagnose(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Mapping[s
         class_weight=dict(zip(svc.classes_.tolist(), svc.class_weight_, strict=True)),
         tol=min(svc.tol, 1e-3),
     )
-    return twin.fit(rows, y, sample_weight).diagnostics_  # the same problem, so the same solution
+    # The same problem, so the same solution.
+    return cast(LazyDiagnostics, twin.fit(rows, y, sample_weight).diagnostics_)
 
 
 def explain(model: Any, X: Any) -> Explanation:

@@ -8,16 +8,14 @@ import surefit.api.certified  # noqa: F401
 from surefit.numerics.files import replacing
 from surefit.store import archive
 
-Path = str | os.PathLike[str]
 
-
-def save(model: Any, path: Path) -> None:
+def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted surefit model to `path`. If that fails, an older file there stays whole."""
     content = archive.as_bytes(model)
     with replacing(path) as stream:
         stream.write(content)
 
 
-def load(path: Path) -> Any:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save` or by `surefit fit`, in this release or an earlier one."""
     return archive.read(path)

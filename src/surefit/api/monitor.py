@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from surefit.data.amounts import read_amounts
 from surefit.data.dataset import take_rows
 from surefit.data.frames import count_rows, targets_for
+from surefit.data.labels import read_amounts
 from surefit.model.external import as_model
 from surefit.numerics.arrays import is_missing
 from surefit.numerics.errors import InputError

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from surefit.api.certified_model import Origin
 from surefit.api.certify import recertified
-from surefit.api.files import Path
 from surefit.api.monitor import Monitor
 from surefit.cli.console import collecting
 from surefit.cli.models import (
@@ -20,9 +20,15 @@ from surefit.cli.models import (
     origin_of,
 )
 from surefit.cli.options import Certifying, GoalOptions, Reading
-from surefit.data.amounts import filled_amounts_in
 from surefit.data.encoder import TableEncoder
-from surefit.data.labels import Labelled, has_labels, predictions_in, require_unit, respelled
+from surefit.data.labels import (
+    Labelled,
+    filled_amounts_in,
+    has_labels,
+    predictions_in,
+    require_unit,
+    respelled,
+)
 from surefit.data.readers import read_table
 from surefit.data.table import Table
 from surefit.model.external import as_model

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.pipeline import Pipeline
 from surefit.api.audit import POPULATIONS, Audit, audit
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import CertifiedModel, Origin
-from surefit.api.files import Path
 from surefit.cli.console import collecting
 from surefit.cli.models import described, labelled
 from surefit.cli.options import Certifying, GoalOptions, Reading

@@ -63,14 +63,14 @@ def run(
     make_folder(out)
     records = []
     for each in titles if name == "all" else [name]:
-        with console.working(f"Running {each}"), collecting() as notices:
+        with console.working(f"Running {each}"), collecting() as raised:
             outcome = experiments.run(each, seed)
             files = list(map(str, outcome.save(out)))
         records.append(outcome.to_dict() | {"files": files})
         if not json:
             saved = printable(", ".join(files))
             console.say(f"{described(outcome, console.width())}\n\nSaved {saved}\n")
-        console.warn(notices)
+        console.warn(raised())
     if json:
         console.say_json({"experiments": records})
 
@@ -97,7 +97,7 @@ def dimension(
     from surefit.lab import SetSystem, growth_function, vc_dimension
 
     limit = {} if budget is None else {"budget": budget}
-    with console.working("Searching"), collecting() as notices:
+    with console.working("Searching"), collecting() as raised:
         family = SetSystem.read(file)
         counts = [] if growth is None else growth_function(family, growth, **limit)
         found = vc_dimension(family, **limit)
@@ -129,7 +129,7 @@ def dimension(
         ]
         blocks.append([["n", "most traces", "Sauer-Shelah", "2^n"], *rows])
     _answer(json, record, blocks)
-    console.warn(notices)
+    console.warn(raised())
 
 
 @lab.command(sort_key=2)
@@ -182,7 +182,7 @@ def shatter(
         json: Print one JSON object and nothing else.
     """
     import surefit.lab as library
-    from surefit.lab.rational import as_points, written
+    from surefit.lab.geometry import as_points, written
     from surefit.lab.shattering import signs
 
     if points is not None and size is not None:
@@ -203,21 +203,22 @@ def shatter(
     with console.working("Shattering"):
         result = library.shatter(concepts, given, budget=budget)
     rules = {signs(labels): str(concept) for labels, concept in result.concepts.items()}
+    known_size = "infinite" if theory == math.inf else theory
     record: dict[str, Any] = {
         "points": list(map(written, given)),
         "verdict": result.verdict,
         "missing": result.missing and signs(result.missing),
         "concepts": rules,
-        "theory": {"vc_dimension": "infinite" if theory == math.inf else theory},
+        "theory": {"vc_dimension": known_size, "reason": known.reason},
     }
-    record["theory"]["reason"] = known.reason
     blocks: list[Any] = [f"Points: {'  '.join(record['points'])}", str(result)]
     if result.missing is None:
         blocks.append([["labels", "concept"], *map(list, list(rules.items())[:_SHOWN])])
         blocks += filter(None, [_more(len(rules)).strip()])
+    proviso = " with no margin" if half_margin else ""
     blocks.append(
-        f"Known from theory, not computed: the VC dimension{' with no margin' * bool(half_margin)} "
-        f"is {record['theory']['vc_dimension']}, because {known.reason}."
+        f"Known from theory, not computed: the VC dimension{proviso} "
+        f"is {known_size}, because {known.reason}."
     )
     _answer(json, record, blocks)
 

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from surefit.api.certified_model import Origin
-from surefit.api.files import Path, load
+from surefit.api.files import load
 from surefit.cli.options import Reading
 from surefit.data.columns import Column, read_column
 from surefit.data.dataset import Dataset

@@ -57,8 +57,7 @@ def predict(
     with ExitStack() as stack:
         with console.working("Predicting"):
             from surefit.cli import predicting as job
-            from surefit.data.csv_output import CsvWriter
-            from surefit.data.outputs import table_writer
+            from surefit.data.outputs import CsvWriter, table_writer
 
             # Standard output too gets all rows or none.
             stream = stack.enter_context(tempfile.TemporaryFile())

@@ -96,9 +96,9 @@ def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
         )
         return {"prediction": said.answers.tolist(), **dict(ends)}
     columns = {
-        "prediction": np.where(
-            said.answered, np.array(said.labels, object)[said.answers], None
-        ).tolist()
+        "prediction": np.array([*said.labels, None], object)[
+            np.where(said.answered, said.answers, -1)
+        ].tolist()
     }
     if scored:
         columns["score"] = at(said.scores, said.places(model.scored_class)).tolist()

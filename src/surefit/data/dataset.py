@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from surefit.data.table import Table
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_rows, numbered
-from surefit.numerics.saved import Saved
+from surefit.numerics.saved import Saved, expect
 
 UNSEEN = -1.0
 
@@ -20,14 +20,16 @@ UNSEEN = -1.0
 class Feature(Saved):
     name: str
     kind: str = "number"  # or "category", "date" (seconds since 1970) or "text" (a hash of it)
-    levels: tuple[
-        str | int | float | bool, ...
-    ] = ()  # a category's code is its place here; a text's commonest words
+    levels: tuple[Any, ...] = ()  # a category's code is its place here; a text's commonest words
     unit: str = ""
 
     @property
     def has_order(self) -> bool:
         return self.kind in ("number", "date")
+
+    def check(self) -> None:
+        expect(self.kind in ("number", "date", "category", "text", "unused"), "column")
+        expect(all(isinstance(level, str | int | float) for level in self.levels), "levels")
 
 
 class Texts(Protocol):

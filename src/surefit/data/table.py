@@ -79,7 +79,10 @@ class Table:
 
     def list_columns(self) -> str:
         if self.separator and len(self.columns) == 1 and len(self.headers) == 1:
-            return f"Its only column is {listed(self.columns)}. If it has more, pass {argument('separator')}."
+            return (
+                f"Its only column is {listed(self.columns)}. If it has more, pass "
+                f"{argument('separator')}."
+            )
         return f"Its columns are {listed(self.columns, most=25)}."
 
     def where(self, row: int, name: str) -> str:

@@ -19,8 +19,8 @@ from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_coded, text_codes
 from surefit.data.identifiers import identifiers, identifiers_in
 from surefit.data.inference import Inference
-from surefit.data.near_duplicates import near_duplicate_keys
 from surefit.data.table import as_table
+from surefit.data.words import near_duplicate_keys
 from surefit.numerics.arrays import Floats, numbered
 from surefit.numerics.errors import DataWarning, InputError
 

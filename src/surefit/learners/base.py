@@ -112,7 +112,7 @@ class Learner(Saved, Fitted, BaseEstimator):
     def learn_columns(self, X: Any, encoder: TableEncoder | None = None) -> Dataset:
         """The training rows, typed. Like `validate_data`, it notes the columns on the estimator."""
         self.encoder_, self.non_text_names_ = None, None
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, Dataset):
             data, self.n_features_in_ = X, X.shape[1]
         elif encoder is None:

@@ -117,7 +117,8 @@ class Explainer:
         X, size = self._X, len(self._output)
         if size < 2:
             raise InputError(
-                "This model keeps no training rows to compare a row with. Give X more rows like those."
+                "This model keeps no training rows to compare a row with. Give X more rows like "
+                "those."
             )
 
         def score(picks: Indices) -> Floats:
@@ -143,7 +144,7 @@ def _attributed(model: Model, rows: Dataset, sources: Indices, classes: Indices)
     found = [each for term in model.terms if (each := term.attribution(rows, sources))]
     if len(found) < len(model.terms):
         return None
-    outputs, words = model.outputs(rows), {}
+    outputs, words = model.outputs(rows), dict[int, list[list[str]]]()
     centre = sum((each.baseline for each in found), np.zeros_like(outputs))
     slopes = model.link.mean_slopes(centre, outputs, classes)
     values = reduce(add, (each.values(slopes) for each in found))

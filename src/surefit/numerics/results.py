@@ -41,6 +41,9 @@ class Result(msgspec.Struct, Saved, frozen=True, omit_defaults=True):
     def values(self) -> Any:
         return dict(self).values()
 
+    def saved_state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Result.keys(self)}
+
     def replace(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
 

@@ -1,7 +1,7 @@
 """Marks the classes that a model file may hold, and checks what a file claims of them."""
 
 from functools import cache
-from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -27,8 +27,7 @@ class Saved:
 
     def saved_state(self) -> dict[str, Any]:
         """Its annotated attributes: of an estimator, those that end in an underscore."""
-        names = getattr(self, "__struct_fields__", None) or vars(self)
-        return {name: getattr(self, name) for name in saved_hints(type(self)) if name in names}
+        return {k: vars(self)[k] for k in saved_hints(cast(Any, type(self))) if k in vars(self)}
 
     def saved_parameters(self) -> dict[str, Any] | None:
         return self.get_params(deep=False) if hasattr(self, "get_params") else None

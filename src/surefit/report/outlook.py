@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def _true_shares(c: Certificate) -> dict[object, float]:
     return {label: size / sum(sizes.values()) for label, size in sizes.items()}
 
 
-def _flag_parts(label: object, positive: float, flagged: float, caught: float) -> list[Part]:
+def _flag_parts(label: Any, positive: float, flagged: float, caught: float) -> list[Part]:
     name = quoted(label)
     return [
         Part(caught, f"are {name}, and flagged", "blue"),
@@ -84,14 +84,14 @@ def _flag_parts(label: object, positive: float, flagged: float, caught: float) -
     ]
 
 
-def flag_shares(c: Certificate, label: object) -> tuple[float, float, float]:
+def flag_shares(c: Certificate, label: Any) -> tuple[float, float, float]:
     """Of all rows: those of that class, those flagged, and those that are both."""
     rows = sum(sum(answers.values()) for answers in c.confusion.values())
     flagged = sum(answers[label] for answers in c.confusion.values())
     return _true_shares(c)[label], flagged / rows, c.confusion[label][label] / rows
 
 
-def _flagging(label: object, positive: float, flagged: float, caught: float) -> Outlook:
+def _flagging(label: Any, positive: float, flagged: float, caught: float) -> Outlook:
     parts, verdict = _flag_parts(label, positive, flagged, caught), "It catches none of them."
     if caught:
         at_random = round(ROWS * caught / positive)
@@ -126,7 +126,7 @@ def _right_or_wrong(error: float, how: str = "") -> list[Part]:
 
 
 def _against_one_answer(c: Certificate, parts: list[Part], verdict: str, *bars: Bar) -> Outlook:
-    always = _share_bar(f"Always {quoted(c.baseline_label)}", c.baseline_error, "grey")
+    always = _share_bar(f"Always {quoted(c.baseline_label)}", c.baseline_error or 0, "grey")
     return Outlook(parts, verdict, "Answers that are wrong", [*bars, always])
 
 

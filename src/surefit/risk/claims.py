@@ -106,7 +106,7 @@ def range_evidence(c: Certificate) -> str:
     )
     return (
         f"{text} A prediction is off by {ours} on average. Always answering the median, "
-        f"{amount(c.baseline_label)}, is off by {theirs}. These are estimates."
+        f"{amount(float(c.baseline_label))}, is off by {theirs}. These are estimates."
     )
 
 
@@ -122,7 +122,10 @@ def shortfall(c: Certificate) -> str:
         parts.append(f"The goal needs about {counted(rounded, f'more certifying {c.unit[:-1]}')}.")
     else:
         parts.append("More rows alone are unlikely to meet it: it needs a better model.")
-    tries = f"To try another on these rows, pass {argument('models_tried', c.provenance.models_tried + 1)}."
+    tries = (
+        "To try another on these rows, pass "
+        f"{argument('models_tried', c.provenance.models_tried + 1)}."
+    )
     return " ".join([*parts, "These are estimates.", tries])
 
 

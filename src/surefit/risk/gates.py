@@ -26,8 +26,8 @@ class Requirement:
         tidy = "".join(text.lower().split()).replace("\u2265", ">=").replace("\u2264", "<=")
         if not (parts := _FORM.fullmatch(tidy)):
             raise InputError(
-                f"{argument('require')} cannot read {quoted(text)}. Write it like 8% for the error, or like "
-                "'recall>=80%', in quotes so that the shell leaves it whole."
+                f"{argument('require')} cannot read {quoted(text)}. Write it like 8% for the "
+                "error, or like 'recall>=80%', in quotes so that the shell leaves it whole."
             )
         name = (parts[1] or "error").replace("-", "_").replace("max_error", "answered_error")
         if name not in RISKS:

@@ -195,7 +195,8 @@ class Request:
         if self.anytime and self.goal:
             raise InputError(
                 "No bound holds both for every cut and for every number of rows. Choose the rule "
-                f"with the goal first, and then certify it with {argument('anytime', True)} on other rows."
+                f"with the goal first, and then certify it with {argument('anytime', True)} on "
+                "other rows."
             )
 
     @property
@@ -215,8 +216,8 @@ class Request:
         """Refuse what only a classifier can give."""
         if not isinstance(self.goal, Coverage | None):
             raise InputError(
-                "Recall, precision and a largest error are goals for classes. For a number, ask for "
-                f"a coverage, such as {argument('goal', DEFAULT_COVERAGE)}."
+                "Recall, precision and a largest error are goals for classes. For a number, ask "
+                f"for a coverage, such as {argument('goal', DEFAULT_COVERAGE)}."
             )
         for name, value in {"costs": self.costs, "positive": self.positive, "rival": rival}.items():
             if value is not None:

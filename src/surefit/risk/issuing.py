@@ -144,15 +144,16 @@ def _remarks(draft: Draft, request: Request) -> Iterator[Finding]:
     if by_likelihood and head.value >= baseline["baseline_error"]:
         yield Finding(
             "no_better_than_baseline",
-            f"The bound is no better than always answering {quoted(baseline['baseline_label'])}, which gets "
-            f"{percent(baseline['baseline_error'])} wrong. More rows or better columns may show a gain.",
+            f"The bound is no better than always answering {quoted(baseline['baseline_label'])}, "
+            f"which gets {percent(baseline['baseline_error'])} wrong. More rows or better columns "
+            "may show a gain.",
         )
     classes = draft.named("recall") if draft.counted == "held-out" else []
     if scarce := [s.label for s in classes if s.n < _FEW_ROWS]:
         yield Finding(
             "few_rows_in_class",
-            f"Fewer than {_FEW_ROWS} held-out {'rows' if o.groups is None else 'groups'} have the class "
-            f"{listed(scarce)}, so the bound for such a class says little or nothing.",
+            f"Fewer than {_FEW_ROWS} held-out {'rows' if o.groups is None else 'groups'} have the "
+            f"class {listed(scarce)}, so the bound for such a class says little or nothing.",
         )
     missed = [s.label for s in classes if s.n >= _FEW_ROWS and s.errors > 0.4 * s.n]
     if missed and by_likelihood:

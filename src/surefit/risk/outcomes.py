@@ -60,7 +60,8 @@ class Outcomes(Predictions):
             labels, (truth, _) = number(y, said.labels)
             if len(labels) > _MOST_LABELS:
                 raise InputError(
-                    f"There are {len(labels):,} different labels. Are these classes, not measurements?"
+                    f"There are {len(labels):,} different labels. Are these classes, not "
+                    "measurements?"
                 )
             said = said.among(labels)
         if rival is not None:

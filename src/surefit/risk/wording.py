@@ -65,7 +65,7 @@ def evidence(certificate: Certificate) -> str:
             f"On average it got {rate} wrong in each of {c.n:,} {c.counted} groups, and "
             f"{percent(1 - right / rows)} of their {rows:,} rows."
         )
-    label, baseline = quoted(c.baseline_label), percent(c.baseline_error)
+    label, baseline = quoted(c.baseline_label), percent(c.baseline_error or 0)
     return f"{seen} Always answering {label} gets {baseline} wrong."
 
 

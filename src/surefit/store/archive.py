@@ -29,10 +29,10 @@ _ARRAY_HEADER = re.compile(
     r"{'descr': '(...)', 'fortran_order': False, 'shape': \(([\d, ]*)\), } *\n"
 )
 
-Path = str | os.PathLike[str]
+Location = str | os.PathLike[str]
 
 
-def damaged(path: Path, reason: str) -> InputError:
+def damaged(path: Location, reason: str) -> InputError:
     return InputError(
         f"{printable(path)} is damaged or is no surefit model: {reason}. "
         "Restore it from a copy, or fit the model again."
@@ -53,7 +53,7 @@ def as_bytes(model: Any) -> bytes:
     return stream.getvalue()
 
 
-def read(path: Path) -> Any:
+def read(path: Location) -> Any:
     try:
         return _read(path)
     except InputError as error:
@@ -71,7 +71,7 @@ def read(path: Path) -> Any:
         raise damaged(path, f"its contents do not fit together: {printable(error)}") from error
 
 
-def _read(path: Path) -> Any:
+def _read(path: Location) -> Any:
     members = _members(path)
     if _MANIFEST not in members:
         raise damaged(path, f"it has no {_MANIFEST}")
@@ -87,7 +87,7 @@ def _read(path: Path) -> Any:
     return decode(from_format_2(model) if manifest["format"] < FORMAT else model, whole=True)
 
 
-def _members(path: Path) -> dict[str, bytes]:
+def _members(path: Location) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(path) as file:
             size = sum(entry.file_size for entry in file.infolist())

@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from surefit.data.amounts import read_amounts
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
 from surefit.data.frames import as_labels, group_codes, targets_for, text_codes
 from surefit.data.identifiers import identifiers
+from surefit.data.labels import read_amounts
 from surefit.model.external import as_model, model_for
 from surefit.model.links import Affine
 from surefit.model.model import Model
@@ -46,7 +46,11 @@ class AlreadyFitted(Scheme):
         if data.groups is None and self.repeats == "copies":
             data = replace(data, groups=numbered(cases(probed) if probed.variables else keys))
         model, o, spent = self._observed(model, data, request, rival)
-        hashes, trained, findings = self._hashes(model, request), np.zeros(len(data), bool), []
+        hashes, trained, findings = (
+            self._hashes(model, request),
+            np.zeros(len(data), bool),
+            list[Finding](),
+        )
         if hashes and seen is not None:
             trained, findings = overlap(hashes, seen, keys, self.group_keys, self.repeats)
         if isinstance(rival, Model) and self._saw(rival, data)[~trained].any():
@@ -155,6 +159,7 @@ def certify_fitted(
         y = read_amounts(y)  # two labels may have a score
     model, classes = model_for(estimator, X, y, isinstance(request.goal, Coverage)), None
     learns_scale = request.goal is not None
+    target: Array
     if model.predicts_number:
         request.require_ranges(given.get("rival"))
         target = read_amounts(y)

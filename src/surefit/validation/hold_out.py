@@ -66,10 +66,14 @@ class HoldOut(Scheme):
         dependences = examine(ProbedDataset.viewing(train), train.groups, self.repeats)
         if data.times is not None:
             dependences = replace(dependences, series=None)
-        if data.classes is not None and request.positive_class is None:
-            if len(data.classes) == 2 or isinstance(request.goal, ClassGoal):
-                positive = data.classes.tolist()[rarest(np.bincount(train.target))]
-                request = replace(request, positive=positive)
+        flags = isinstance(request.goal, ClassGoal)
+        if (
+            data.classes is not None
+            and request.positive_class is None
+            and (len(data.classes) == 2 or flags)
+        ):
+            positive = data.classes.tolist()[rarest(np.bincount(train.target))]
+            request = replace(request, positive=positive)
         hidden = identifiers_in(train.X) if self.hide_identifiers else {}
         scheme = self
         if hidden:
@@ -225,8 +229,9 @@ class Refit(HoldOut):
         old = super().on_split(estimator, data, train, split, dependences, halved)
         if self._has_drifted(old.model, data):
             message = (
-                "The unlabelled rows have drifted from the labelled ones, so they cannot vouch for a "
-                "refit, and the model was not refitted. Give unlabelled rows from the same source."
+                "The unlabelled rows have drifted from the labelled ones, so they cannot vouch "
+                "for a refit, and the model was not refitted. Give unlabelled rows from the same "
+                "source."
             )
             # The halved bound holds whenever the refit's does, so the choice between them is free.
             return replace(old, draft=old.draft.noting(Finding("drift", message)))

@@ -5,10 +5,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from surefit.data.amounts import read_amounts
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_amounts, as_labels, number
-from surefit.data.labels import is_yes
+from surefit.data.labels import is_yes, read_amounts
 from surefit.model.external import are_amounts
 from surefit.model.rules import Interval, Predictions
 from surefit.numerics import parameters
@@ -121,7 +120,8 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
 def _scored_class(labels: list[Any]) -> Any:
     if len(named := list(filter(is_yes, labels))) != 1 or len(labels) > 2:
         raise InputError(
-            f"Which of {listed(labels)} does a high score stand for? Name it with {argument('positive')}."
+            f"Which of {listed(labels)} does a high score stand for? Name it with "
+            f"{argument('positive')}."
         )
     return named[0]
 

@@ -49,9 +49,10 @@ def copies_finding(fresh: Array, near: bool, plain: Draft, raised: Draft) -> Fin
     result = f"the bound must also hold on the other {left:,} alone" if left else "none counts"
     return Copies(
         "near_copies" if near else "repeated_rows",
-        f"{len(fresh) - left:,} of {counted(len(fresh), 'certifying row')} {verb} another row, {cause}, so "
-        f"{result}. If they are copies, pass {argument('repeats', 'copies')}, and count both runs with "
-        f"{argument('models_tried', 2)}. If new rows will repeat them, pass {argument('repeats', 'natural')}.",
+        f"{len(fresh) - left:,} of {counted(len(fresh), 'certifying row')} {verb} another row, "
+        f"{cause}, so {result}. If they are copies, pass {argument('repeats', 'copies')}, and "
+        f"count both runs with {argument('models_tried', 2)}. If new rows will repeat them, pass "
+        f"{argument('repeats', 'natural')}.",
     )
 
 

@@ -154,5 +154,8 @@ def scaled_by_part(
     if isinstance(model, ExternalModel):
         part = o.take(rows)
         scale = _learnt_scale(model, take_rows(X, rows), part.answers, part.truth, part.groups)
-        model, o = replace(model, scale=scale), replace(o, scales=scale and scale(X, o.answers))
+        model, o = (
+            replace(model, scale=scale),
+            replace(o, scales=scale(X, o.answers) if scale else None),
+        )
     return model, o, spent

@@ -101,7 +101,8 @@ class SequentialTest:
         if at is not None and any(isinstance(warning, Copies | Runs) for warning in c.warnings):
             message = (
                 "The certified rows came as copies or in runs. If these do too, a false alarm is "
-                f"likelier than stated. Fit with {argument('groups')}, so that each group counts once."
+                f"likelier than stated. Fit with {argument('groups')}, so that each group counts "
+                "once."
             )
             self._warn("dependent_rows", message)
         stretches = np.array_split(losses, np.clip(len(losses) // 30, 1, _STRETCHES))

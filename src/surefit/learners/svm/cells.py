@@ -18,8 +18,16 @@ from surefit.learners.svm.kernels import Kernel
 from surefit.learners.svm.link import Calibration, PairwiseCoupling
 from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.neighbours import nearest, partition, telling_columns
-from surefit.learners.svm.selection import Part, Point, Search, SearchSpace
-from surefit.learners.svm.training import Effort, Fit, assemble, fit_pairs
+from surefit.learners.svm.training import (
+    Effort,
+    Fit,
+    Point,
+    Search,
+    SearchPart,
+    SearchSpace,
+    assemble,
+    fit_pairs,
+)
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.model.shapley import DRAWS
 from surefit.model.terms import Term
@@ -161,7 +169,7 @@ def train_cells(whole: TrainingSet, space: SearchSpace, effort: Effort, run: Map
     probes = [probe.sample(4 * ROWS_PER_CENTRE) for probe in probes]
     memory = replace(effort.memory, megabytes=effort.memory.megabytes / n_picks)
     parts = [
-        Part(Gram(probe, space.family, memory, searching=True), replace(space, units=probe))
+        SearchPart(Gram(probe, space.family, memory, searching=True), replace(space, units=probe))
         for probe in probes
     ]
     search = Search(parts, effort.criterion, run)

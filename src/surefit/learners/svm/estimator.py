@@ -27,8 +27,8 @@ from surefit.learners.svm.left_out import from_spans
 from surefit.learners.svm.link import Calibration, PairwiseCoupling
 from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.scores import CRITERIA
-from surefit.learners.svm.selection import SearchSpace
 from surefit.learners.svm.solver import LOSSES
+from surefit.learners.svm.training import SearchSpace
 from surefit.learners.svm.training_set import TrainingSet
 from surefit.model.links import Identity, Link
 from surefit.model.terms import Term
@@ -389,7 +389,7 @@ class SRMSVC(Provable):
         check_is_fitted(self)
         figures = self.diagnostics_
         # The theorem is about a fixed learning rule on unweighted rows; tuning spends it.
-        count_kind = "expectation" if self.untuned_ else "heuristic"
+        count_kind: Any = "expectation" if self.untuned_ else "heuristic"
         return [
             Bound("span_estimate", "heuristic", figures["leave_one_out_error"]),
             Bound("support_vector_bound", count_kind, figures["support_vectors"]),

@@ -28,10 +28,9 @@ from surefit.data.weights import weigh
 from surefit.learners.base import Card, Provable, TrainingTest
 from surefit.learners.tree import drawing, sql
 from surefit.learners.tree.drawing import describe
-from surefit.learners.tree.grower import Limits, grow
+from surefit.learners.tree.grower import Limits, grow, grow_sparse
 from surefit.learners.tree.guarantee import TrainingCounts
-from surefit.learners.tree.selection import CRITERIA, choose_size
-from surefit.learners.tree.sparse import grow_sparse
+from surefit.learners.tree.pruning import CRITERIA, choose_size
 from surefit.learners.tree.structure import Tree
 from surefit.learners.tree.term import DecisionTree
 from surefit.model.links import Identity
@@ -178,7 +177,8 @@ class SRMTreeClassifier(Provable):
         known = {key: name for place, name in enumerate(names) for key in (place, name)}
         if unknown := [entry for entry in given if entry not in known]:
             raise InputError(
-                f"categorical_features names {listed(unknown)}, but the columns are {listed(names)}."
+                f"categorical_features names {listed(unknown)}, but the columns are "
+                f"{listed(names)}."
             )
         return TableEncoder(output="coded", categorical=[known[k] for k in given], include=names)
 

@@ -50,8 +50,9 @@ def leakage_findings(
             name = quoted(feature.name)
             message = (
                 f"Column {name} alone gives the label away. If it will not be known when "
-                f"predicting, the bound does not apply: pass {argument('ignored', [feature.name])}, and count both "
-                f"runs with {argument('models_tried', 2)}."
+                "predicting, the bound does not apply: pass "
+                f"{argument('ignored', [feature.name])}, and count both runs with "
+                f"{argument('models_tried', 2)}."
             )
             found.append(Finding("leaky_column", message))
     return found
