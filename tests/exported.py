@@ -13,6 +13,7 @@ import pandas as pd
 import surefit
 from surefit.cli.predicting import Wanted, answers
 from surefit.export.sql import as_query
+from surefit.model.external import as_model
 
 
 def roughened(X, seed=0):
@@ -30,7 +31,9 @@ def roughened(X, seed=0):
 
 def by_predict(model, X):
     with warnings.catch_warnings(action="ignore"):
-        return pd.DataFrame(answers(model, X, Wanted(top=1)), dtype=object).infer_objects()
+        return pd.DataFrame(
+            answers(as_model(model), X, Wanted(top=1)), dtype=object
+        ).infer_objects()
 
 
 def by_onnx(model, X, folder):

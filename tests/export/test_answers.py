@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from exported import by_onnx, by_predict, by_sql, differences, roughened, run_onnx
 from made_up import blobs
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -26,6 +27,7 @@ from surefit import (
 )
 from surefit.learners.span import training
 from surefit.learners.svm import cells
+from surefit.model import shapley
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 
@@ -103,6 +105,16 @@ def test_every_rule_on_the_rows_that_chose_it(name, goal, tmp_path):
     assert "set" in answers or np.any(answers.prediction != likeliest)
 
 
+@pytest.mark.parametrize("name", ["linear", "rbf", "cells"])
+def test_many_classes_on_more_rows_than_one_block(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "ROWS_PER_CENTRE", 15)
+    X, y = blobs(360, n_classes=12)
+    X = pd.DataFrame(X).add_prefix("x")
+    model = clone(LEARNERS[name]).fit(X, y)
+    assert_agree(model, pd.concat([X] * 6, ignore_index=True), tmp_path, name == "linear")
+    assert by_onnx(model, X[:0], tmp_path).shape == (0, 2)
+
+
 def test_rows_tied_at_a_span_machines_threshold_stay_flagged(tmp_path):
     for seed in range(6):
         random = np.random.default_rng(seed)
@@ -129,7 +141,8 @@ def test_a_span_machine_on_cells(tmp_path, monkeypatch):
     assert len(model.term.layers[-1].starts) > 3
     assert_agree(model, roughened(X[:200]), tmp_path, sql=False)
     found = surefit.explain(model, X[:50])
-    parts = model.contributions(X[:50], None, np.searchsorted(model.classes_, found.labels))
+    classes = np.searchsorted(model.classes_, found.labels)
+    parts = shapley._attributed(model.model_, model.read(X[:50]), np.arange(4), classes)
     assert parts.baseline + parts.values.sum(axis=1) == pytest.approx(found.output, abs=1e-4)
 
 

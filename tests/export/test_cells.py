@@ -94,7 +94,7 @@ def test_many_long_and_foreign_categories(tmp_path, capfd):
     for found in (*by_sql(model, X), by_onnx(model, X, tmp_path)):
         assert found.prediction.tolist() == [0, 1] * 300
     assert capfd.readouterr().err == ""
-    with pytest.raises(ValueError, match="--to sql"):
+    with pytest.raises(ValueError, match="whole query"):
         as_expression(model)
 
 

@@ -11,12 +11,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up import features_and_labels, loans, saved
+from sklearn.pipeline import make_pipeline
 
 from surefit import SRMTreeClassifier, TableEncoder
 from surefit.cli import console
-from surefit.learners.tree import sql
+from surefit.export.sql import as_expression
 from surefit.learners.tree.grower import grow
 from surefit.learners.tree.term import DecisionTree
+from surefit.model.encoder import Encoder
+from surefit.model.links import Identity
+from surefit.model.model import Model
 
 ODD = ['a "b"', "it's", "select", "x); DROP TABLE t;--", "<script>", "größe €", "back\\slash"]
 
@@ -28,6 +32,11 @@ def run_sql(statement, frame, table):
         return [row[-1] for row in database.execute(statement)]
 
 
+def select(model):
+    return f"SELECT {as_expression(model)} FROM t"
+
+
+@pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 @given(st.integers(0, 10**6), st.permutations(ODD), st.sampled_from([1, 1e-7, 1e39, 1e-300]))
 def test_sql_predicts_as_the_tree_does(seed, words, scale):
     random = np.random.default_rng(seed)
@@ -46,7 +55,8 @@ def test_sql_of_a_very_deep_tree_runs():
     features = SRMTreeClassifier().fit(X, y).features_
     tree, _ = grow(-X, np.array([False]), y, np.linspace(2, 1, 200))
     rules = DecisionTree(tree, features, np.arange(2), np.ones(2), np.array([False]))
-    assert run_sql(sql.as_sql(rules, "t"), pd.DataFrame({"x0": -X[:, 0]}), "t") == y.tolist()
+    model = Model(Encoder(features=features), (rules,), Identity(), np.arange(2))
+    assert run_sql(select(model), pd.DataFrame({"x0": -X[:, 0]}), "t") == y.tolist()
 
 
 def test_sql_of_dates_and_of_a_single_leaf():
@@ -118,8 +128,8 @@ def test_sql_reads_raw_cells_as_the_encoder_does(kind):
     cells = [*SPELLINGS[kind][0], *SPELLINGS[kind][1]] * 20
     X, y = pd.DataFrame({"a": cells}), [int(cell in SPELLINGS[kind][0]) for cell in cells]
     encoder = TableEncoder(output="coded", missing=["-999"])
-    tree = SRMTreeClassifier().fit(encoder.fit_transform(X), y)
-    assert run_sql(sql.as_sql(tree.term, "t", encoder), X, "t") == y
+    tree = make_pipeline(encoder, SRMTreeClassifier()).fit(X, y)
+    assert run_sql(select(tree), X, "t") == y
 
 
 @pytest.mark.parametrize(
@@ -133,7 +143,7 @@ def test_sql_reads_raw_cells_as_the_encoder_does(kind):
 def test_sql_that_would_disagree_is_refused(cells, reason):
     X, y, encoder = pd.DataFrame({"a": cells}), np.arange(60) > 30, TableEncoder(output="coded")
     with pytest.raises(ValueError, match=reason):
-        sql.as_sql(SRMTreeClassifier().fit(encoder.fit_transform(X), y).term, "t", encoder)
+        select(make_pipeline(encoder, SRMTreeClassifier()).fit(X, y))
     if reason != "year last":
         with pytest.raises(ValueError, match=reason):
             SRMTreeClassifier().fit(X, y).export_sql()
@@ -141,8 +151,8 @@ def test_sql_that_would_disagree_is_refused(cells, reason):
 
 def test_sql_answers_null_for_text_in_the_place_of_a_number():
     X, encoder = pd.DataFrame({"a": ["$1.50", "$7.50"] * 20}), TableEncoder(output="coded")
-    tree = SRMTreeClassifier().fit(encoder.fit_transform(X), [0, 1] * 20)
-    assert run_sql(sql.as_sql(tree.term, "t", encoder), X[:1], "t") == [None]
+    tree = make_pipeline(encoder, SRMTreeClassifier()).fit(X, [0, 1] * 20)
+    assert run_sql(select(tree), X[:1], "t") == [None]
 
 
 def test_an_export_is_utf8_whatever_the_locale(monkeypatch):

@@ -11,6 +11,7 @@ from surefit.data.dataset import Feature
 from surefit.data.vocabulary import Vocabulary
 from surefit.data.words import Words
 from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.saved import Saved, expect
 
 FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
@@ -74,6 +75,11 @@ class Block(Saved):
     def scaled(self, cells: Floats) -> list[Array]:
         return [*self._scaled(cells), *([np.isnan(cells)] if self.missing else [])]
 
+    def expression(self, cell: Expression) -> Expression:
+        """As `scaled`."""
+        values = self._expression(cell)
+        return concatenate([values, cell.isnan()[None]]) if self.missing else values
+
     def _names(self) -> list[str]:
         return [self.column.name]
 
@@ -82,6 +88,11 @@ class Block(Saved):
         with np.errstate(over="ignore"):
             standard = (cells / 2 - self.centre / 2) / self.spread * 2
         return [np.nan_to_num(np.clip(standard, -FARTHEST, FARTHEST))]
+
+    def _expression(self, cell: Expression) -> Expression:
+        reach = FARTHEST * self.spread
+        cell = cell.clip(*self.tame or (self.centre - reach, self.centre + reach))
+        return ((cell / 2 - self.centre / 2) / self.spread * 2).fill_gaps(0)[None]
 
 
 def _tame_range(values: Floats) -> tuple[float, float] | None:
@@ -134,6 +145,9 @@ class Categories(Block):
 
     def _scaled(self, cells: Floats) -> list[Array]:
         return [cells == code for code in self.codes()]
+
+    def _expression(self, cell: Expression) -> Expression:
+        return cell == np.array(self.codes())
 
 
 class Prose(Block):

@@ -51,6 +51,11 @@ class Column(Feature):
     header: str | None = None  # as the file wrote it, if that is not the name
 
 
+def header_of(feature: Feature) -> str:
+    """Its name, as the training file spelled it."""
+    return (feature.header if isinstance(feature, Column) else None) or feature.name
+
+
 class UnseenCategoryWarning(DataWarning):
     def __init__(self, column: str, counts: Counter[str]) -> None:
         super().__init__(column, counts)

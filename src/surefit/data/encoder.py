@@ -23,6 +23,7 @@ from surefit.numerics import parameters
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import MAX_CELLS, InputError
+from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.formatting import listed
 from surefit.numerics.results import Finding
 from surefit.numerics.saved import expect
@@ -271,3 +272,9 @@ class TableEncoder(Step):
             encoded[:, start : start + outputs.shape[1]] = outputs
             start += outputs.shape[1]
         return encoded
+
+    def expression(self, cells: Expression) -> Expression:
+        """As `encode`."""
+        if self.output != "scaled":
+            return cells
+        return concatenate(block.expression(cells[k]) for k, block in enumerate(self.blocks_))

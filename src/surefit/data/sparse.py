@@ -14,6 +14,7 @@ from surefit.data.identifiers import identifiers_in
 from surefit.data.table import Table
 from surefit.numerics.arrays import Floats, Indices
 from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.expression import Expression, where
 from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect, expect_array
 
@@ -131,6 +132,11 @@ class SparseEncoder(Saved, TransformerMixin, BaseEstimator):
         scaled = np.nan_to_num(matrix.data) / self.scales_[matrix.indices]  # missing counts as 0
         matrix.data = np.clip(scaled, -1e12, 1e12) * (self.scales_ < _LEFT_OUT)[matrix.indices]
         return matrix
+
+    def expression(self, x: Expression) -> Expression:
+        is_kept = self.scales_ < _LEFT_OUT
+        reach = 1e12 * (self.scales_ * is_kept)
+        return where(is_kept, x.fill_gaps(0).clip(-reach, reach) / self.scales_, 0)
 
     def check(self) -> None:
         expect_array(self.indices_, "i", (None,), "indices")

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from surefit.numerics.arrays import Indices
+from surefit.numerics.expression import Expression, where
 from surefit.numerics.saved import Saved
 
 
@@ -52,6 +53,9 @@ class HideColumns(Step):
         X = np.array(X)
         X[:, list(self.columns)] = 0
         return X
+
+    def expression(self, x: Expression) -> Expression:
+        return where(np.isin(range(x.shape[0]), self.columns), 0, x)
 
     def check(self) -> None:
         self.columns = msgspec.convert(self.columns, tuple[int, ...])

@@ -1,10 +1,15 @@
-"""to_onnx, which needs the extra "onnx"."""
+"""to_onnx, which needs the extra "onnx", and what both formats write alike."""
 
+import json
 import os
+import warnings
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from surefit.numerics.errors import InputError
+from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.files import replacing
+from surefit.numerics.formatting import quoted
+from surefit.risk.certificate import Certificate
 
 
 def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
@@ -23,3 +28,22 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     content = as_onnx(model)
     with replacing(path) as stream:
         stream.write(content)
+
+
+def certificate_json(certificate: Certificate) -> str:
+    """In ASCII, and on one line."""
+    return json.dumps(certificate.to_dict(), allow_nan=False)
+
+
+def output_names(outputs: Iterable[str], inputs: Collection[str]) -> list[str]:
+    """An output's name must be no input's."""
+    names = []
+    for name in outputs:
+        free = name
+        while free in inputs:
+            free = f"output_{free}"
+        if free != name:
+            message = f"A column is called {quoted(name)}, so that output is called {quoted(free)}."
+            warnings.warn(message, DataWarning, stacklevel=4)
+        names.append(free)
+    return names

@@ -1,137 +1,163 @@
-"""The whole ONNX file: inputs, learner, rule, outputs and metadata."""
+"""The whole ONNX file: an input for each raw column, the model's outputs, and metadata."""
 
 import json
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
 from importlib.metadata import version
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper
 
-from surefit.certificate.views import Anatomy
-from surefit.data.columns import DURATIONS, Column
-from surefit.data.dataset import Feature
-from surefit.export import onnx_span, onnx_svm, onnx_tree
-from surefit.export.graph import BOOL, DOMAINS, DOUBLE, Graph, Value
-from surefit.export.onnx_cells import learner_rows
-from surefit.export.parts import Parts, name_of, unlike
-from surefit.learners.span.machine import Amounts, Chances
-from surefit.learners.svm.predictor import Duels
-from surefit.learners.tree.term import DecisionTree
+from surefit.data import numbers, spelling
+from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column, header_of
+from surefit.data.dataset import UNSEEN, Feature
+from surefit.export.files import certificate_json, output_names
+from surefit.export.onnx_graph import DOMAINS, Graph, Tensors
+from surefit.model.external import as_model
 from surefit.numerics.errors import InputError
+from surefit.numerics.expression import Expression, in_order
 from surefit.numerics.formatting import listed
 from surefit.numerics.results import jsonable
-from surefit.workflow.answering import rule_of, scored_class
 
-Outputs = dict[str, tuple[Value, int]]  # each with its type
-
-_CHANCES: dict[type, Any] = {
-    Chances: onnx_span.chances,
-    Duels: onnx_svm.chances,
-    DecisionTree: onnx_tree.chances,
-}
 _IR_VERSION = 9
 _LARGEST = 2**31 - 2**24  # bytes
+_LARGE_MATRIX, _VALUES_AT_ONCE = 64, 2**18
+_SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace())
+_EDGE = f"[{_SPACES}{''.join(map(chr, spelling.INVISIBLE))}]*"
+_LETTERS_AT_ONCE = 3000  # RE2 gives up its fast search on much longer patterns
 
 
-def as_onnx(model: Any) -> bytes:
-    parts = Parts.of(model)
-    # A text that proved idle stays among the encoder's columns, but no axis lies on it.
-    names = [None if feature.kind == "text" else name_of(feature) for feature in parts.features]
-    given = [name for name in names if name is not None]
+def as_onnx(estimator: Any) -> bytes:
+    model, certificate = as_model(estimator), getattr(estimator, "certificate_", None)
+    cells = model.cells()
+    results, (features, missing) = model.expression(cells), cells.detail
+    # A text that proved idle stays among the encoder's columns, but nothing reads it.
+    inputs = [_input(feature) for feature in features if feature.kind != "text"]
+    given = [each.name for each in inputs]
     if not all(given) or len(set(given)) < len(given):
         raise InputError("ONNX needs a name of its own for each column. Name them, and fit again.")
-    graph = Graph(given)
-    rows = learner_rows(graph, parts, [Value(graph, name) if name else None for name in names])
-    size = graph("Shape", rows, end=1)
-    rows = graph("Pad", rows, size.equals(0).where([0, 0, 1, 0], 0))  # Scan cannot take no rows
-    numeric = isinstance(parts.predictor, Amounts)
-    results = (_amounts if numeric else _classes)(graph, model, parts, rows)
+    graph = Graph(set(given))
+    size = graph("Shape", given[0])
+    columns = (graph("Unsqueeze", _read(graph, f, missing, size), [0]) for f in features)
+    padding = graph("Where", graph("Equal", size, 0), [0, 0, 0, 1], 0)  # Scan cannot take no rows
+    rows = graph("Pad", graph("Concat", *columns, axis=0), padding)
 
-    inputs = [_input(feature) for feature in parts.features if feature.kind != "text"]
-    outputs = []
-    for name, (value, kind) in results.items():
-        shape: list[Any] = ["rows", len(model.classes_)] if name == "set" else ["rows"]
-        outputs.append(helper.make_tensor_value_info(unlike(name, given), kind, shape))
-        kept = graph("Slice", value, [0], size)
-        graph.nodes.append(helper.make_node("Identity", [kept.name], [outputs[-1].name]))
-    constants = graph.constants()
+    outputs, tensors = [], _in_blocks(graph, cells, rows, list(results.values()))
+    names = output_names(results, given)
+    for name, result, tensor in zip(names, results.values(), tensors, strict=True):
+        kind = helper.np_dtype_to_tensor_dtype(result.values.dtype)
+        outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *result.shape]))
+        kept = graph("Slice", graph("Transpose", tensor) if result.shape else tensor, [0], size)
+        graph.nodes.append(helper.make_node("Identity", [kept], [name]))
+    constants = list(graph.constants.values())
     if sum(len(constant.raw_data) for constant in constants) > _LARGEST:
-        raise InputError("This model is over ONNX's limit of 2 GB. Use surefit predict.")
+        raise InputError("This model is over ONNX's limit of 2 GB. Predict with surefit itself.")
     file = helper.make_model(
         helper.make_graph(graph.nodes, "surefit", inputs, outputs, constants),
         opset_imports=[helper.make_opsetid(*entry) for entry in DOMAINS.items()],
         ir_version=_IR_VERSION,
         producer_name="surefit",
         producer_version=version("surefit"),
-        doc_string=repr(parts.certificate) if parts.certificate else "",
+        doc_string=repr(certificate) if certificate else "",
     )
-    facts = {"certificate": parts.record()} if parts.certificate else {}
-    if not numeric:
+    facts = {"certificate": certificate_json(certificate)} if certificate else {}
+    if not model.predicts_number:
         facts["classes"] = json.dumps(jsonable(model.classes_))
-        facts["score_class"] = json.dumps(jsonable(scored_class(model)))
+        facts["score_class"] = json.dumps(jsonable(model.scored_class))
     helper.set_model_props(file, facts)
     return file.SerializeToString()
 
 
+def _in_blocks(graph: Graph, cells: Expression, rows: str, results: list[Expression]) -> list[str]:
+    """Rows take turns if each needs a large matrix, as the pairs of many classes do."""
+
+    def compute(block: str) -> list[str]:
+        return Tensors(graph, {cells: block}).compute(results)
+
+    nodes = in_order(results, lambda node: node.arguments)
+    largest = max((n.values[..., 0].size for n in nodes if n.shape[1:] and n.arguments), default=0)
+    if largest <= _LARGE_MATRIX:
+        return compute(rows)
+    body = graph.body(compute, [(TensorProto.DOUBLE, [*cells.shape, None])])
+    blocks = graph("SplitToSequence", rows, 1 + _VALUES_AT_ONCE // largest, axis=1)
+    parts = graph.several(len(results), "SequenceMap", blocks, body=body)
+    return [graph("ConcatFromSequence", each, axis=-1) for each in parts]
+
+
 def _input(feature: Feature) -> Any:
+    declare = partial(helper.make_tensor_value_info, header_of(feature))
     if feature.kind == "category":
         note = f"One of {listed(feature.levels)}. An empty text is a gap."
-        return helper.make_tensor_value_info(name_of(feature), TensorProto.STRING, ["rows"], note)
+        return declare(TensorProto.STRING, ["rows"], note)
     unit = {"": "A number", "%": "A share, as 0.12 for 12%"}.get(feature.unit, f"In {feature.unit}")
     if feature.kind == "date":
         unit = "Seconds since 1970-01-01 or, for a time of day, since midnight"
     elif isinstance(feature, Column) and feature.style in DURATIONS:
         unit = "Seconds"
-    return helper.make_tensor_value_info(
-        name_of(feature), DOUBLE, ["rows"], f"{unit}. NaN is a gap."
+    return declare(TensorProto.DOUBLE, ["rows"], f"{unit}. NaN is a gap.")
+
+
+def _read(graph: Graph, feature: Feature, missing: Sequence[str], size: str) -> str:
+    if feature.kind == "text":
+        return graph("Expand", 0.0, size)
+    if feature.kind == "category":
+        return _codes(graph, feature, missing)
+    cells = header_of(feature)
+    for code in numbers.missing_codes(missing) if feature.kind == "number" else ():
+        cells = graph("Where", graph("Equal", cells, float(code)), np.nan, cells)
+    return cells
+
+
+def _codes(graph: Graph, feature: Feature, missing: Sequence[str]) -> str:
+    """ONNX cannot tidy a text, so each bit of a code gets a pattern for the levels with it."""
+
+    def matches(patterns: Iterable[str]) -> str:
+        pattern = f"{_EDGE}(?:{'|'.join(patterns)}){_EDGE}"
+        return graph("RegexFullMatch", header_of(feature), pattern=pattern)
+
+    column = feature if isinstance(feature, Column) else Column(feature.name, style="exact")
+    to_key, add = CATEGORY_KEYS[column.style], partial(graph, "Add")
+    known = {to_key(str(level)): code for code, level in enumerate(feature.levels)}
+    levels = [(c + 1, _pattern(str(feature.levels[c]), to_key)) for c in known.values()]
+    ends, values = (
+        np.cumsum([len(key) + 4 for key in known]) // _LETTERS_AT_ONCE,
+        graph.name(UNSEEN),
     )
+    for start, stop in pairwise([0, *np.flatnonzero(np.diff(ends, append=-1)) + 1]):
+        numbered, patterns = zip(*levels[start:stop], strict=True)
+        bits = [
+            graph("Where", matches(p for k, p in enumerate(patterns, 1) if k & bit), bit, 0)
+            for bit in (2**power for power in range(len(patterns).bit_length()))
+        ]
+        values = add(values, graph("Gather", np.array([0, *numbered], float), reduce(add, bits)))
+    blanks = [""] if column.style == "declared" else sorted(spelling.MISSING)
+    is_blank = matches(_pattern(blank, spelling.fold) for blank in blanks)
+    values = graph("Where", graph("And", graph("Equal", values, UNSEEN), is_blank), np.nan, values)
+    declared = [_pattern(word, spelling.fold) for word in missing]
+    if column.edition:
+        codes = numbers.missing_codes(missing)
+        declared += [_pattern(repr(float(code)), spelling.fold_code) for code in codes]
+    return graph("Where", matches(declared), np.nan, values) if declared else values
 
 
-def _amounts(graph: Graph, model: Any, parts: Parts, rows: Value) -> Outputs:
-    predicted, raw = onnx_span.amounts(graph, parts.predictor, rows)
-    if (rule := Anatomy.of(model).ranges) is None:
-        return {"prediction": (predicted, DOUBLE)}
-    assert rule.own_scales
-    predicted = predicted.clip(rule.floor)
-    reach = float(rule.threshold) * onnx_span.scales(graph, parts.predictor, rows, raw)
-    ends = {"low": (predicted - reach).clip(rule.floor), "high": predicted + reach}
-    return {name: (value, DOUBLE) for name, value in {"prediction": predicted, **ends}.items()}
+def _pattern(level: str, to_key: Callable[[str], str]) -> str:
+    """The spellings that share this level's key."""
+    key, folded = to_key(level), to_key is not spelling.tidy
+    words = {key, spelling.tidy(level), *(word for word in spelling.TRUTH if to_key(word) == key)}
+    escaped = ["".join(map(_letter, word)) for word in sorted(words)]
+    if to_key(f"+{key}") == key:  # a whole number
+        escaped.append(rf"\+?{'-' * (key[0] == '-')}0*{key.lstrip('-')}(?:[.,]00?)?")
+    either = "|".join(escaped)
+    return f"(?i:{either.replace('ss', '(?:ss|ß)')})" if folded else either
 
 
-def _classes(graph: Graph, model: Any, parts: Parts, rows: Value) -> Outputs:
-    """As `Rule`."""
-    rule, labels = rule_of(model), model.classes_.tolist()
-    if parts.predictor is None:
-        learnt = graph("Expand", 1.0, graph("Shape", rows.take([0], axis=1)))
-    else:
-        learnt = _CHANCES[type(parts.predictor)](graph, parts.predictor, rows)
-    spread = np.array([[a == b for b in labels] for a in parts.learnt], np.float64)
-    chances, never = learnt @ spread, np.where(spread.any(axis=0), 0.0, -np.inf)
-    scores, threshold = chances + never, float(rule.threshold)
-    if isinstance(parts.predictor, Chances):
-        threshold -= onnx_span.rounding(parts.predictor, threshold)
-    if rule.costs is not None:
-        answers = (never - chances @ rule.costs.astype(np.float64)).argmax()
-    elif rule.flags:
-        positive = labels.index(rule.positive)
-        others = np.delete(np.arange(len(labels)), positive)
-        likeliest = scores.take(others, axis=1).argmax().look_up(others)
-        answers = (scores.take(positive, axis=1) >= threshold).where(positive, likeliest)
-    else:
-        answers = scores.argmax()
-    label = scored_class(model)
-    score = graph.at(chances, answers) if label is None else chances.take(labels.index(label), 1)
-    results: Outputs = {"score": (score, DOUBLE)}
-    if rule.name == "coverage":
-        chosen = answers.lifted().equals(np.arange(len(labels)))
-        results["set"] = chosen | (scores >= threshold), BOOL
-    words = np.array(labels)
-    if rule.name == "max_error":
-        answers, words = (
-            (score >= threshold).where(answers, len(labels)),
-            np.array([*labels, ""], object),
-        )
-    if words.dtype.kind not in "bif":
-        words = np.array(list(map(str, words)), object)
-    kind = helper.np_dtype_to_tensor_dtype(words.dtype)
-    return {"prediction": (answers.look_up(words), kind), **results}
+def _letter(letter: str) -> str:
+    if letter == " ":
+        return f"[{_SPACES}]+"
+    if letter in "\\.^$*+?()[]{}|":
+        return f"\\{letter}"
+    apart = unicodedata.normalize("NFD", letter)
+    return letter if apart == letter else f"(?:{letter}|{apart})"

@@ -1,9 +1,11 @@
 """The steps from a user's table to the numbers that a model's terms take."""
 
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any
 
 from scipy.sparse import issparse
+from sklearn.preprocessing import StandardScaler
 
 from surefit.data.dataset import Dataset, Feature, Variable
 from surefit.data.encoder import TableEncoder
@@ -12,7 +14,8 @@ from surefit.data.steps import HideColumns, Step
 from surefit.data.table import Table
 from surefit.data.untyped import plain_variables
 from surefit.numerics.arrays import Floats
-from surefit.numerics.errors import quietly
+from surefit.numerics.errors import InputError, quietly
+from surefit.numerics.expression import Expression, refuse_export
 from surefit.numerics.saved import Saved
 
 
@@ -29,6 +32,11 @@ class Encoder(Saved):
         """The TableEncoder in front, if there is one."""
         return self.steps[0] if self.steps and isinstance(self.steps[0], TableEncoder) else None
 
+    @property
+    def reader(self) -> Any:
+        """Like `table`, but it may follow hidden columns, which it has left out as constant."""
+        return Encoder(tuple(dropwhile(lambda s: isinstance(s, HideColumns), self.steps))).table
+
     def choices_are_counted(self) -> bool:
         return all(isinstance(step, Step) and step.choices_are_counted() for step in self.steps)
 
@@ -36,6 +44,26 @@ class Encoder(Saved):
         for step in self.steps:
             X = step.transform(X)
         return X
+
+    def expression(self, x: Expression) -> Expression:
+        """As `transform`, from the cells that the `reader`, if there is one, has typed."""
+        steps = self.steps
+        if self.reader:
+            x, steps = self.reader.expression(x), steps[steps.index(self.reader) + 1 :]
+        for step in steps:
+            if isinstance(step, StandardScaler):
+                x = x - step.mean_ if step.with_mean else x
+                x = x / step.scale_ if step.with_std else x
+            elif isinstance(step, TableEncoder):
+                raise InputError(
+                    "This model finds its columns' types after another step, which an export "
+                    "cannot follow. Give it the raw table."
+                )
+            elif hasattr(step, "expression"):
+                x = step.expression(x)
+            else:
+                refuse_export(step)
+        return x
 
     @quietly()
     def columns(self, X: Any) -> Dataset | None:

@@ -15,6 +15,7 @@ from surefit.model.model import Fitted, Model
 from surefit.model.rules import Interval, Predictions, Rule
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
+from surefit.numerics.expression import refuse_export
 
 _FEW_VALUES = 20
 
@@ -68,6 +69,9 @@ class ExternalModel(Model):
         if hasattr(self.estimator, "decision_function") and (by_pairs != "ovo" or len(labels) < 3):
             return Predictions.of_scores(labels, self.estimator.decision_function(X), False)
         return None
+
+    def cells(self) -> NoReturn:
+        refuse_export(self.estimator if isinstance(self.learner, Fitted) else self.learner)
 
     def _refuse(self) -> NoReturn:
         raise InputError("This needs a model with scores (predict_proba or decision_function).")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.numerics.arrays import Floats, Indices, at, gauss_legendre
+from surefit.numerics.expression import Expression, refuse_export
 from surefit.numerics.saved import Saved
 
 _STEP = 1e-5
@@ -15,6 +16,14 @@ class Link(Saved, ABC):
     @abstractmethod
     def __call__(self, outputs: Floats) -> Floats:
         """Rows by classes or, for a number, by 1."""
+
+    def expression(self, outputs: Expression) -> Expression:
+        """The same, for one row. Without it, exports are refused."""
+        refuse_export(self)
+
+    def rounding(self, errors: Floats) -> float:
+        """How far these errors in the outputs may move a class's log odds."""
+        return float(errors.max())
 
     def n_outputs(self, n_classes: int) -> int:
         """The raw outputs that it takes for so many classes; a number counts as one."""
@@ -46,6 +55,9 @@ class Identity(Link):
     def __call__(self, outputs: Floats) -> Floats:
         return outputs
 
+    def expression(self, outputs: Expression) -> Expression:
+        return outputs
+
     def is_linear_on(self, outputs: Floats) -> bool:
         return True
 
@@ -63,6 +75,9 @@ class Affine(Link):
 
     def __call__(self, outputs: Floats) -> Floats:
         return np.maximum(self.centre + self.unit * outputs.astype(np.float64), self.lowest)
+
+    def expression(self, outputs: Expression) -> Expression:
+        return (self.centre + self.unit * outputs).clip(self.lowest)
 
     def is_linear_on(self, outputs: Floats) -> bool:
         return bool(self(outputs).min() > self.lowest)

@@ -15,9 +15,12 @@ from surefit.data.sparse import SparseEncoder
 from surefit.data.steps import HideColumns
 from surefit.model.encoder import Encoder
 from surefit.model.links import Link
-from surefit.model.rules import Flag, Predictions, Rule
+from surefit.model.rules import Flag, Interval, Predictions, RowPrediction, Rule
 from surefit.model.terms import Term
 from surefit.numerics.arrays import Array, Floats, rarest
+from surefit.numerics.errors import InputError
+from surefit.numerics.expression import Expression, lookup, raw_cells, refuse_export, stack, where
+from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect
 
 _OUTPUTS_AT_ONCE = 2**21
@@ -27,6 +30,10 @@ class ResidualScale(Saved, ABC):
     @abstractmethod
     def __call__(self, inputs: Any, outputs: Floats) -> Floats:
         """The likely size of each row's error, from what the terms took and gave."""
+
+    def expression(self, x: Expression, outputs: Expression) -> Expression:
+        """The same, for one row. Without it, exports of ranges are refused."""
+        refuse_export(self)
 
     def check_shapes(self, n_inputs: int) -> None:
         """As for a term."""
@@ -136,6 +143,55 @@ class Model(Saved):
 
     def predict_proba(self, X: Any) -> Floats:
         return np.maximum(self.predictions(X).scores, 0)
+
+    def cells(self) -> Expression:
+        """One row of its `features`, for `expression`."""
+        reader = self.encoder.reader
+        return raw_cells(self.features, list(reader.missing) if reader else [])
+
+    def expression(self, cells: Expression) -> dict[str, Expression]:
+        """The outputs: `prediction` and, as they apply, `score`, `set`, `low` and `high`."""
+        if not self.rule.has_expression():
+            refuse_export(self.rule)
+        said = self.rule.expression(self._row_prediction(self.encoder.expression(cells)))
+        if self.learnt is None:
+            ends = {} if said.ends is None else {"low": said.ends[0], "high": said.ends[1]}
+            return {"prediction": said.answer, **ends}
+        labels, place = np.array(said.labels), said.answer
+        if said.answered is not None:
+            labels, place = np.array([*said.labels, None]), where(said.answered, place, len(labels))
+        scored = self.scored_class
+        score = said.scores[said.answer if scored is None else said.labels.index(scored)]
+        if len(self.learnt) < len(said.labels):  # a class that was never learnt has -inf
+            score = score.clip(0)
+        return {
+            "prediction": lookup(
+                labels if labels.dtype.kind in "bif" else labels.astype("O"), place
+            ),
+            "score": score,
+            **({} if said.members is None else {"set": said.members}),
+        }
+
+    def _row_prediction(self, x: Expression) -> RowPrediction:
+        try:
+            outputs = reduce(add, (term.expression(x) for term in self.terms))
+        except InputError:
+            if not (texts := [each.name for each in self.features if each.kind == "text"]):
+                raise
+            raise InputError(
+                f"The model reads the free text in {listed(texts)}, which an export cannot. "
+                "Predict with surefit, or fit again with those columns left out or as categories."
+            ) from None
+        values = self.link.expression(outputs)
+        if self.learnt is None:
+            if self.scale and isinstance(self.rule, Interval):
+                return RowPrediction([], values[0], scale=self.scale.expression(x, outputs))
+            return RowPrediction([], values[0])
+        if (learnt := self.learnt.tolist()) != self.labels:
+            values = stack(values[learnt.index(k)] if k in learnt else -np.inf for k in self.labels)
+        errors = np.zeros(outputs.shape) + sum(term.rounding() for term in self.terms)
+        rounding = self.link.rounding(errors)
+        return RowPrediction(self.labels, values.argmax(), values, rounding=rounding)
 
     def check(self) -> None:
         for classes in (self.learnt, self.classes):

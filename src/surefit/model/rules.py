@@ -11,10 +11,25 @@ import numpy as np
 from surefit.data.frames import number
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError
+from surefit.numerics.expression import Expression, lookup, where
 from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect, expect_array
 
 SET_MARK = "|"  # between the classes of a set, where it is written as text
+
+
+@dataclass(frozen=True, eq=False)
+class RowPrediction:
+    """Like `Predictions`, as expressions for one row. A rule fills in the last three."""
+
+    labels: list[Any]
+    answer: Expression
+    scores: Any = None
+    scale: Expression | float = 1.0
+    rounding: float = 0.0  # of the scores, in log odds
+    answered: Expression | None = None
+    members: Expression | None = None  # of its set
+    ends: Expression | None = None  # of its range
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,14 @@ class Rule(Saved):
         chosen = said.answers[:, None] == np.arange(len(said.labels))
         return chosen | ~self.answered(said)[:, None]
 
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        return said
+
+    def has_expression(self) -> bool:
+        """Not if it decides in a way of its own, and only inherits another rule's expression."""
+        methods = {"answers", "answered", "sets", "ranges", "expression"}
+        return "expression" in next(vars(c) for c in type(self).__mro__ if methods & set(vars(c)))
+
     def check_labels(self, labels: list[Any]) -> None:
         """Raise ValueError unless a loaded rule suits these classes."""
 
@@ -49,6 +72,10 @@ class LeastCost(Rule):
         expected = np.maximum(said.scores, 0) @ self.costs
         return np.where(said.scores > -np.inf, expected, np.inf).argmin(axis=1)
 
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        expected = said.scores.clip(0) @ self.costs
+        return replace(said, answer=where(said.scores > -np.inf, -expected, -np.inf).argmax())
+
     def check_labels(self, labels: list[Any]) -> None:
         expect_array(self.costs, "f", (len(labels),) * 2, "rule")
 
@@ -60,6 +87,18 @@ class Threshold(Rule):
 
     def answers(self, said: "Predictions") -> Any:
         return said.scores.argmax(axis=1)
+
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        return said
+
+    def _lowered(self, said: RowPrediction) -> float:
+        """A threshold lies a hair below a certifying row's score.
+
+        An export lowers it by the model's rounding, so that the rows tied with that one stay
+        inside, as the certificate needs.
+        """
+        chance = min(max(self.threshold, 0), 1)
+        return self.threshold - said.rounding * chance * (1 - chance)
 
     def check(self) -> None:
         expect(not np.isnan(self.threshold), "rule")
@@ -78,6 +117,13 @@ class Flag(Threshold):
         flagged = said.scores[:, positive] >= self.threshold
         return np.where(flagged, positive, others[said.scores[:, others].argmax(axis=1)])
 
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        positive = said.labels.index(self.positive)
+        others = np.delete(np.arange(len(said.labels)), positive)
+        flagged = said.scores[positive] >= self._lowered(said)
+        likeliest = lookup(others, said.scores[others].argmax())
+        return replace(said, answer=where(flagged, positive, likeliest))
+
     def check_labels(self, labels: list[Any]) -> None:
         expect(self.positive in labels, "rule")
 
@@ -94,6 +140,9 @@ class Abstain(Threshold):
     def answered(self, said: "Predictions") -> Array:
         return said.scores.max(axis=1) >= self.threshold
 
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        return replace(said, answered=said.scores[said.answer] >= self._lowered(said))
+
 
 class PredictionSet(Threshold):
     """The likeliest class, and every other that reaches the threshold."""
@@ -102,6 +151,10 @@ class PredictionSet(Threshold):
 
     def sets(self, said: "Predictions") -> Array:
         return super().sets(said) | (said.scores >= self.threshold)
+
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        chosen = said.answer == np.arange(len(said.labels))
+        return replace(said, members=chosen | (said.scores >= self._lowered(said)))
 
 
 @dataclass(frozen=True)
@@ -120,6 +173,11 @@ class Interval(Threshold):
         centres = said.answers[:, None] if said.given is None else said.given
         scales = np.ones(len(said)) if said.scales is None else said.scales
         return np.maximum(centres + np.outer(scales, [-self.threshold, self.threshold]), self.floor)
+
+    def expression(self, said: RowPrediction) -> RowPrediction:
+        answer = said.answer.clip(self.floor)
+        ends = answer + said.scale * np.array([-self.threshold, self.threshold])
+        return replace(said, answer=answer, ends=ends.clip(self.floor))
 
     def check(self) -> None:
         expect(0 <= self.threshold < math.inf and self.floor in (0, -math.inf), "rule")

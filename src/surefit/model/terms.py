@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from surefit.data.dataset import Dataset
 from surefit.numerics.arrays import Floats, Indices, dense
+from surefit.numerics.expression import Expression, constant, refuse_export
 from surefit.numerics.saved import Saved, expect_array
 
 
@@ -31,6 +32,14 @@ class Term(Saved, ABC):
     def outputs(self, rows: Dataset) -> Floats:
         """Rows by outputs."""
 
+    def expression(self, x: Expression) -> Expression:
+        """As `outputs`, from one encoded row to a vector. Without it, exports are refused."""
+        refuse_export(self)
+
+    def rounding(self) -> Floats | float:
+        """How far `outputs` may lie from its `expression`, which has double precision."""
+        return 0.0
+
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution | None:
         """`sources` gives each input's column. With None, reasons are estimated by sampling."""
         return None
@@ -50,6 +59,9 @@ class Constant(Term):
     def outputs(self, rows: Dataset) -> Floats:
         return np.tile(self.values, (len(rows), 1))
 
+    def expression(self, x: Expression) -> Expression:
+        return constant(self.values)
+
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         return Attribution(self.values, lambda _: np.zeros((len(rows), sources.max() + 1)))
 
@@ -62,6 +74,9 @@ class Linear(Term):
 
     def outputs(self, rows: Dataset) -> Floats:
         return rows.values @ self.weights.T + self.biases
+
+    def expression(self, x: Expression) -> Expression:
+        return x @ self.weights.T + self.biases
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         by_column = csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources)))

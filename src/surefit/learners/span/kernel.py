@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.compilation import vectorised
+from surefit.numerics.expression import Expression
 from surefit.numerics.saved import Saved
 from surefit.numerics.threads import stop_if_cancelled
 
@@ -50,6 +51,13 @@ class SpanKernel(Saved):
         out = np.empty((len(points), len(others)), _f32)
         self._fill(points, others, self.detail, len(others), out)
         return out
+
+    def expression(self, point: Expression, other: Expression) -> Expression:
+        """As `between`. The weights are rounded as they are there; only the sums are finer."""
+        caps, linear, quadratic = self._metric[:-3].T
+        apart = abs(other - point).clip(high=caps)
+        distance = (apart @ linear + (apart * apart) @ quadratic).clip(0, 20)
+        return (-distance).exp() + (distance * -SHARPNESS).exp() * _f32(self.detail)
 
     def within(self, points: Array) -> Array:
         """The lower triangle of `between(points, points)`, with zeros above it."""

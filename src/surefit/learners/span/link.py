@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from surefit.model.links import Link
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.expression import Expression, where
 from surefit.numerics.saved import SINGLE, expect, expect_array
 
 _POWER = 1.25
@@ -46,6 +47,18 @@ class SoftplusLink(Link):
 
     def __call__(self, outputs: Array) -> Floats:
         return softmax(self.logits(outputs), axis=1)
+
+    def expression(self, outputs: Expression) -> Expression:
+        signs = [-1, 1] if len(self.mixing) < len(self.shares) else 1
+        z = ((outputs * signs + self.shares) / self.widths).clip(-200)
+        small = (-abs(z)).exp()  # there is no log1p, and 1 + small would lose a tiny one
+        soft = z.clip(0) + where(small < 1e-8, small, (1 + small).log())
+        logits = self.power * soft.log() + self.offsets + outputs @ self.mixing
+        odds = (logits - logits.max()).exp()
+        return odds / odds.sum()
+
+    def rounding(self, errors: Floats) -> float:
+        return float(np.max(errors * self.power / self.widths + errors @ np.abs(self.mixing)))
 
     def n_outputs(self, n_classes: int) -> int:
         expect(n_classes == len(self.shares), "probabilities")

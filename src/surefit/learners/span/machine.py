@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
 from surefit.data.dataset import Dataset
 from surefit.learners.span.kernel import SHARPNESS, SpanKernel
 from surefit.learners.span.partition_tree import PartitionTree
-from surefit.learners.span.warping import Axis, place
+from surefit.learners.span.warping import Axis, place, place_expression
 from surefit.model.product_kernel import Products
 from surefit.model.shapley import BACKGROUND
 from surefit.model.terms import Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices, members_of, spaced
+from surefit.numerics.expression import Expression, weighted_sum
 from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
 from surefit.numerics.threads import single_threaded_blas
 
@@ -67,6 +70,10 @@ class Layer(Saved):
                 outputs[rows] = self.kernel.expand(points[rows], *own)
         return outputs
 
+    def expression(self, vectors: Array, point: Expression) -> Expression:
+        kernel, cell = partial(self.kernel.expression, point), self.cells.expression(point)
+        return weighted_sum(kernel, vectors, self.coefficients, self.starts, cell, self.members)
+
 
 class SpanTerm(Term):
     @property
@@ -96,6 +103,15 @@ class KernelExpansion(SpanTerm):
                 points = place(self.axes, X[part])
                 outputs[part] = sum(layer.outputs(self.vectors, points) for layer in self.layers)
         return outputs
+
+    def expression(self, x: Expression) -> Expression:
+        point = place_expression(self.axes, x)
+        return reduce(add, (layer.expression(self.vectors, point) for layer in self.layers))
+
+    def rounding(self) -> Floats:
+        """About four deviations of single precision."""
+        squares = (np.square(x.coefficients).sum(axis=0) / (len(x.starts) - 1) for x in self.layers)
+        return 1e-7 * np.sqrt(sum(squares))
 
     @property
     def method(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.expression import Expression, Splits, descend
 from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
 
 Spread = Callable[[Array], Floats]  # for some points, how far apart they lie on each axis
@@ -44,6 +45,12 @@ class PartitionTree(Saved):
             nodes[moving] = self.children[at, above.view(np.uint8)]
             moving = moving[nodes[moving] >= 0]
         return ~nodes
+
+    def expression(self, point: Expression) -> Expression:
+        """As `cells_of`."""
+        size, thresholds = len(self.axes), self.thresholds.astype(float)
+        no_gaps, no_codes = np.zeros(size, bool), [np.empty(0)] * size
+        return descend(point, Splits(self.axes, thresholds, self.children, no_gaps, no_codes))
 
 
 def divide(

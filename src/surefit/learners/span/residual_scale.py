@@ -11,6 +11,7 @@ from surefit.learners.span.training import train
 from surefit.learners.span.units import MergedRows
 from surefit.model.model import ResidualScale
 from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.saved import expect
 
 _LEAST = 0.39
@@ -29,6 +30,10 @@ class KernelScale(ResidualScale):
     def __call__(self, inputs: Dataset, outputs: Floats) -> Floats:
         excesses = self.term.outputs(Dataset(np.column_stack([inputs.values, outputs])))[:, 0]
         return self.typical * np.maximum(1 + excesses, _LEAST) ** 2
+
+    def expression(self, x: Expression, outputs: Expression) -> Expression:
+        root = (1 + self.term.expression(concatenate([x, outputs]))[0]).clip(_LEAST)
+        return self.typical * root * root
 
     def check_shapes(self, n_inputs: int) -> None:
         expect(0 < self.typical < np.inf, "scales")

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.expression import Expression, interpolate, where
 from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
 
 _KNOTS = 256
@@ -45,6 +46,16 @@ class Axis(Saved):
 def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) -> Array:
     """These rows as points, with one coordinate in single precision for each axis."""
     return np.column_stack([axis(X[rows, axis.column]).astype(np.float32) for axis in axes])
+
+
+def place_expression(axes: Sequence[Axis], x: Expression) -> Expression:
+    """As `place`."""
+    cells, periods = x[[axis.column for axis in axes]], np.array([axis.period for axis in axes])
+    known = cells.fill_gaps(0)
+    if periods.any():
+        known = where(periods > 0, known % np.where(periods > 0, periods, 1), known)
+    values = interpolate(known, [axis.knots for axis in axes], [axis.values for axis in axes])
+    return where(cells.isnan(), [axis.gap for axis in axes], values).single()
 
 
 def find_axes(

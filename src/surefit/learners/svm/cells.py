@@ -16,7 +16,7 @@ from surefit.learners.svm.diagnostics import Diagnostics, LazyDiagnostics
 from surefit.learners.svm.gram import Gram
 from surefit.learners.svm.kernels import Kernel
 from surefit.learners.svm.link import Calibration, PairwiseCoupling
-from surefit.learners.svm.machine import SupportVectors
+from surefit.learners.svm.machine import SupportVectors, pairs_expression
 from surefit.learners.svm.neighbours import nearest, partition, telling_columns
 from surefit.learners.svm.training import (
     Effort,
@@ -32,6 +32,7 @@ from surefit.learners.svm.training_set import TrainingSet
 from surefit.model.shapley import DRAWS
 from surefit.model.terms import Term
 from surefit.numerics.arrays import Floats, Indices, members_of, spaced
+from surefit.numerics.expression import Expression, lookup
 from surefit.numerics.progress import announce
 from surefit.numerics.saved import Saved, expect, expect_array
 from surefit.numerics.threads import Mapper
@@ -77,6 +78,16 @@ class LocalSVMs(Term):
 
         shares = self._by_class(rows.values, chances, ABSENT_CLASS / self.n_classes)
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def expression(self, x: Expression) -> Expression:
+        x, size, middle = x[self.columns], self.n_classes, np.median(self.centres, axis=0)
+        centres = self.centres - middle
+        home = ((x - middle) @ centres.T - np.square(centres).sum(axis=1) / 2).argmax()
+        known = lookup([1.0 * np.isin(range(size), cell.classes) for cell in self.cells], home)
+        values = pairs_expression(x, [(c.classes, c.machine) for c in self.cells], home, size)
+        shares = PairwiseCoupling(self.slopes, size, self.first_wins_ties).expression(values, known)
+        shares = shares + (1 - known) * (ABSENT_CLASS / size)
+        return shares / shares.sum()
 
     def background(self, n_inputs: int) -> Floats:
         rows = np.zeros((len(centres := spaced(self.centres, DRAWS)), n_inputs))

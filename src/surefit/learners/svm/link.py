@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from surefit.model.links import Link
 from surefit.numerics.arrays import Floats, Indices
+from surefit.numerics.expression import Expression, constant, where
 from surefit.numerics.saved import Saved
 
 _MARGIN_EDGES = (-0.5, 0.0, 0.5, 1.0)
@@ -44,6 +45,29 @@ class PairwiseCoupling(Link):
     def __call__(self, outputs: Floats) -> Floats:
         winners = vote(outputs, self.n_classes, self.first_wins_ties).argmax(axis=1)
         return agreeing(couple(self.slopes * outputs, self.n_classes), winners)
+
+    def expression(self, outputs: Expression, known: Expression | None = None) -> Expression:
+        """`known` has 1 for each class that takes part, if not all do."""
+        size, log_odds = self.n_classes, outputs * self.slopes
+        if size == 2 and known is None:
+            return 1 / (1 + (log_odds.clip(-700, 700) * [1, -1]).exp())
+        known = constant(np.ones(size)) if known is None else known
+        pairs, upper = np.zeros((size, size), np.intp), np.triu_indices(size, 1)
+        pairs[upper] = pairs.T[upper] = np.arange(len(upper[0]))
+        is_second = np.tri(size, k=-1)  # [i, j] is about class i against class j
+
+        limit = where(known.sum() > 2, 16, 700)
+        chances = (1 / (1 + (-log_odds.clip(-limit, limit)).exp()))[pairs]
+        wins = where(is_second > 0, chances, 1 - chances) * (1 - np.eye(size))
+        shares = _couple_expression(wins * (known[:, None] * known), known)
+
+        values = outputs[pairs] * (is_second - is_second.T)
+        beats = (values > 0) * is_second + (values >= 0) * is_second.T
+        votes = (beats * known).sum() + known * size
+        if not self.first_wins_ties:
+            strength = values.sum()
+            votes = votes + strength / (3 * (abs(strength) + 1))
+        return _agreeing_expression(shares, votes.argmax())
 
     def n_outputs(self, n_classes: int) -> int:
         return math.comb(n_classes, 2)
@@ -98,6 +122,19 @@ def couple(log_odds: Floats, n_classes: int) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
+def _couple_expression(wins: Expression, known: Expression) -> Expression:
+    """As `couple`, by Gauss-Jordan elimination."""
+    units = np.eye(known.shape[0])
+    diagonal = (wins * wins).sum(axis=0) + (1 - known)
+    system, shares = known[:, None] * known - wins * wins.transpose() + units * diagonal, known
+    for place, unit in enumerate(units):
+        pivot, column = system[place, place], system[:, place] - unit
+        shares = shares - column * (shares[place] / pivot)
+        system = system - column[:, None] * (system[place] / pivot)
+    shares = shares.clip(1e-12) * known
+    return shares / shares.sum()
+
+
 def agreeing(shares: Floats, winners: Indices) -> Floats:
     """Where another class is likelier than the vote's winner, level them and tip the balance."""
     rows = np.flatnonzero(shares.argmax(axis=1) != winners)
@@ -107,3 +144,11 @@ def agreeing(shares: Floats, winners: Indices) -> Floats:
     levelled[own] *= 1 + 1e-9
     shares[rows] = levelled / levelled.sum(axis=1, keepdims=True)
     return shares
+
+
+def _agreeing_expression(shares: Expression, winner: Expression) -> Expression:
+    """As `agreeing`."""
+    rivals = shares >= shares[winner]
+    is_tipped = (winner == np.arange(shares.shape[0])) & (shares.argmax() != winner)
+    levelled = where(rivals, shares @ rivals / rivals.sum(), shares) * where(is_tipped, 1 + 1e-9, 1)
+    return levelled / levelled.sum()

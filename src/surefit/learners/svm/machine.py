@@ -1,7 +1,7 @@
 """A fitted one-versus-one SVM as plain arrays, and how it predicts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -9,13 +9,23 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from surefit.data.dataset import Dataset
-from surefit.learners.svm.kernels import Kernel
+from surefit.learners.svm.kernels import KERNELS, Kernel
 from surefit.learners.svm.link import vote
 from surefit.learners.svm.screening import Screen
 from surefit.model.product_kernel import Products
 from surefit.model.shapley import BACKGROUND, DRAWS
 from surefit.model.terms import Attribution, Linear, Term
-from surefit.numerics.arrays import Floats, Indices, Matrix, dense, spaced
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, dense, spaced
+from surefit.numerics.errors import InputError
+from surefit.numerics.expression import (
+    Expression,
+    concatenate,
+    constant,
+    lookup,
+    stack,
+    weighted_sum,
+)
+from surefit.numerics.formatting import listed
 from surefit.numerics.saved import expect, expect_array
 
 _BLOCK_VALUES = 2**20
@@ -38,6 +48,12 @@ class SupportVectors(Term):
 
     def outputs(self, rows: Dataset) -> Floats:
         return self.pair_values(rows.values)
+
+    def expression(self, x: Expression) -> Expression:
+        if self.kernel.name not in KERNELS:
+            raise InputError(f"An export cannot compute your own kernel. Use {listed(KERNELS)}.")
+        size = len(self.class_sizes)
+        return pairs_expression(x, [(np.arange(size), self)], constant(0), size)
 
     @cached_property
     def simplest(self) -> Term:
@@ -130,6 +146,62 @@ class SupportVectors(Term):
         if issparse(self.vectors):
             return csr_array(X)
         return X.toarray() if issparse(X) else X
+
+
+def pairs_expression(
+    x: Expression,
+    machines: Sequence[tuple[Indices, SupportVectors | None]],
+    chosen: Expression,
+    size: int,
+) -> Expression:
+    """As `pair_values`, by the chosen machine. Each comes with its own among `size` classes."""
+    kernel = next((machine.kernel for _, machine in machines if machine), Kernel("linear"))
+    gamma = lookup([machine.kernel.gamma if machine else 1.0 for _, machine in machines], chosen)
+    *parts, biases = zip(*(_by_owner(*each, size, x.shape[0]) for each in machines), strict=True)
+    vectors, owners, weights = map(np.concatenate, parts)
+    homes = np.repeat(range(len(machines)), list(map(len, parts[0])))
+    if kernel.name == "rbf":
+        middle = np.median(vectors[weights.any(axis=1)], axis=0) if weights.any() else 0
+        x, vectors = x - middle, vectors - middle  # or a large offset would cancel the distances
+        vectors = np.column_stack([vectors, np.square(vectors).sum(axis=1), np.ones(len(vectors))])
+        x = concatenate([2 * x, [-1], -(x @ x)[None]])
+    x = x * gamma if kernel.has_gamma else x
+
+    def value(vector: Expression) -> Expression:
+        if kernel.name == "rbf":
+            return (x @ vector).clip(high=0).exp()
+        return (x @ vector + kernel.coef0) ** kernel.degree if kernel.has_gamma else x @ vector
+
+    def of_class(own: Array) -> Expression:
+        starts = np.searchsorted(homes[own], np.arange(len(machines) + 1))
+        return weighted_sum(value, vectors[own], weights[own], starts, chosen)
+
+    sums, (first, second) = (
+        stack(of_class(owners == k) for k in range(size)),
+        np.triu_indices(size, 1),
+    )
+    return sums[first, second] + sums[second, first] + lookup(biases, chosen)
+
+
+def _by_owner(
+    classes: Indices, machine: SupportVectors | None, size: int, width: int
+) -> tuple[Floats, Indices, Floats, Floats]:
+    """Vectors, their classes, their weights against each class, and each pair's bias."""
+    biases, units = np.zeros((size, size)), np.eye(size)
+    vectors, owners, weights = np.zeros((0, width)), classes[:0], units[:0]
+    if machine:
+        first, second = (classes[each] for each in np.triu_indices(len(classes), 1))
+        biases[first, second] = machine.biases
+        if machine.normals is not None:  # each pair's normal stands as its only vector
+            vectors, owners, weights = machine.normals, first, units[second]
+        else:
+            vectors, owners = dense(machine.vectors), classes.repeat(machine.class_sizes)
+            weights = np.zeros((len(owners), size))
+            rivals = np.isin(range(size), classes) & (np.arange(size) != owners[:, None])
+            weights[rivals] = machine.coefficients.T.ravel()
+    absent = np.setdiff1d(range(size), owners)  # each gets a vector of no weight, to sum over
+    vectors, weights = (np.pad(each, [(0, len(absent)), (0, 0)]) for each in (vectors, weights))
+    return vectors, np.append(owners, absent), weights, biases[np.triu_indices(size, 1)]
 
 
 def _blocks(X: Matrix, values_per_row: int) -> Iterator[slice]:

@@ -26,7 +26,7 @@ from surefit.data.frames import has_names, holds_plain_numbers, targets_for
 from surefit.data.table import as_table
 from surefit.data.weights import weigh
 from surefit.learners.base import Card, Provable, TrainingTest
-from surefit.learners.tree import drawing, sql
+from surefit.learners.tree import drawing
 from surefit.learners.tree.drawing import describe
 from surefit.learners.tree.grower import Limits, grow, grow_sparse
 from surefit.learners.tree.guarantee import TrainingCounts
@@ -35,6 +35,8 @@ from surefit.learners.tree.structure import Tree
 from surefit.learners.tree.term import DecisionTree
 from surefit.model.links import Identity
 from surefit.model.model import Model
+from surefit.model.sql import as_case
+from surefit.model.sql_text import quote
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_of_each
 from surefit.numerics.errors import InputError
@@ -332,10 +334,14 @@ class SRMTreeClassifier(Provable):
     def export_sql(self, table: str | None = None) -> str:
         """A CASE expression that predicts as the tree does or, given a table, a whole SELECT.
 
-        Missing values must be NULL, categories spelled as in training, and dates in ISO form.
+        Missing numbers must be NULL, and dates in ISO form.
         Durations and time zones are refused.
         """
-        return sql.as_sql(self.term, table, self.encoder_)
+        model = self.model_
+        case = as_case(model.expression(model.cells())["prediction"])
+        if table is None:
+            return case
+        return f"SELECT *, {case} AS prediction\nFROM {quote(table, chr(34))}"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

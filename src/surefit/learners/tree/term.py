@@ -14,6 +14,7 @@ from surefit.learners.tree.shapley import shapley_values
 from surefit.learners.tree.structure import LEAF, Tree
 from surefit.model.terms import Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices, dense
+from surefit.numerics.expression import Expression, Splits, descend, lookup
 from surefit.numerics.formatting import listed, printable
 from surefit.numerics.saved import expect, expect_array
 
@@ -55,6 +56,15 @@ class DecisionTree(Term):
         """The classes' shares of the training weight in each row's leaf."""
         leaves = self.tree.leaves_of(rows.values)
         return self.tree.weights[leaves] / self.tree.sizes[leaves, None]
+
+    def expression(self, x: Expression) -> Expression:
+        tree, nodes, is_leaf = self.tree, self.tree.splits, self.tree.feature == LEAF
+        numbers = np.where(is_leaf, -np.cumsum(is_leaf), np.cumsum(~is_leaf) - 1)
+        children = numbers[np.column_stack([nodes + 1, tree.no_child[nodes]])]
+        questions = tree.feature[nodes], tree.threshold[nodes]
+        codes = [tree.listed_at(node) for node in nodes]
+        leaf = descend(x, Splits(*questions, children, tree.missing_yes[nodes], codes))
+        return lookup((tree.weights / tree.sizes[:, None])[is_leaf], leaf)
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         tree, X = self.tree, dense(rows.values)
