@@ -72,7 +72,7 @@ class Expression:
         if isinstance(key, Expression):
             return _apply("pick", _picked, [self, _number(key)])
         places = np.asarray(np.arange(self.values[..., 0].size).reshape(self.shape)[key])
-        return _apply("take", lambda a: a.reshape(-1, a.shape[-1]).take(places, 0), [self], places)
+        return _apply("take", lambda a: a.reshape(-1, a.shape[-1])[places], [self], places)
 
     def __matmul__(self, other: Any) -> "Expression":
         """Of a vector, with a vector or a matrix."""
@@ -96,8 +96,7 @@ class Expression:
         return _elementwise("clip", self, low, high)
 
     def fill_gaps(self, value: Any) -> "Expression":
-        arguments = [_number(self), _number(value)]
-        return _apply("fill_gaps", lambda a, b: np.where(np.isnan(a), b, a), arguments)
+        return _apply("fill_gaps", _filled, [_number(self), _number(value)])
 
     def single(self) -> "Expression":
         """Rounded to single precision."""
@@ -236,6 +235,10 @@ def _number(value: Any) -> Expression:
 def _elementwise(name: str, *arguments: Any) -> Expression:
     typed = constant if name.startswith("logical") else _number
     return _apply(name, getattr(np, name), list(map(typed, arguments)))
+
+
+def _filled(values: Array, others: Array) -> Array:
+    return np.where(np.isnan(values), others, values)
 
 
 def _picked(vectors: Array, places: Array) -> Array:
