@@ -21,10 +21,10 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.pipeline import make_pipeline
-from surefit.workflow import certifying
 
 from surefit import AutoClassifier, CertifiedClassifier, TableEncoder
-from surefit.validation import schemes
+from surefit.api import certified_model
+from surefit.validation import hold_out
 
 CAUSES = {"likely_groups", "near_copies", "oversampled", "repeated_rows", "ordered_rows"}
 SIZES = (300, 1000, 3000)
@@ -61,10 +61,10 @@ def seconds(learner, frame):
 
     start = time.process_time()
     with (
-        timed(certifying, "evidence_of"),
-        timed(certifying, "seeded"),
-        timed(certifying, "split_and_examine"),
-        timed(schemes, "may_be_copies"),
+        timed(certified_model, "all_variables"),
+        timed(certified_model, "seeded"),
+        timed(hold_out, "examine"),
+        timed(hold_out, "may_be_copies"),
     ):
         fitted(learner, frame)
     return sum(spent), time.process_time() - start - sum(spent)

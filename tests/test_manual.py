@@ -34,9 +34,13 @@ def as_printed(shown, printed):
     return "...".join(passages)
 
 
-def rounded(text):
-    """The last digits of a float differ between processors."""
-    return re.sub(r"\d+\.\d{7,}", lambda figure: f"{float(figure[0]):.4g}", text).split()
+def agree(shown, printed):
+    """Single precision differs between processors, and may tip a figure's third digit."""
+    if re.sub(FIGURE, "0", shown).split() != re.sub(FIGURE, "0", printed).split():
+        return False
+    figures = (re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text) for text in (shown, printed))
+    old, new = ([float(figure.replace(",", "")) for figure in each] for each in figures)
+    return old == pytest.approx(new, rel=0.005)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +60,7 @@ def test_the_examples_print_what_is_shown(cli, capsys, page):
             results = [cli("", *shlex.split(c, comments=True)) for c in COMMAND.findall(text)]
             assert all(result.status == 0 for result in results), (text, results)
             printed = "".join(result.out + result.err for result in results)
-        elif rounded(now := as_printed(text, printed)) != rounded(text):
+        elif not agree(text, now := as_printed(text, printed)):
             return f"```output\n{now}```"
         return block[0]
 
@@ -73,6 +77,8 @@ def test_a_stale_figure_or_wording_is_noticed():
     assert as_printed("900 rows\n...\nat most 30.1%.\n", printed) == (
         "1,000 rows\n...\nat most 28.4%.\n"
     )
+    assert agree("74,900 wide", "74,800  wide")
+    assert not agree("at most 28.4%", "at most 28.7%")
     assert as_printed("The error is below 28.4%.\n", printed) == printed
 
 

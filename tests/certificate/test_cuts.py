@@ -6,13 +6,8 @@ from scipy.stats import norm
 
 from surefit import bounds
 from surefit.risk.selective import ScoredRows, selective_cut
-from surefit.risk.thresholds import (
-    complement,
-    covering_cut,
-    rate_at_cut,
-    risk_supported,
-    rows_needed,
-)
+from surefit.risk.statements import Bounder
+from surefit.risk.thresholds import complement, covering_cut, risk_supported, rows_needed
 
 DELTA = 0.1
 
@@ -186,7 +181,7 @@ def test_a_rate_holds_at_the_most_flattering_cut(copies):
     groups = np.arange(n).repeat(copies) if copies > 1 else None
     limits = np.array(
         [
-            rate_at_cut((np.arange(n) < k).repeat(copies), groups, DELTA).error_bound
+            Bounder(groups, DELTA, any_cut=True).mean((np.arange(n) < k).repeat(copies))[2]
             for k in range(n)
         ]
     )
@@ -204,7 +199,7 @@ def test_the_error_holds_at_the_cut_that_makes_it_least():
         y, scores = random.random(150) < 0.5, random.random(150)  # every cut errs by half
         wrong = (scores >= scores[:, None]) != y
         wrong = wrong[wrong.sum(axis=1).argmin()]
-        false.append(rate_at_cut(wrong, None, DELTA, rising=~y).error_bound < 0.5)
+        false.append(Bounder(None, DELTA, any_cut=True, rising=~y).mean(wrong)[2] < 0.5)
         naive.append(bounds.binomial_upper(wrong.sum(), 150, DELTA) < 0.5)
     assert np.mean(false) <= DELTA < np.mean(naive)
 

@@ -194,7 +194,7 @@ def test_a_column_that_gives_a_number_away():
     table = drawn("turning", 200, 0).of_amounts()
     model = CertifiedRegressor(Memoriser()).fit(table.X.assign(total=np.exp(table.y)), table.y)
     (leak,) = [w for w in model.certificate_.warnings if w.code == "leaky_column"]
-    assert re.search('"total".*--models-tried 2', leak.message)
+    assert re.search('"total".*models_tried=2', leak.message)
 
 
 def test_time_holds_out_the_latest_rows_and_keeps_equal_times_together(cli):
@@ -218,7 +218,7 @@ def test_a_last_period_that_breaks_the_promise_is_told():
     y = np.where(np.arange(1500) >= 1430, y[::-1], y)
     model = CertifiedClassifier(make_pipeline(TableEncoder(), SRMTreeClassifier()))
     warnings = model.fit(X, y, order=np.arange(1500)).certificate_.warnings
-    assert "--models-tried 2" in next(w.message for w in warnings if w.code == "rising_error")
+    assert "models_tried=2" in next(w.message for w in warnings if w.code == "rising_error")
 
 
 def test_a_query_is_a_group(cli):

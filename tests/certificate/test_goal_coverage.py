@@ -7,9 +7,9 @@ import pytest
 from known_truth import Given, population
 from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
-from surefit.certificate import deciding
 
 from surefit import Coverage, MaxError, Precision, Recall, calibrate
+from surefit.risk import goals
 from surefit.risk.thresholds import Cut
 
 TRIALS, CONFIDENCE = 60, 0.9
@@ -72,6 +72,6 @@ def test_the_naive_rule_does_not_hold(goal, monkeypatch):
     def quantile(scores, risk, *_):
         return Cut(np.sort(scores)[int(risk * len(scores))], True)
 
-    monkeypatch.setattr(deciding, "covering_cut", quantile)
-    monkeypatch.setattr(deciding, "selective_cut", best_cut_seen)
+    monkeypatch.setattr(goals, "covering_cut", quantile)
+    monkeypatch.setattr(goals, "selective_cut", best_cut_seen)
     assert broken_promises(goal, 2, 1)[1]["goal"] > ALLOWED

@@ -1,13 +1,13 @@
 """The proofs behind goals must meet the very rows, classes and choices of a certificate."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from known_truth import Given, population
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from surefit.certificate.deciding import proved
 
 from surefit import (
     CertifiedClassifier,
@@ -19,9 +19,11 @@ from surefit import (
     certify,
 )
 from surefit.bounds.betting import anytime_upper
+from surefit.data.dataset import Dataset
+from surefit.model.external import as_model
 from surefit.risk import selective
 from surefit.risk.goals import Request
-from surefit.risk.risk_bounds import count
+from surefit.risk.risk_bounds import Subsample, prove
 from surefit.risk.selective import ScoredRows, selective_cut
 from surefit.validation import periods
 from surefit.validation.schemes import observe
@@ -113,28 +115,25 @@ def test_a_guessed_class_costs_what_two_models_tried_do(goal, groups):
             assert value == free[key], key
 
 
+def outcomes(X, y, request):
+    return observe(as_model(MODEL), Dataset.of([], y, source=X), request)
+
+
 def test_runs_are_measured_once(monkeypatch):
     X, y = population(2, 3000)
-    terms, signals = Request(0.95, goal=Recall(0.8, 1)), []
+    request, signals = Request(0.95, goal=Recall(0.8, 1)), []
     monkeypatch.setattr(periods, "run_length", lambda signal, _: signals.append(signal) or 4.0)
-
-    def cautious(outcomes, terms):
-        return periods.allow_for_runs(count(outcomes, terms), outcomes, np.arange(3000))
-
-    draft = proved(observe(MODEL, X, y, terms), terms, cautious)
-    assert np.array_equal(*signals)
-    assert not np.array_equal(signals[0].ravel(), draft.samples[0].lost)
+    runs = partial(periods.runs_as_groups, np.arange(3000), 1.0, None)
+    ruled = prove(outcomes(X, y, request), request, from_losses=runs).outcomes
+    (signal,) = signals
+    assert signal.sum() > np.sum(ruled.wrong & (y == 1))
 
 
 def test_false_alarms_need_the_band_once_other_samples_have_a_say():
-    X, y = population(2, 900)
-    terms = Request(0.95, goal=Recall(0.8, 1))
-
-    def cautious(outcomes, terms):
-        return count(outcomes, terms).loosened(count(outcomes, terms), "twice")
-
-    for counter, upper in [(count, bounds.binomial_upper), (cautious, anytime_upper)]:
-        (s,) = proved(observe(MODEL, X, y, terms), terms, counter).named("false_alarm_rate")
+    request = Request(0.95, goal=Recall(0.8, 1))
+    seen = outcomes(*population(2, 900), request)
+    for others, upper in [([], bounds.binomial_upper), ([Subsample("twice")], anytime_upper)]:
+        (s,) = prove(seen, request, others).named("false_alarm_rate")
         assert s.limit == pytest.approx(upper(s.errors, s.n, 0.05))
 
 

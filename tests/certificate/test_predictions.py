@@ -1,12 +1,18 @@
 """Certificates for models made elsewhere, and each further statement's coverage."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from known_truth import Given, population
 from made_up import loans, saved
 from scipy.stats import binom, binomtest
 
-from surefit import bounds, certify, certify_predictions
+import surefit
+from surefit import Coverage, Precision, Recall, bounds, calibrate, certify, certify_predictions
 
 JOINT = np.array([[0.62, 0.06, 0.02], [0.05, 0.14, 0.01], [0.03, 0.02, 0.05]])  # true by predicted
 COSTS = np.array([[0, 1, 1], [5, 0, 1], [20, 5, 0]])
@@ -133,3 +139,56 @@ def test_any_object_with_predict():
 def test_predictions_of_another_form_are_refused(predictions):
     with pytest.raises(ValueError, match=r"y_pred|spelled"):
         certify_predictions([0, 1], predictions)
+
+
+@pytest.mark.parametrize(
+    ("flags", "given"),
+    [
+        ("--target y --score s", {"scores": "s"}),
+        (
+            "--target y --score s --recall 80% --by side",
+            {"scores": "s", "goal": Recall(0.8), "by": "side"},
+        ),
+        ("--target y --score s --predicted guess", {"scores": "s", "y_pred": "guess"}),
+        (
+            "--target y --score s --precision 70% --positive no",
+            {"scores": "s", "goal": Precision(0.7, "no")},
+        ),
+        ("--target v --low a --high b", {"low": "a", "high": "b"}),
+        (
+            "--target v --low a --high b --coverage 95%",
+            {"low": "a", "high": "b", "goal": Coverage(0.95)},
+        ),
+        ("--target v --predicted s", {"y_pred": "s"}),
+    ],
+)
+def test_python_certifies_what_the_command_does(cli, flags, given):
+    random = np.random.default_rng(0)
+    s = random.random(400).round(6)
+    y, v = np.where(random.random(400) < s, "yes", "no"), (s + random.normal(size=400)).round(6)
+    more = {"a": (s - 1).round(6), "b": (s + 1).round(6), "guess": np.where(s > 0.5, "yes", "no")}
+    table = pd.DataFrame({"y": y, "v": v, "s": s, "side": np.where(v > 0, "l", "r"), **more})
+    table.to_csv("said.csv", index=False)
+    printed = json.loads(cli(f"certify said.csv {flags} --json").out)["certificate"]
+    given = {k: table[each] if isinstance(each, str) else each for k, each in given.items()}
+    found = certify_predictions(table[flags.split()[1]], **given).to_dict()
+    assert found["statements"] == printed["statements"]
+    assert found["goal"] == printed["goal"]
+
+
+def test_scores_for_several_classes_take_any_goal():
+    X, y = population(3, 900)
+    found = certify_predictions(y, scores=X[:, :3], goal=Coverage(0.9))
+    assert (
+        found.goal
+        == calibrate(Given(np.arange(3)), X, y, Coverage(0.9), repeats="natural").certificate_.goal
+    )
+
+
+def test_messages_name_the_surfaces_own_arguments(cli):
+    with pytest.raises(ValueError, match="Name it with positive="):
+        certify_predictions(["a", "b"], scores=[0.1, 0.9])
+    Path("said.csv").write_text("y,s\na,0.1\nb,0.9\n")
+    cli("certify said.csv --target y --score s").assert_refused("Name it with --positive")
+    library = [p for p in Path(surefit.__file__).parent.rglob("*.py") if "cli" not in p.parts]
+    assert not [p.name for p in library if re.search(r"[ \"]--[a-z]", p.read_text("utf-8"))]

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 from sklearn.linear_model import LinearRegression
-from surefit.certificate import covering
-from surefit.certificate.deciding import proved
-from surefit.certificate.forecasts import Forecasts
-from surefit.certificate.ranges import RangeRule
 
 from surefit import CertifiedRegressor, Coverage, audit, calibrate
+from surefit.model.rules import Interval, Predictions
+from surefit.risk import goals
 from surefit.risk.goals import Request
-from surefit.risk.risk_bounds import count
+from surefit.risk.outcomes import Outcomes
+from surefit.risk.risk_bounds import count, prove
 from surefit.risk.thresholds import Cut
 from surefit.validation import residual_scale
 
@@ -46,18 +45,20 @@ def shortfalls(kind, trials, n=200, visits=1):
     """How often the coverage fell short, overall and in any subgroup; and its mean."""
     (X, y), random = population(kind), np.random.default_rng(1)
     terms, false, reached = Request(CONFIDENCE, goal=Coverage(LEVEL)), Counter(), []
-    everyone = Forecasts.of(y, X[:, 0], np.exp(X[:, 1] / 2), RangeRule(), by=X[:, 2])
+    everyone = Outcomes.of(
+        y, Predictions(answers=X[:, 0], scales=np.exp(X[:, 1] / 2), rule=Interval()), by=X[:, 2]
+    )
     for _ in range(trials):
         sample = everyone.take(random.integers(ROWS, size=n).repeat(visits))
         groups = np.arange(n).repeat(visits) if visits > 1 else None
-        draft = proved(replace(sample, groups=groups), terms)
-        reach = draft.samples[0].rule.threshold * everyone.scales
+        draft = prove(replace(sample, groups=groups), terms)
+        reach = draft.outcomes.rule.threshold * everyone.scales
         missed = np.abs(y - X[:, 0]) > reach
-        limits = [s for s in draft.statements if s.subgroup and s.proved]
-        assert draft.facts["goal"].met
+        limits = [s for s in draft.statements if s.column and s.proved]
+        assert draft.outcomes.cut.met
         assert len(limits) == 2
         false["goal"] += missed.mean() > 1 - LEVEL
-        false["by"] += any(missed[X[:, 2] == s.subgroup[1]].mean() > s.limit for s in limits)
+        false["by"] += any(missed[X[:, 2] == s.level].mean() > s.limit for s in limits)
         reached.append(1 - missed.mean())
     return max(false.values()), np.mean(reached)
 
@@ -77,14 +78,14 @@ def test_the_simulation_catches_a_plain_conformal_quantile(monkeypatch):
     def conformal(scores, risk, *_):
         return Cut(np.sort(scores)[int(risk * (len(scores) + 1)) - 1], True)
 
-    monkeypatch.setattr(covering, "covering_cut", conformal)
+    monkeypatch.setattr(goals, "covering_cut", conformal)
     assert shortfalls("heavy", trials=100)[0] > allowed(100)
 
 
 def test_the_bound_on_given_ranges_holds():
     (X, y), random = population("heavy"), np.random.default_rng(1)
     given = np.column_stack([X[:, 0] - 1, X[:, 0] + 3])
-    everyone = Forecasts(y, None, np.ones(ROWS), RangeRule(), given)
+    everyone = Outcomes.of(y, Predictions(given=given, rule=Interval()))
     truth = np.mean((y < given[:, 0]) | (y > given[:, 1]))
     samples = (everyone.take(random.integers(ROWS, size=150)) for _ in range(300))
     limits = np.array([count(sample, Request(CONFIDENCE)).headline.limit for sample in samples])
@@ -103,7 +104,7 @@ def test_calibrate_may_choose_its_floor_and_scales_on_its_own_rows(monkeypatch, 
         model = calibrate(FirstColumn(), X[rows], y[rows], *asked, repeats="natural")
         low, high = model.predict_interval(X).T
         false += np.mean((low <= y) & (y <= high)) < LEVEL
-        choices.add((model.rule_.floor, model.rule_.scaled))
+        choices.add((model.rule_.floor, model.scale_ is not None))
     assert false <= allowed(trials)
     assert len(choices) == 2 if kind == "rarely negative" else (-np.inf, True) in choices
 
@@ -116,7 +117,7 @@ def test_the_whole_pipeline_passes_its_audit():
 
 
 def test_the_audit_catches_ranges_that_are_too_narrow(monkeypatch):
-    monkeypatch.setattr(covering, "covering_cut", lambda scores, *_: Cut(np.median(scores), True))
+    monkeypatch.setattr(goals, "covering_cut", lambda scores, *_: Cut(np.median(scores), True))
     result = audit("prices", None, LinearRegression(), n=100, trials=8)
     assert not result.passed
     assert "BROKEN" in repr(result)
@@ -128,7 +129,7 @@ def test_held_out_targets_move_only_the_threshold(same_positions):
     held = np.isin(y, first.certificate_.curves.true)
     second = CertifiedRegressor(LinearRegression()).fit(X, np.where(held, -50 * y, y))
     assert held.sum() == 80
-    assert first.rule_.spread
+    assert first.scale_
     assert second.rule_.threshold > 10 * first.rule_.threshold
     second.rule_ = replace(second.rule_, threshold=first.rule_.threshold)
     assert np.array_equal(first.predict_interval(X), second.predict_interval(X))
@@ -152,4 +153,4 @@ def test_a_held_out_copy_does_not_move_the_scales():
         CertifiedRegressor(LinearRegression()).fit(rows, y, order=np.arange(500))
         for rows in (X, X[[*range(499), 498]])
     )
-    assert np.array_equal(*(m.rule_.spread(X, m.predict(X)) for m in (first, second)))
+    assert np.array_equal(*(m.scale_(X, m.predict(X)) for m in (first, second)))

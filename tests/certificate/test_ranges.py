@@ -70,9 +70,7 @@ def test_the_certificate_of_a_number(span):
     assert covered(span, X, y) >= 0.9
     assert widening(span, X) > 2
 
-    true, predicted, low, high = (
-        np.array(c.curves[k]) for k in ("true", "predicted", "low", "high")
-    )
+    true, predicted, (low, high) = c.curves.true, c.curves.predicted, c.curves.ranges.T
     assert {s.name: s.observed for s in c.statements} == pytest.approx(
         {
             "coverage": np.mean((low <= true) & (true <= high)),
@@ -84,7 +82,7 @@ def test_the_certificate_of_a_number(span):
             "baseline_rmse": np.sqrt(np.mean((true - np.median(true)) ** 2)),
         }
     )
-    assert sum(part.n for part in c.curves.by_width) == 120
+    assert len(c.curves.widths) == len(c.curves.coverages) == 4
 
 
 def test_it_survives_a_file_and_a_pickle(span, tmp_path):

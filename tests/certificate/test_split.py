@@ -8,15 +8,16 @@ from scipy import sparse
 from scipy.stats import binom
 from sklearn.datasets import dump_svmlight_file
 from sklearn.dummy import DummyClassifier
-from surefit.workflow import certifying
 
 from surefit import CertifiedClassifier, SRMTreeClassifier, audit
+from surefit.data.dataset import Dataset
+from surefit.validation import hold_out
 from surefit.validation.hold_out import design_rows
-from surefit.validation.splits import evidence_of, seeded, set_aside
+from surefit.validation.splits import all_variables, seeded, set_aside
 
 
 def generator(X, y, seed=0):
-    return seeded(seed, evidence_of(X, y, None, True, None))
+    return seeded(seed, Dataset.of(all_variables(X, None, True, None), y))
 
 
 def held(X, y, seed=0):
@@ -26,14 +27,14 @@ def held(X, y, seed=0):
 @pytest.fixture
 def splits(monkeypatch):
     """The held-out rows of every fit so far."""
-    made, split_and_examine = [], certifying.split_and_examine
+    made, set_aside = [], hold_out.set_aside
 
     def spy(*given):
-        result = split_and_examine(*given)
-        made.append(result[1].held.tolist())
+        result = set_aside(*given)
+        made.append(result.held.tolist())
         return result
 
-    monkeypatch.setattr(certifying, "split_and_examine", spy)
+    monkeypatch.setattr(hold_out, "set_aside", spy)
     return made
 
 

@@ -12,7 +12,7 @@ import pytest
 from made_up import loans, reviews, saved
 from playwright.sync_api import sync_playwright
 
-from surefit.learners.span.warping import Axis
+from surefit.report.charts import ChartAxis
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 SCRIPT, LONG = "<script>alert(1)</script>", "a_very_long_name_" * 6
@@ -161,4 +161,4 @@ def test_certify_writes_one_too(cli, browser, flags):
     ],
 )
 def test_an_axis_has_round_and_plain_ticks(values, ticks):
-    assert [text for _, text in Axis.of_amounts("", np.array(values)).ticks] == ticks.split()
+    assert [text for _, text in ChartAxis.of_amounts("", np.array(values)).ticks] == ticks.split()

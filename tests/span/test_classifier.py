@@ -7,7 +7,8 @@ from made_up import blobs, features_and_labels, loans, saved
 
 import surefit
 from surefit import AutoClassifier, SpanClassifier
-from surefit.learners.selection import left_out
+from surefit.data.dataset import Dataset
+from surefit.learners.selection import out_of_fold
 from surefit.numerics.progress import listening
 
 
@@ -27,7 +28,7 @@ def test_an_answer_owes_nothing_to_the_other_rows_or_the_model_file(method, tmp_
 def test_left_out_probabilities_come_with_their_rows():
     X, y = features_and_labels(loans(700))
     model = AutoClassifier().fit(X, y)
-    found = left_out(model, X, y)
+    found = out_of_fold(model.model_, Dataset(X, target=y))
     assert np.array_equal(found.rows, np.arange(700))
     error = np.mean(model.classes_[found.probabilities.argmax(axis=1)] != y)
     assert error == pytest.approx(1 - model.score(*features_and_labels(loans(4000, 1))), abs=0.03)

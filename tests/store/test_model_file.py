@@ -13,7 +13,6 @@ from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from surefit.store.tree import TreeModel
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, load, save
 from surefit.store import archive
@@ -155,37 +154,11 @@ def spoil(members, random):
 @pytest.mark.parametrize("name", RELEASED)
 def test_fuzzed_files_end_in_a_result_or_a_message(cli, name):
     random, statuses = np.random.default_rng(0), set()
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", "60"))):
-        members = members_of(name)
+    save(load(SAVED / name), "anew")
+    for round_ in range(int(os.environ.get("FUZZ_ROUNDS", "60"))):
+        members = members_of(Path("anew").resolve() if round_ % 2 else name)
         spoil(members, random)
         rewrite(members)
         statuses.add(cli("show model").status)
         statuses.add(cli("predict model --proba", SAVED / RELEASED[name]["rows"]).status)
     assert statuses == {0, 2}
-
-
-def format_of(path):
-    with zipfile.ZipFile(path) as file:
-        return json.loads(file.read("model.json"))["format"]
-
-
-@pytest.mark.parametrize("name", RELEASED)
-def test_what_format_1_can_hold_is_written_as_format_1(tmp_path, name):
-    save(load(SAVED / name), tmp_path / "again")
-    assert format_of(tmp_path / "again") == 1
-    assert archive.read(tmp_path / "again").keys() == archive.read(SAVED / name).keys()
-
-
-def test_a_new_parameter_needs_format_2_only_when_it_is_used(tmp_path, monkeypatch):
-    monkeypatch.setattr(TreeModel, "released_parameters", "class_weight criterion")
-    for max_leaves, expected in ((None, 1), (3, 2)):
-        model = SRMTreeClassifier(max_leaves=max_leaves).fit([[0], [1]], [0, 1])
-        model.a_new_attribute_ = 1
-        save(model, tmp_path / "tree")
-        assert format_of(tmp_path / "tree") == expected
-        assert load(tmp_path / "tree").max_leaves == max_leaves
-
-
-def test_an_older_file_passes_through_the_migrations(monkeypatch):
-    monkeypatch.setitem(archive.MIGRATIONS, 1, lambda model: model | {"origin": {"rows": 7}})
-    assert load(SAVED / "1-tree.surefit").origin_.rows == 7

@@ -54,7 +54,7 @@ def test_a_function_takes_any_rows_and_has_only_the_hold_out_guarantee(tmp_path)
     model = SRMSVC(kernel=shared_letters, C=1).fit(["ab", "abc", "xy", "xyz"], [0, 0, 1, 1])
     assert model.predict(["ca", "zx"]).tolist() == [0, 1]
     assert {entry.kind for entry in model.training_bounds()} == {"heuristic"}
-    with pytest.raises(ValueError, match="cannot hold a kernel"):
+    with pytest.raises(ValueError, match="cannot hold a function, such as a kernel"):
         save(model, tmp_path / "m")
     X, y = blobs(300)
     certified = CertifiedClassifier(SRMSVC(kernel=laplacian_kernel))

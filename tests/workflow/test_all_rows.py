@@ -1,16 +1,18 @@
 """Guarantees for models that train on every row."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from made_up import blobs, loans, saved
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from surefit.workflow import refit
 
 from surefit import SRMSVC, CertifiedClassifier, SRMTreeClassifier, audit, bounds
 from surefit.learners.svm import estimator, stability
 from surefit.learners.svm.solver import PairProblem
+from surefit.validation import hold_out
 
 
 def separated(n, n_classes=2, seed=0):
@@ -138,8 +140,8 @@ def test_coverage_of_a_refit_that_does_harm(monkeypatch, honest):
         lambda _, X, y, w: SRMTreeClassifier().fit(X, y ^ (X[:, 2] > 0.5)),
     )
     if not honest:
-        agreeing = refit.Record(rate=lambda *_: refit.Record(limit=0.0))
-        monkeypatch.setattr(refit, "Bounder", lambda *_: agreeing)
+        agreeing = SimpleNamespace(mean=lambda _: (0, 1, 0.0))
+        monkeypatch.setattr(hold_out, "Bounder", lambda *_: agreeing)
     population, failures = separated(20_000), 0
     for seed in range(30):
         X, y = separated(900, seed=seed)

@@ -6,7 +6,7 @@ from made_up import loans, rings, saved, seven_node_concept
 from sklearn.metrics import roc_auc_score
 
 from surefit import SRMSVC, AutoClassifier, CertifiedClassifier
-from surefit.learners.selection import Losses, compare
+from surefit.learners.selection import OutOfFoldLosses, compare
 
 
 def oblique():
@@ -53,7 +53,7 @@ def test_a_rare_class_is_ranked_and_no_svm_is_paid_for(monkeypatch):
 
 
 def losses(chances, y):
-    return Losses(np.arange(len(y)), np.column_stack([1 - chances, chances]), 1 * y)
+    return OutOfFoldLosses(np.arange(len(y)), np.column_stack([1 - chances, chances]), 1 * y)
 
 
 def test_tied_scores_lose_where_the_brier_score_hardly_notices():

@@ -25,6 +25,7 @@ from surefit import (
     explain,
 )
 from surefit.model.product_kernel import Products
+from surefit.model.shapley import _attributed
 
 
 def shapley(worth, n):
@@ -81,7 +82,7 @@ def test_a_classifiers_values_are_those_of_its_raw_score_rescaled(kind):
         model, background = SpanClassifier().fit(X, y), X
 
         def raw(rows):
-            return model.term.outputs(model.encoder_.read(rows).values)[:, 0]
+            return model.term.outputs(model.encoder_.read(rows))[:, 0]
     else:
         model = make_pipeline(TableEncoder(), SRMSVC(kernel=kind)).fit(X, y)
         raw, background = model.decision_function, X.iloc[model[-1].support_]
@@ -161,7 +162,7 @@ def test_a_planted_cause_is_found(name, n_classes):
 @pytest.mark.parametrize("learner", [SpanClassifier(), SRMSVC(), SRMSVC(kernel="linear")])
 def test_with_many_classes_the_learners_own_values_add_up(learner):
     X, y = blobs(200, n_classes=4, n_features=15, spread=3)
-    parts = learner.fit(X, y).contributions(X, np.arange(15), y)
+    parts = _attributed(learner.fit(X, y).model_, learner.read(X), np.arange(15), y)
     expected = learner.predict_proba(X)[np.arange(200), y]
     assert parts.baseline + parts.values.sum(axis=1) == pytest.approx(expected, abs=1e-4)
 

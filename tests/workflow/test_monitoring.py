@@ -12,8 +12,6 @@ from scipy.stats import binom
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
-from surefit.certificate.scoring import Labeller
-from surefit.workflow.calibrating import certified
 
 import surefit
 from surefit import (
@@ -29,6 +27,8 @@ from surefit import (
     calibrate,
     monitor,
 )
+from surefit.api.certify import recertified
+from surefit.model.external import ScoringClassifier
 from surefit.risk.goals import Request
 
 
@@ -116,8 +116,8 @@ def test_an_unmet_goal_leaves_nothing_to_refute():
 
 
 def test_a_promise_of_the_auc_is_tested_on_pairs():
-    scorer = Labeller(LinearRegression().fit(*rows(500)), np.arange(2), probable=False)
-    model = certified(scorer, *rows(2000, seed=1), Request(0.95), repeats="check")
+    scorer = ScoringClassifier(LinearRegression().fit(*rows(500)), np.arange(2), probable=False)
+    model = recertified(scorer, *rows(2000, seed=1), Request(0.95), repeats="check")
     X, y = rows(4000, seed=2)
     kept = monitor(model, X, y)
     assert (kept.promise.name, kept.refuted) == ("auc", False)

@@ -1,4 +1,4 @@
-"""CertifiedClassifier and CertifiedRegressor: any estimator, fitted together with its certificate."""
+"""CertifiedClassifier and CertifiedRegressor: any estimator, fitted with its certificate."""
 
 from typing import Any, Self
 

@@ -14,9 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.data.dataset import Dataset, Variable, take_rows
 from surefit.data.duplicates import RowHashes
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import as_labels, count_rows, group_codes, rows_and_labels, text_codes
+from surefit.data.frames import (
+    as_labels,
+    count_rows,
+    group_codes,
+    rows_and_labels,
+    sample_weights,
+    text_codes,
+)
 from surefit.data.steps import HideColumns
-from surefit.data.weights import sample_weights
 from surefit.learners.auto import AutoClassifier
 from surefit.learners.span.estimators import SpanEstimator
 from surefit.learners.wrapping import MetaEstimator, refuse_frozen

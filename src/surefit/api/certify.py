@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import CertifiedModel, Origin
 from surefit.model.external import ExternalModel
@@ -149,7 +147,7 @@ def calibrate(
 def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) -> Any:
     """The fitted estimator with a new certificate, and with any rule that the request asks for."""
     found, origin = certify_fitted(estimator, X, y, request, **given), None
-    model, labels = found.model, found.certificate.per_class
+    model = found.model
     if isinstance(estimator, CertifiedModel):
         estimator, origin = estimator.estimator_, estimator.origin_
     elif isinstance(model, ExternalModel):
@@ -166,12 +164,5 @@ def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) 
         result = CertifiedClassifier(
             estimator, confidence=request.confidence, decide=request.decide, **settings
         )
-        if list(labels) != model.labels:
-            model = replace(
-                model,
-                classes=np.array(list(labels), object if model.classes_.dtype == object else None),
-            )
     size = found.certificate.n
-    return result.keep(
-        replace(found, estimator=estimator, model=model), X, size, origin or Origin(size)
-    )
+    return result.keep(replace(found, estimator=estimator), X, size, origin or Origin(size))

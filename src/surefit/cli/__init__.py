@@ -11,18 +11,14 @@ from cyclopts import App, CycloptsError
 
 import surefit
 from surefit.cli import console, process
-from surefit.cli.audit import audit
 from surefit.cli.bound import bound
-from surefit.cli.certify import certify
-from surefit.cli.examples import examples
-from surefit.cli.export import export
-from surefit.cli.fit import fit
+from surefit.cli.certify import certify, monitor
+from surefit.cli.fit import examples, fit
 from surefit.cli.lab import lab
-from surefit.cli.monitor import monitor
 from surefit.cli.options import as_flag
-from surefit.cli.plan import plan
+from surefit.cli.plan import audit, plan
 from surefit.cli.predict import predict
-from surefit.cli.show import show
+from surefit.cli.show import export, show
 from surefit.numerics.arguments import spelling_arguments
 from surefit.numerics.errors import InputError
 

@@ -91,7 +91,13 @@ class Certification:
         variables = TableEncoder(**self.reading.for_encoder()).variables(others)
         task = "regress" if rows.of_amounts else "classify"
         c = certify_said(
-            request, rows.labels, Said(**said), task, rows.groups, rows.subgroups, variables
+            request,
+            rows.labels,
+            Said(**said, where=lambda row: rows.table.where(row, columns.low)),
+            task,
+            rows.groups,
+            rows.subgroups,
+            variables,
         )
         classes = None if rows.of_amounts else len(c.per_class) or 2
         data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}

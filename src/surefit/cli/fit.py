@@ -1,5 +1,6 @@
-"""surefit fit"""
+"""surefit fit, and surefit examples, which gives it tables to try"""
 
+from importlib.metadata import files
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +10,7 @@ from surefit.cli import console
 from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Source, Switch
 from surefit.cli.process import on_cluster
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs, default_output
+from surefit.numerics.files import check_outputs, default_output, replacing
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -87,7 +88,7 @@ def fit(
     with console.working("Reading"), on_cluster(scheduler):
         from surefit import TableEncoder
         from surefit.cli import fitting as job
-        from surefit.cli import results
+        from surefit.cli import models
 
         encoder = TableEncoder(
             include=include or (),
@@ -111,5 +112,17 @@ def fit(
             reading,
         )
         summary = job.publish(fitted, table, out, report, console.command_line())
-    results.present(summary, as_json=json, seconds=seconds, saved=(out, report))
-    return results.gate(summary, certifying)
+    models.present(summary, as_json=json, seconds=seconds, saved=(out, report))
+    return models.gate(summary, certifying)
+
+
+def examples() -> None:
+    """Copy the manual's example tables to the folder `examples`. No file there is replaced."""
+    folder = Path("examples")
+    folder.mkdir(exist_ok=True)
+    shipped = [file for file in files("surefit") or () if file.parent.name == "surefit_examples"]
+    for file in shipped:
+        if not (folder / file.name).exists():
+            with replacing(folder / file.name) as stream:
+                stream.write(file.read_binary())
+    console.say(f"{folder} holds {', '.join(sorted(file.name for file in shipped))}")

@@ -1,6 +1,7 @@
-"""Opens a saved model, hands it a table in the form that it takes, and sums it up."""
+"""Opens a saved model, hands it a table in the form that it takes, and prints its summary."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,8 @@ import pyarrow as pa
 
 from surefit.api.certified_model import Origin
 from surefit.api.files import load
-from surefit.cli.options import Reading
+from surefit.cli import console
+from surefit.cli.options import Certifying, Reading
 from surefit.data.columns import Column, read_column
 from surefit.data.dataset import Dataset
 from surefit.data.labels import Labelled, labelled_rows
@@ -21,8 +23,12 @@ from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import as_text, printable
+from surefit.report import sentences
 from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
+from surefit.risk import wording
+from surefit.risk.gates import failures
 
 
 def load_model(path: Path, reading: Reading | None = None) -> Any:
@@ -104,3 +110,43 @@ def tree_as(estimator: Any, form: str) -> str:
 
         return as_expression(model)
     return {"text": tree.export_text, "dot": tree.export_dot, "svg": tree.export_svg}[form]()
+
+
+_FEW_RULES = 17  # lines, as for eight leaves; a larger tree waits for `surefit show`
+
+
+def present(
+    summary: Summary,
+    *,
+    as_json: bool,
+    details: bool = False,
+    seconds: float | None = None,
+    saved: tuple[Any, ...] = (),
+) -> None:
+    certificate, card = summary.certificate, summary.card
+    if as_json:
+        console.say_json(summary.to_dict())
+    else:
+        width = console.width()
+        console.say(sentences.overview(summary, width, seconds) + "\n")
+        if certificate:
+            console.say(wording.headline(certificate), bold=True)
+            blocks = wording.findings(certificate)
+        else:
+            blocks = ["This model has no certificate. `surefit certify` gives it one."]
+        blocks += sentences.details(summary) if details else []
+        console.say(as_text(blocks, width))
+        if card and card.rules and (details or card.rules.count("\n") <= _FEW_RULES):
+            console.say("\n" + card.rules.rstrip())
+        if files := [printable(path) for path in saved if path]:
+            console.say(f"\nSaved {' and '.join(files)}")
+    console.warn(certificate.warnings if certificate else ())
+
+
+def gate(summary: Summary, asked: Certifying) -> int:
+    """The exit status for the goal and --require."""
+    assert summary.certificate
+    unmet = list(failures(summary.certificate, asked.requirements()))
+    for reason in unmet:
+        print(f"Not met: {reason}.", file=sys.stderr)
+    return int(bool(unmet))

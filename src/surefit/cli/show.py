@@ -1,10 +1,11 @@
-"""surefit show"""
+"""surefit show and surefit export"""
 
 from pathlib import Path
 from typing import Literal
 
 from surefit.cli import console
 from surefit.cli.options import Switch
+from surefit.numerics.files import check_outputs, default_output, replacing
 
 
 def show(
@@ -21,13 +22,50 @@ def show(
         export: Print only the tree, in this form.
         json: Print one JSON object and nothing else.
     """
-    from surefit.cli import results
+    from surefit.cli import models
     from surefit.cli.models import load_model, summarised, tree_as
 
     fitted = load_model(model)
     if export is None:
-        results.present(summarised(fitted), as_json=json, details=True)
+        models.present(summarised(fitted), as_json=json, details=True)
     elif json:
         console.say_json({export: tree_as(fitted, export)})
     else:
         console.say_verbatim(tree_as(fitted, export).rstrip())
+
+
+_HINTS = {
+    "onnx": "It has an input for each column that the model uses, under that column's name.",
+    "sql": 'It reads a table or view called "data".',
+}
+
+
+def export(
+    model: Path, /, *, to: Literal["onnx", "sql"], out: Path | None = None, json: Switch = False
+) -> None:
+    """Write a model, with its rule and certificate, in a form that runs without surefit.
+
+    Args:
+        model: A file from `surefit fit`.
+        to: ONNX takes every model that reads no free text. SQL takes trees and linear SVMs.
+        out: The file to write. By default the model's name, ending in .onnx or .sql.
+        json: Print one JSON object and nothing else.
+    """
+    out = out or default_output(str(model), f".{to}")
+    check_outputs([out], [model])
+    with console.working("Exporting"), console.collecting() as raised:
+        from surefit.cli.models import load_model
+        from surefit.export.files import to_onnx
+        from surefit.export.sql import as_query
+
+        if to == "onnx":
+            to_onnx(load_model(model), out)
+        else:
+            with replacing(out) as stream:
+                stream.write(as_query(load_model(model)).encode())
+    notices = raised()
+    if json:
+        console.say_json({"to": to, "out": str(out), "warnings": notices})
+    else:
+        console.say(f"Saved {out}. {_HINTS[to]}")
+    console.warn(notices)

@@ -234,7 +234,10 @@ class TableEncoder(Step):
             alone = " with 1 sample" if len(table) == 1 else ""
             fix = f"Add columns that describe the rows, or name one with {argument('include')}."
             if any(column.note == "free text" for column, _ in read):
-                fix = "Only the span machine learns from text. Choose it, with a hold-out."
+                fix = (
+                    f"Only the span machine learns from text: use {argument('model', 'span')}, "
+                    "with a hold-out."
+                )
             raise InputError(
                 f"No column of {table.source} can be learnt from{alone}: {reasons}. {fix}"
             )

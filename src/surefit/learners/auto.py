@@ -11,10 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.dataset import Dataset
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import group_codes, rows_and_labels, targets_for
+from surefit.data.frames import group_codes, rows_and_labels, sample_weights, targets_for, weigh
 from surefit.data.sparse import SparseEncoder
 from surefit.data.table import as_table
-from surefit.data.weights import sample_weights, weigh
 from surefit.learners.all_rows import Chooser, FullFit, fit_all_rows
 from surefit.learners.base import Classifier, Learner, Provable, training_set
 from surefit.learners.selection import OutOfFoldLosses, compare, hold_contest

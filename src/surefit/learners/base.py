@@ -1,4 +1,4 @@
-"""What every learner shares: reading its input, its Model, its description and its left-out scores."""
+"""What every learner shares: its input, its Model, its card and its out-of-fold scores."""
 
 import copy
 import math

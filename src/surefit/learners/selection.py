@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from surefit.data.dataset import Dataset
-from surefit.data.weights import sample_weights
+from surefit.data.frames import sample_weights
 from surefit.learners.base import Classifier, OutOfFold, across_folds, training_set
 from surefit.learners.span.estimators import SpanClassifier
 from surefit.learners.svm.estimator import SRMSVC

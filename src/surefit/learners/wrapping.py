@@ -1,4 +1,4 @@
-"""What every estimator that answers through another one shares, and fitting a copy of any estimator."""
+"""What estimators that answer through another share, and fitting a copy of any estimator."""
 
 from abc import abstractmethod
 from contextlib import nullcontext

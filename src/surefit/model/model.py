@@ -122,7 +122,7 @@ class Model(Saved):
         )
 
     def probabilities(self, rows: Dataset) -> Floats:
-        """Of the learnt classes. Pairs of many classes have so many outputs that rows take turns."""
+        """Of the learnt classes. Where a row has very many outputs, rows go in batches."""
         assert self.learnt is not None
         step = max(_OUTPUTS_AT_ONCE // self.link.n_outputs(len(self.learnt)), 64)
         if len(rows) <= step:

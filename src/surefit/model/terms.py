@@ -53,6 +53,9 @@ class Constant(Term):
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         return Attribution(self.values, lambda _: np.zeros((len(rows), sources.max() + 1)))
 
+    def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
+        expect_array(self.values, "f", (n_outputs,), "constant")
+
 
 @dataclass(frozen=True)
 class Linear(Term):

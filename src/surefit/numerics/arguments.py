@@ -9,6 +9,8 @@ Spelling = Callable[[str, Any], str]
 
 
 def _as_keyword(name: str, value: Any) -> str:
+    if name == "model":
+        return {"span": "SpanClassifier", "tree": "SRMTreeClassifier", "svm": "SRMSVC"}[value]
     return f"{name}=" if value is None else f"{name}={value!r}"
 
 

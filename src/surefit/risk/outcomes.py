@@ -44,7 +44,7 @@ class Outcomes(Predictions):
     rival: Array | None = None  # where the rival is wrong
     costs: Any = None  # true classes down, answers across
     focus: int = -1  # the positive class, if there is one
-    # Among how many positive classes, or floors, these very rows chose. Each takes a share of delta.
+    # Among how many positive classes, or floors, these rows chose. Each takes a share of delta.
     guesses: int = 1
     cut: Cut | None = None  # if these rows chose the rule
     anytime: bool = False  # whether rows may be added until a bound passes

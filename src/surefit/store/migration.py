@@ -100,7 +100,7 @@ def _tree(old: State) -> State:
 
 
 def _with_own_encoder(tree: State) -> State:
-    """A tree with no encoder in front read a frame's typed cells itself. Now a TableEncoder does."""
+    """A tree with no encoder in front read a frame's cells itself. Now a TableEncoder does."""
     features = tree.get("features_", ()) if tree[TYPE] == "SRMTreeClassifier" else ()
     if all(feature["kind"] == "number" and not feature["unit"] for feature in features):
         return tree

@@ -96,6 +96,9 @@ class AlreadyFitted(Scheme):
             if o.has_classes:
                 given = np.array(o.labels, object)[np.flatnonzero(np.bincount(o.answers))]
                 require_like_labels(given, cast(Array, data.classes))
+            if model.learnt is not None and o.labels != model.labels:
+                kind = object if model.learnt.dtype == object else None
+                model = replace(model, classes=np.array(o.labels, kind))
             return model, o, spent
         if isinstance(model.rule, Interval):
             return model, observe(model, data, request), spent

@@ -164,7 +164,7 @@ def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
         return "an unknown value" if mark == UNSEEN else "one common value"
     if is_last:  # it lies one step above the largest value
         mark = np.nextafter(mark, -np.inf)
-    if feature.kind == "date":
+    if feature.kind == "date" and abs(mark) < 1e15:
         return f"{'up to' if is_last else 'before'} {np.datetime64(int(mark // 86400), 'D')}"
     return f"{'at most' if is_last else 'below'} {mark:,.{7 if abs(mark) >= 1000 else 4}g}"
 

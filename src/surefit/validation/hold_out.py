@@ -304,7 +304,7 @@ class AllRows(HoldOut):
 
 
 def design_rows(n: int, random: Any) -> Indices:
-    """Those that fix whatever must not depend on the counted rows: 15%, 50 at least, half at most."""
+    """They fix what must not depend on the counted rows: 15%, 50 at least, and half at most."""
     return set_aside(np.arange(n), min(max(0.15, 50 / n), 0.5), random).held
 
 

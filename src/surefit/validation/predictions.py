@@ -1,5 +1,6 @@
 """Certifies what another model said of some rows, without the model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -34,6 +35,7 @@ class Said:
     low: Any = None
     high: Any = None
     rival: Any = None
+    where: Callable[[int], str] | None = None  # names a row's low end in a file
 
 
 def certify_said(
@@ -82,9 +84,10 @@ def _of_numbers(said: Said, n: int) -> Predictions:
     if low is None or high is None:
         return Predictions(answers=answers, rule=Interval())
     if (crossed := low > high).any():
+        row = int(crossed.argmax())
         raise InputError(
-            f"The low end of row {crossed.argmax() + 1:,} lies above its high end. Are "
-            f"{argument('low')} and {argument('high')} swapped?"
+            f"{said.where(row) if said.where else f'The low end of row {row + 1:,}'} lies above "
+            f"the high end. Are {argument('low')} and {argument('high')} swapped?"
         )
     return Predictions(answers=answers, given=np.column_stack([low, high]), rule=Interval())
 

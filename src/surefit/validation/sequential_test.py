@@ -151,9 +151,10 @@ class SequentialTest:
         seen = observe(
             self._model, Dataset.of([], y, source=X), Request(self._certificate.confidence)
         )
-        if seen.scores is None:
-            return seen, [seen.answers]
-        return seen, [seen.scores[:, seen.focus], seen.scores.max(axis=1), seen.answers]
+        scores = (
+            [] if seen.scores is None else [seen.scores[:, seen.focus], seen.scores.max(axis=1)]
+        )
+        return seen, scores if seen.answers is None else [*scores, seen.answers]
 
     def _group_keys(self, X: Any, y: Array, groups: Any) -> Array:
         """Numbers that are equal within a group."""

@@ -14,8 +14,14 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import group_codes, has_names, holds_plain_numbers, targets_for
-from surefit.data.weights import sample_weights, weigh
+from surefit.data.frames import (
+    group_codes,
+    has_names,
+    holds_plain_numbers,
+    sample_weights,
+    targets_for,
+    weigh,
+)
 from surefit.learners.base import Card, Classifier, Learner, OutOfFold
 from surefit.learners.span.link import LogLoss, PowerLoss, SoftplusLink, calibrate, matrix_scaled
 from surefit.learners.span.machine import SpanTerm

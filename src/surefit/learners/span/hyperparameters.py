@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from surefit.learners.span import algebra
 from surefit.learners.span.kernel import SpanKernel, by_distance, mirror, pulls
 from surefit.learners.span.link import Loss
 from surefit.learners.span.units import Points
@@ -136,7 +135,7 @@ class Hyperparameters:
         pull = np.zeros_like(axes)
         pulls(axes, nominal, by_pair, pull)
         ends = np.vstack([axes - axes.mean(axis=1, keepdims=True), np.ones(len(points), _f32)])
-        sums, centred = algebra.times_symmetric(ends, by_pair), ends[:-1]
+        sums, centred = lapack.times_symmetric(ends, by_pair), ends[:-1]
         spring = centred * sums[-1] - sums[:-1]  # like the pull, for squared distances
         by_linear, by_quadratic = (
             weights * np.where(nominal, pull.sum(axis=1), (force * centred).sum(axis=1))
@@ -165,7 +164,7 @@ def left_out_loss(
     """
     lapack.factor(matrix)
     lapack.invert(matrix)
-    algebra.square(matrix)
+    lapack.square(matrix)
     mirror(matrix)
     alphas, diagonal = matrix @ block.residuals, matrix.diagonal()[:, None]
     spans = None if block.groups is None else _group_spans(matrix, block.groups)
@@ -180,12 +179,12 @@ def left_out_loss(
             rows = np.flatnonzero(sign * middle > _NEGLIGIBLE)
             scaled = matrix.take(rows, axis=0, out=spare[: len(rows)], mode="clip")
             scaled *= np.sqrt(sign * middle[rows, None])
-            algebra.add_gram(by_pair, scaled, sign)
+            lapack.add_gram(by_pair, scaled, sign)
     else:
         pushes, (rows, columns) = spans @ by_residual, spans.tocoo().coords
         middle = csr_array(((pushes[rows] * residuals[columns]).sum(axis=1), (rows, columns)))
-        algebra.add_symmetric_product(by_pair, matrix, middle @ matrix, 0.5)
-    algebra.add_symmetric_product(by_pair, pushes.T @ matrix, alphas.T.copy(), -0.5)
+        lapack.add_symmetric_product(by_pair, matrix, middle @ matrix, 0.5)
+    lapack.add_symmetric_product(by_pair, pushes.T @ matrix, alphas.T.copy(), -0.5)
     return value, by_own
 
 

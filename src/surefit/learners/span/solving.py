@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.span import algebra
 from surefit.learners.span.kernel import SpanKernel
 from surefit.learners.span.units import Points
 from surefit.numerics import lapack
@@ -76,16 +75,16 @@ def _reduce_tile(shared: tuple[Array, SpanKernel, Array, Array, slice], rows: sl
     if rows == columns:
         tile[:] = kernel.within(points[rows])
         tile[np.diag_indices_from(tile)] += noise[rows]
-        algebra.subtract_gram(tile, done[rows])
+        lapack.subtract_gram(tile, done[rows])
         lapack.factor(tile)
     else:
         tile[:] = kernel.between(points[rows], points[columns])
-        algebra.subtract_product(tile, done[rows], done[columns])
+        lapack.subtract_product(tile, done[rows], done[columns])
 
 
 def _finish_tile(shared: tuple[Array, slice], rows: slice) -> None:
     lower, columns = shared
-    algebra.over_transposed(lower[rows, columns], lower[columns, columns])
+    lapack.over_transposed(lower[rows, columns], lower[columns, columns])
 
 
 def _left_out_panel(shared: tuple[Array, Array, Indices | None], ends: tuple[int, int]) -> Array:
@@ -122,8 +121,8 @@ def solve_on_centres(
 def _moments(shared: tuple[SpanKernel, Array, Array], chunk: Points) -> tuple[Array, Floats]:
     kernel, centres, whitening = shared
     basis, roots = kernel.between(chunk.points, centres), np.sqrt(chunk.weights, dtype=np.float32)
-    algebra.times_transposed(basis, whitening)
+    lapack.times_transposed(basis, whitening)
     basis *= roots[:, None]
     gram = np.zeros_like(whitening)
-    algebra.add_gram(gram, basis)
+    lapack.add_gram(gram, basis)
     return gram, basis.T @ (chunk.residuals * roots[:, None])

@@ -64,7 +64,7 @@ class TextScores(SpanTerm):
         return Dataset(np.column_stack([rows.values, scores @ self.directions]))
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
-        """Each text column gets its own terms, and a share by their size of what the kernel adds."""
+        """Each text column gets its own terms, and by their size a share of the kernel."""
         outputs, texts, inner = self.outputs(rows), list(rows.texts), None
         baseline, caveat = (
             np.zeros_like(outputs),

@@ -1,4 +1,4 @@
-"""Rows as the solvers take them: duplicates merged, in an order that owes nothing to the table's."""
+"""Rows as the solvers take them: with duplicates merged, and in a random order."""
 
 from dataclasses import dataclass
 

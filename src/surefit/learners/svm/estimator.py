@@ -15,15 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.bounds import stable_compression_upper
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
-from surefit.data.frames import as_coded, targets_for
-from surefit.data.weights import weigh
+from surefit.data.frames import as_coded, targets_for, weigh
 from surefit.learners.base import Card, OutOfFold, Provable, TrainingTest
 from surefit.learners.svm import inputs, stability, training
 from surefit.learners.svm.cells import LocalSVMs, train_cells
-from surefit.learners.svm.diagnostics import Diagnostics, LazyDiagnostics, describe
+from surefit.learners.svm.diagnostics import Diagnostics, LazyDiagnostics, describe, from_spans
 from surefit.learners.svm.gram import Memory
 from surefit.learners.svm.kernels import KERNELS, MAX_DEGREE, Kernel
-from surefit.learners.svm.left_out import from_spans
 from surefit.learners.svm.link import Calibration, PairwiseCoupling
 from surefit.learners.svm.machine import SupportVectors
 from surefit.learners.svm.scores import CRITERIA

@@ -18,7 +18,7 @@ _STEEPEST = 1000.0
 
 @dataclass(frozen=True)
 class Calibration(Saved):
-    """One class of a pair wins with the chance expit(slope * value). An offset would move the boundary."""
+    """A class wins its pair with the chance expit(slope * value). An offset would move the cut."""
 
     slopes: Floats
     margin_shares: Floats  # of the rows, between the edges above

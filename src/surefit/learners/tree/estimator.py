@@ -22,9 +22,8 @@ from surefit.data.duplicates import (
     row_keys,
 )
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import has_names, holds_plain_numbers, targets_for
+from surefit.data.frames import has_names, holds_plain_numbers, targets_for, weigh
 from surefit.data.table import as_table
-from surefit.data.weights import weigh
 from surefit.learners.base import Card, Provable, TrainingTest
 from surefit.learners.tree import drawing, sql
 from surefit.learners.tree.drawing import describe

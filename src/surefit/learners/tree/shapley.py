@@ -1,8 +1,8 @@
 """A tree's exact Shapley values. An unknown column takes both branches, as the training rows did.
 
-This is the formula of `model/product_kernel.py`, with a leaf for each term. A leaf's factor for a column
-is 1 if the row gives all the answers about it on the way there, and else 0; its mean is the product
-of those branches' shares. Leaves share most of their way, so one pass down and one up will do.
+This is the formula of `model/product_kernel.py`, with a leaf for each term. A leaf's factor for a
+column is 1 if the row gives all the answers about it on the way there, and else 0; its mean is the
+product of those branches' shares. Leaves share most of their way, so one pass down and up will do.
 """
 
 import numpy as np

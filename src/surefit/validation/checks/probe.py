@@ -1,4 +1,4 @@
-"""The rows under examination: as points, and with what a quick linear fit leaves of their target."""
+"""The rows under examination: as points, and with the residuals of a quick linear fit."""
 
 from collections.abc import Sequence
 from functools import cached_property
