@@ -106,13 +106,14 @@ def test_every_rule_on_the_rows_that_chose_it(name, goal, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["linear", "rbf", "cells"])
-def test_many_classes_on_more_rows_than_one_block(name, tmp_path, monkeypatch):
+def test_many_classes_on_more_rows_than_one_block(name, tmp_path, monkeypatch, capfd):
     monkeypatch.setattr(cells, "ROWS_PER_CENTRE", 15)
     X, y = blobs(360, n_classes=12)
     X = pd.DataFrame(X).add_prefix("x")
     model = clone(LEARNERS[name]).fit(X, y)
     assert_agree(model, pd.concat([X] * 6, ignore_index=True), tmp_path, name == "linear")
     assert by_onnx(model, X[:0], tmp_path).shape == (0, 2)
+    assert capfd.readouterr().err == ""
 
 
 def test_rows_tied_at_a_span_machines_threshold_stay_flagged(tmp_path):

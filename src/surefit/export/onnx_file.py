@@ -52,7 +52,7 @@ def as_onnx(estimator: Any) -> bytes:
         outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *result.shape]))
         kept = graph("Slice", graph("Transpose", tensor) if result.shape else tensor, [0], size)
         graph.nodes.append(helper.make_node("Identity", [kept], [name]))
-    constants = list(graph.constants.values())
+    constants = graph.constants()
     if sum(len(constant.raw_data) for constant in constants) > _LARGEST:
         raise InputError("This model is over ONNX's limit of 2 GB. Predict with surefit itself.")
     file = helper.make_model(

@@ -46,13 +46,15 @@ class Graph:
     def __init__(self, taken: Collection[str]) -> None:
         self._names = (name for k in count() if (name := f"_{k}") not in taken)
         self.nodes: list[Any] = []
-        self.constants: dict[Any, Any] = {}
+        self._constants: dict[Any, Any] = {}
+        self._used: set[str] = set()
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         return self.several(1, operator, *inputs, **attributes)[0]
 
     def several(self, size: int, operator: str, *inputs: Any, **attributes: Any) -> list[str]:
         outputs, names = [next(self._names) for _ in range(size)], list(map(self.name, inputs))
+        self._used.update(names)
         domain = "ai.onnx.ml" if operator == "LabelEncoder" else ""
         self.nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         return outputs
@@ -65,9 +67,13 @@ class Graph:
         if array.dtype == object:
             array = np.array(["" if each is None else str(each) for each in array], object)
         content = tuple(array) if array.dtype == object else array.tobytes()
-        if (key := (array.dtype, array.shape, content)) not in self.constants:
-            self.constants[key] = numpy_helper.from_array(array, next(self._names))
-        return self.constants[key].name
+        if (key := (array.dtype, array.shape, content)) not in self._constants:
+            self._constants[key] = numpy_helper.from_array(array, next(self._names))
+        return self._constants[key].name
+
+    def constants(self) -> list[Any]:
+        """Those in use, as onnxruntime warns of any other."""
+        return [each for each in self._constants.values() if each.name in self._used]
 
     def body(self, function: Callable[..., list[str]], types: Sequence[Any]) -> Any:
         """A subgraph. Each input has a type and a shape, or None to have them inferred."""
