@@ -33,6 +33,7 @@ from surefit.model.encoder import Encoder
 from surefit.model.links import Identity
 from surefit.model.model import Model
 from surefit.model.terms import Term
+from surefit.numerics.expression import stack
 from surefit.report import page, sentences
 from surefit.risk.risks import RISKS, Risk
 
@@ -45,6 +46,10 @@ class Checkerboard(Term):
 
     def outputs(self, rows):
         return np.eye(2)[np.floor(rows.values / self.side).sum(axis=1).astype(int) % 2]
+
+    def expression(self, x):
+        odd = (x / self.side).floor().sum() % 2
+        return stack([1 - odd, odd])
 
 
 class CheckerboardClassifier(Classifier):
@@ -120,7 +125,9 @@ def test_a_new_term_is_certified_saved_explained_and_exported(tmp_path):
     assert loaded.predict(X).tolist() == y.tolist()
 
     found = explain(loaded, X)
-    assert found.baseline + found.values.sum(axis=1) == pytest.approx(y == "white")
+    assert found.baseline + found.values.sum(axis=1) == pytest.approx(
+        1.0 * (y == "white"), abs=1e-9
+    )
     assert np.abs(found.values).mean(axis=0).min() > 0.1
 
     with duckdb.connect() as database:

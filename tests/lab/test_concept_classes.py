@@ -157,12 +157,12 @@ def test_rounding_does_not_decide():
     ],
 )
 def test_a_wrapped_classifier_gives_a_lower_bound_only(estimator, expected):
-    found = lab.search_dimension(lab.FittedModel(estimator), dim=2, up_to=4, tries=10)
+    found = lab.search_dimension(lab.Fitted(estimator), dim=2, up_to=4, tries=10)
     assert (found.lower, found.upper, str(found)) == (expected, math.inf, f"at least {expected}")
 
 
 def test_a_failed_fit_is_not_a_proof():
-    fitted = lab.FittedModel(SRMSVC(kernel="linear", C=1e-3))
+    fitted = lab.Fitted(SRMSVC(kernel="linear", C=1e-3))
     assert lab.shatter(fitted, [0, 1, 2]).verdict == "undecided"
     with pytest.raises(InputError, match="cannot decide"):
         lab.traces(fitted, [0, 1, 2])
@@ -170,7 +170,7 @@ def test_a_failed_fit_is_not_a_proof():
 
 def test_a_broken_estimator_is_not_taken_for_a_weak_one():
     with pytest.raises(InputError, match="kernel must be"):
-        lab.search_dimension(lab.FittedModel(SRMSVC(kernel="round")), dim=2)
+        lab.search_dimension(lab.Fitted(SRMSVC(kernel="round")), dim=2)
 
 
 def test_a_users_class_is_checked():

@@ -24,7 +24,7 @@ from surefit.lab.hyperplanes import (
     shattering_margin,
 )
 from surefit.lab.set_systems import SetSystem
-from surefit.lab.shattering import FittedModel, Shattering, search_dimension, shatter, traces
+from surefit.lab.shattering import Fitted, Shattering, search_dimension, shatter, traces
 
 __all__ = [
     "EXPERIMENTS",
@@ -32,7 +32,7 @@ __all__ = [
     "ConceptClass",
     "ConvexPolygons",
     "Exact",
-    "FittedModel",
+    "Fitted",
     "Hyperplanes",
     "Intervals",
     "Outcome",

@@ -122,7 +122,7 @@ def _checked(concepts: Any, points: Any) -> tuple[Any, ...]:
     if isinstance(concepts, type) or not hasattr(concepts, "realise"):
         raise InputError(
             "A concept class is an object with a method realise(points, labels), such as "
-            "lab.Intervals(). Wrap a classifier in lab.FittedModel."
+            "lab.Intervals(). Wrap a classifier in lab.Fitted."
         )
     if not isinstance(points, Iterable):
         raise InputError("points must be a list. A built-in class makes one with .points(size).")
@@ -156,7 +156,7 @@ def _realised(
 
 
 @dataclass(frozen=True)
-class FittedModel:
+class Fitted:
     """The models that a classifier can return. A failed fit never proves that none exists."""
 
     estimator: Any
