@@ -99,7 +99,7 @@ class GoalOptions:
 
     Args:
         recall: Catch at least this share of the positive class, such as 80%.
-        precision: Switch rows of which at least this share have the positive class.
+        precision: Flag rows of which at least this share have the positive class.
         max_error: Answer as many rows as can be, with at most this share of answers wrong.
         coverage: Give ranges, or sets of classes, that hold the truth in at least this share of
             rows. For a number, 90% unless given.
@@ -122,8 +122,8 @@ class GoalOptions:
             )
 
     def _levels(self) -> dict[str, float]:
-        names = ("recall", "precision", "max_error", "coverage")
-        return {name: vars(self)[name] for name in names if vars(self)[name] is not None}
+        levels = {k: v for k, v in vars(self).items() if k not in ("positive", "task")}
+        return {name: level for name, level in levels.items() if level is not None}
 
     def goal(self, positive: Any = None) -> Any:
         from surefit.risk.goals import goal_named

@@ -47,7 +47,7 @@ class SpanKernel(Saved):
         return apart.mean(axis=0) * self.linear + np.square(apart).mean(axis=0) * self.quadratic
 
     def between(self, points: Array, others: Array) -> Array:
-        """SpanKernel values in single precision. Points are rows of coordinates."""
+        """Kernel values in single precision. Points are rows of coordinates."""
         out = np.empty((len(points), len(others)), _f32)
         self._fill(points, others, self.detail, len(others), out)
         return out
