@@ -1,14 +1,15 @@
 """CertifiedClassifier and CertifiedRegressor: any estimator, fitted with its certificate."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.certified_model import CertifiedModel
+from surefit.data.frames import name_of
 from surefit.data.labels import read_amounts
 from surefit.learners.wrapping import MetaClassifier, inner_has
 from surefit.numerics import parameters
@@ -21,24 +22,30 @@ from surefit.risk.goals import DEFAULT_COVERAGE, Goal, Request
 class CertifiedClassifier(CertifiedModel, MetaClassifier):
     """Fits a classifier on some rows and certifies it on the others.
 
-    The split is random, and the certificate is about the very model that `predict` uses.
+    The certificate is about the very model that `predict` uses. The split is random, and where
+    rows come in groups, as copies or in order, whole groups or the latest rows are held out too.
     Put any scaling or encoding inside `estimator`, as a Pipeline.
     Trying seeds until the bound looks good voids it.
 
     Parameters
     ----------
     estimator : a scikit-learn classifier
-    holdout : float
-        The share of rows, or of groups, that is set aside to certify. With 0, surefit's own
+    holdout : float or "auto"
+        The share of rows, or of groups, that is set aside to certify. "auto" takes 40% of up to
+        500, 20% from 2,000 on, and up to half if the goal needs it. With 0, surefit's own
         learners train on every row and get a looser guarantee from those.
     confidence : float
     random_state : int, RandomState or None
     repeats : {"check", "copies", "natural"}
         What equal or nearly equal rows are. "copies" makes them groups; "natural" trusts that
         they are independent draws; "check" allows for both.
+    independent : bool
+        Your word that the rows are independent draws. No check for groups, order or copies runs.
     identifiers : {"hide", "keep"}
         Whether to hide from the model a column that looks like a row number. Behind a
         `TableEncoder`, its `include` decides this.
+    include : sequence of str
+        Columns that stay in although they give the target away, or name groups.
     models_tried : int
         How many models will have been certified on this split when one is picked.
     goal : Recall, Precision, MaxError or Coverage, optional
@@ -59,12 +66,14 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
     def __init__(
         self,
         estimator: Any,
-        holdout: float = 0.2,
+        holdout: float | str = "auto",
         confidence: float = 0.95,
         random_state: Any = 0,
         *,
         repeats: str = "check",
+        independent: bool = False,
         identifiers: str = "hide",
+        include: Sequence[str] = (),
         models_tried: int = 1,
         goal: Goal | None = None,
         decide: str = "likeliest",
@@ -74,7 +83,9 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
         self.confidence = confidence
         self.random_state = random_state
         self.repeats = repeats
+        self.independent = independent
         self.identifiers = identifiers
+        self.include = include
         self.models_tried = models_tried
         self.goal = goal
         self.decide = decide
@@ -119,8 +130,12 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
         return numbered(y), classes
 
     def _check_holdout(self, has_extras: bool, refits: bool) -> None:
-        valid = parameters.is_number(self.holdout) and 0 <= self.holdout < 1
-        parameters.require(valid, "holdout", self.holdout, "0, or a share below 1 such as 0.2")
+        valid = self.holdout == "auto" or (
+            parameters.is_number(self.holdout) and 0 <= self.holdout < 1
+        )
+        parameters.require(
+            valid, "holdout", self.holdout, "'auto', 0, or a share below 1 such as 0.2"
+        )
         if refits and not self.holdout:
             raise InputError("Unlabelled rows extend a hold-out's bound. Give a holdout above 0.")
         if (has_extras or self.repeats == "copies") and (refits or not self.holdout):
@@ -167,11 +182,11 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
     Parameters
     ----------
     estimator : a scikit-learn regressor
-    holdout : float
-        The share of rows, or of groups, that is set aside to certify.
+    holdout : float or "auto"
+        As for `CertifiedClassifier`, but never 0.
     goal : Coverage, optional
         The share of new rows whose range must hold the truth; `Coverage(0.9)` unless given.
-    confidence, random_state, repeats, identifiers, models_tried
+    confidence, random_state, repeats, independent, identifiers, include, models_tried
         As for `CertifiedClassifier`.
 
     Attributes
@@ -184,12 +199,14 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
     def __init__(
         self,
         estimator: Any,
-        holdout: float = 0.2,
+        holdout: float | str = "auto",
         confidence: float = 0.95,
         random_state: Any = 0,
         *,
         repeats: str = "check",
+        independent: bool = False,
         identifiers: str = "hide",
+        include: Sequence[str] = (),
         models_tried: int = 1,
         goal: Goal | None = None,
     ) -> None:
@@ -198,7 +215,9 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         self.confidence = confidence
         self.random_state = random_state
         self.repeats = repeats
+        self.independent = independent
         self.identifiers = identifiers
+        self.include = include
         self.models_tried = models_tried
         self.goal = goal
 
@@ -215,12 +234,8 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         **fit_params: Any,
     ) -> Self:
         """Fit and certify, as `CertifiedClassifier.fit` does. y may be text such as "$1,250"."""
-        goal, column = (
-            DEFAULT_COVERAGE if self.goal is None else self.goal,
-            nw.from_native(y, series_only=True, pass_through=True),
-        )
-        name = column.name if isinstance(column, nw.Series) else None
-        request = Request(self.confidence, self.models_tried, goal=goal, target=name)
+        goal = DEFAULT_COVERAGE if self.goal is None else self.goal
+        request = Request(self.confidence, self.models_tried, goal=goal, target=name_of(y))
         request.require_ranges()
         given = {"by": by, "order": order, "ignored": ignored}
         return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
@@ -229,7 +244,9 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         return read_amounts(y), None
 
     def _check_holdout(self, has_extras: bool, refits: bool) -> None:
-        valid = parameters.is_number(self.holdout) and 0 < self.holdout < 1
+        valid = self.holdout == "auto" or (
+            parameters.is_number(self.holdout) and 0 < self.holdout < 1
+        )
         expected = "a share such as 0.2, as only held-out rows can prove a range"
         parameters.require(valid, "holdout", self.holdout, expected)
         if isinstance(self.estimator, BaseEstimator) and is_classifier(self.estimator):

@@ -11,13 +11,14 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.data.dataset import Dataset, Variable, take_rows
+from surefit.data.dataset import Dataset, take_rows
 from surefit.data.duplicates import RowHashes
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import (
     as_labels,
     count_rows,
     group_codes,
+    name_of,
     rows_and_labels,
     sample_weights,
     text_codes,
@@ -39,13 +40,13 @@ from surefit.numerics.saved import Saved, expect
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import subgroup_columns
+from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.findings import cases
-from surefit.validation.checks.probe import ProbedDataset
 from surefit.validation.drift import DriftProfile, DriftWatch, score_profile
 from surefit.validation.hold_out import AllRows, HoldOut, Refit
-from surefit.validation.repeats import REPEATS
 from surefit.validation.schemes import Certified, certify_by
-from surefit.validation.splits import all_variables, read_times, seeded
+from surefit.validation.scope import covered_rows
+from surefit.validation.splits import read_times, seeded
 
 MIN_ROWS = 10
 
@@ -63,10 +64,12 @@ class Origin(Result, frozen=True):
 
 class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
     estimator: Any
-    holdout: float
+    holdout: Any
     random_state: Any
     repeats: str
+    independent: bool
     identifiers: str
+    include: Any
 
     estimator_: Any
     certificate_: Certificate
@@ -92,38 +95,40 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         **fit_params: Any,
     ) -> Self:
         """`fit`, with all that is asked of the certificate in one request."""
-        parameters.require_choice("repeats", self.repeats, REPEATS)
+        request = replace(request, independent=self.independent, include=self.include)
+        repeats = request.repeats(self.repeats)
         parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
         refuse_frozen(self.estimator)
         extras = (by, request.costs, order, request.goal, groups, fit_params or None)
         self._check_holdout(any(given is not None for given in extras), unlabelled is not None)
         X, y = rows_and_labels(X, y)
         (target, classes), n = self._target(y), len(y)
-        encoder, hide = _leading_encoder(self.estimator, X), self.identifiers == "hide"
-        variables = all_variables(X, encoder, hide, ignored)
+        if ignored is not None and len(ignored) != n:
+            raise InputError(f"ignored has {len(ignored):,} rows, but X has {n:,}.")
+        encoder = _leading_encoder(self.estimator, X)
+        table = CheckedTable(X, ignored, encoder, self.identifiers == "hide")
         data = Dataset.of(
-            variables,
+            [],
             target,
             classes=classes,
             weights=None if sample_weight is None else sample_weights(sample_weight, n),
-            groups=self._groups(variables, target, groups),
+            groups=self._groups(table, target, groups),
             times=None if order is None else read_times(order, n, encoder),
             subgroups=subgroup_columns(by, n),
             source=X,
         )
         _require_enough(data)
         keys = None if groups is None else text_codes(as_labels(groups, "groups"))
-        random = seeded(self.random_state, data)
-        settings = self.holdout, random, self.repeats, hide and encoder is None, fit_params, keys
+        share = None if self.holdout == "auto" else self.holdout
+        settings = table, share, seeded(self.random_state, table, target), repeats, fit_params, keys
         scheme = (HoldOut if self.holdout else AllRows)(*settings)
         if unlabelled is not None:
             scheme = Refit(*settings, unlabelled)
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
-        found = certify_by(scheme, self.estimator, data, replace(request, seed=seed))
-        n_groups = n if data.groups is None else int(data.groups.max()) + 1
-        return self.keep(found, X, n_groups, Origin(n))
+        request = replace(request, seed=seed, group=request.group or name_of(groups))
+        return self.keep(certify_by(scheme, self.estimator, data, request), X, Origin(n))
 
-    def keep(self, found: Certified, X: Any, n_groups: int, origin: Origin) -> Self:
+    def keep(self, found: Certified, X: Any, origin: Origin) -> Self:
         model, unseen = found.model, found.unseen
         self.estimator_, self.certificate_, self.origin_ = (
             found.estimator,
@@ -134,11 +139,15 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         self.scale_ = model.scale if isinstance(model, ExternalModel) else None
         if not model.predicts_number:
             self.classes_ = model.classes_
-        self.profile_ = None if found.columns is None else DriftProfile.of(found.columns, n_groups)
-        self.score_profile_ = None
+        certifying = X if len(unseen) in (0, count_rows(X)) else take_rows(X, unseen)
+        # A promise about the latest rows is about rows like them alone.
+        columns = model.encoder.columns(certifying if found.certificate.provenance.period else X)
+        self.profile_ = self.score_profile_ = None
+        if columns is not None:
+            n_groups = max(round(found.units_per_row * len(columns)), 1)
+            self.profile_ = DriftProfile.of(columns, n_groups)
         if len(unseen):
-            X = X if len(unseen) == count_rows(X) else take_rows(X, unseen)
-            self.score_profile_ = score_profile(model, X, len(unseen), found.certificate.n)
+            self.score_profile_ = score_profile(model, certifying, len(unseen), found.certificate.n)
         return self
 
     @abstractmethod
@@ -148,7 +157,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
     @abstractmethod
     def _check_holdout(self, has_extras: bool, refits: bool) -> None: ...
 
-    def _groups(self, variables: list[Variable], target: Array, groups: Any) -> Indices | None:
+    def _groups(self, table: CheckedTable, target: Array, groups: Any) -> Indices | None:
         if self.repeats != "copies":
             return group_codes(groups, len(target))
         copies = argument("repeats", "copies")
@@ -156,9 +165,9 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
             raise InputError(
                 f"Give {argument('groups')} or {copies}, not both: copies share a group."
             )
-        if not variables:
+        if not table.variables:
             raise InputError(f"{copies} needs X to be a table or an array.")
-        return cases(ProbedDataset.of(variables, target))
+        return cases(table.probed(target))
 
     def inner(self) -> Any:
         return vars(self).get("estimator_", self.estimator)
@@ -179,6 +188,10 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         watch = DriftWatch(self.profile_, self.model_.encoder.columns)
         watch.see(X)
         return watch.warnings()
+
+    def is_covered(self, X: Any) -> Array:
+        """False for a row of a level that the promise is not about, or if these rows drifted."""
+        return covered_rows(self.model_, self.profile_, self.certificate_, X)
 
     def saved_parameters(self) -> dict[str, Any]:
         """The fitted estimator stands for the unfitted one."""

@@ -1,16 +1,22 @@
 """Certifies a fitted model of any make, or its predictions, and gives a fitted model a goal."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import CertifiedModel, Origin
+from surefit.data.dataset import take_rows
+from surefit.data.frames import name_of
+from surefit.data.gaps import Gaps
 from surefit.model.external import ExternalModel
 from surefit.numerics import parameters
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Goal, Request
+from surefit.risk.outcomes import subgroup_columns
 from surefit.validation.already_fitted import certify_fitted
 from surefit.validation.predictions import Said, certify_said
+from surefit.validation.schemes import Certified
 
 
 def certify_predictions(
@@ -32,12 +38,15 @@ def certify_predictions(
     ignored: Any = None,
     models_tried: int = 1,
     anytime: bool = False,
+    independent: bool = False,
 ) -> Certificate:
     """Certify a model from its predictions on rows that played no part in building it.
 
     Parameters
     ----------
     y_true : one label or number for each row
+        Give every row, with None or NaN where it has no label. If labelling follows the
+        predictions, the bound allows for that.
     y_pred : one for each row, optional
         For numbers, the certificate gives a distance that 90% of the errors stay within.
     confidence : float
@@ -68,10 +77,19 @@ def certify_predictions(
         How many models were scored on these rows before this one was picked.
     anytime : bool
         Give looser bounds that stay true if you add rows and try again until they pass.
+    independent : bool
+        Your word that the rows are independent draws. No check for groups, order or copies runs.
     """
-    request = Request(confidence, models_tried, costs, goal, decide, anytime, positive)
+    request = Request(confidence, models_tried, costs, goal, decide, anytime, positive, independent)
     said = {"answers": y_pred, "scores": scores, "low": low, "high": high, "rival": rival}
-    return certify_said(request, y_true, Said(**said), task, groups, by, ignored)
+    if gaps := Gaps.among(y_true):
+        said = {name: gaps.labelled_first(values) for name, values in said.items()}
+        request, by = replace(request, noted=gaps.findings), subgroup_columns(by, len(gaps))
+        y_true, groups, by, ignored = gaps.labelled(y_true, groups, by, ignored)
+    given = Said(**said, unlabelled=len(gaps.rows) if gaps else 0)
+    return certify_said(
+        replace(request, group=name_of(groups)), y_true, given, task, groups, by, ignored
+    )
 
 
 def certify(
@@ -89,6 +107,8 @@ def certify(
     X_train: Any = None,
     positive: Any = None,
     anytime: bool = False,
+    independent: bool = False,
+    include: Sequence[str] = (),
 ) -> Certificate:
     """Certify any fitted object with a `predict` method, on rows that played no part in it.
 
@@ -106,11 +126,20 @@ def certify(
         The training rows, so that none of them is counted. surefit's own models know theirs.
     positive : label, optional
         The class that the AUC and the share flagged are about; by default the rarer of two.
+    include : sequence of str
+        Columns that will be known when predicting, although they give the target away.
     """
-    request = Request(confidence, models_tried, costs, anytime=anytime, positive=positive)
-    return certify_fitted(
-        model, X, y, request, groups, by, repeats, rival=rival, X_train=X_train
-    ).certificate
+    request = Request(
+        confidence,
+        models_tried,
+        costs,
+        anytime=anytime,
+        positive=positive,
+        independent=independent,
+        include=include,
+    )
+    given = {"groups": groups, "by": by, "repeats": repeats, "rival": rival, "X_train": X_train}
+    return _certified(model, X, y, request, given)[0].certificate
 
 
 def calibrate(
@@ -126,6 +155,8 @@ def calibrate(
     models_tried: int = 1,
     repeats: str = "check",
     X_train: Any = None,
+    independent: bool = False,
+    include: Sequence[str] = (),
 ) -> Any:
     """Choose the rule that meets a goal, on labelled rows that played no part in the model.
 
@@ -140,15 +171,18 @@ def calibrate(
     whether the goal was proved.
     """
     parameters.require(goal is not None, "goal", goal, "a goal, such as Recall(0.8)")
-    request = Request(confidence, models_tried, costs, goal)
+    request = Request(
+        confidence, models_tried, costs, goal, independent=independent, include=include
+    )
     return recertified(model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train)
 
 
 def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) -> Any:
     """The fitted estimator with a new certificate, and with any rule that the request asks for."""
-    found, origin = certify_fitted(estimator, X, y, request, **given), None
-    model = found.model
+    (found, X), origin = _certified(estimator, X, y, request, given), None
+    model, include = found.model, tuple(request.include)
     if isinstance(estimator, CertifiedModel):
+        include += tuple(estimator.include)
         estimator, origin = estimator.estimator_, estimator.origin_
     elif isinstance(model, ExternalModel):
         estimator = model.estimator
@@ -156,6 +190,8 @@ def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) 
         "repeats": given["repeats"],
         "models_tried": request.models_tried,
         "goal": request.goal,
+        "independent": request.independent,
+        "include": include,
     }
     result: CertifiedModel
     if model.predicts_number:
@@ -164,5 +200,26 @@ def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) 
         result = CertifiedClassifier(
             estimator, confidence=request.confidence, decide=request.decide, **settings
         )
-    size = found.certificate.n
-    return result.keep(replace(found, estimator=estimator), X, size, origin or Origin(size))
+    return result.keep(
+        replace(found, estimator=estimator), X, origin or Origin(found.certificate.n)
+    )
+
+
+def _certified(
+    estimator: Any, X: Any, y: Any, request: Request, given: dict[str, Any]
+) -> tuple[Certified, Any]:
+    """Also the rows of X that have a label."""
+    if isinstance(estimator, CertifiedModel):
+        request = replace(request, include=(*request.include, *estimator.include))
+    if gaps := Gaps.among(y):
+        given |= {
+            "unlabelled": take_rows(X, gaps.rows),
+            "by": subgroup_columns(given["by"], len(gaps)),
+        }
+        names = [k for k in ("groups", "by", "rival") if not hasattr(given.get(k), "predict")]
+        X, y, *known = gaps.labelled(X, y, *map(given.get, names))
+        given, request = (
+            given | dict(zip(names, known, strict=True)),
+            replace(request, noted=gaps.findings),
+        )
+    return certify_fitted(estimator, X, y, request, **given), X

@@ -20,11 +20,17 @@ from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.model.rules import Predictions
 from surefit.numerics import parameters
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array, Floats, numbered
 from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Finding, Withholding
 from surefit.risk.goals import Request
 from surefit.risk.issuing import issue
 from surefit.risk.outcomes import Outcomes
+from surefit.validation.checked_table import CheckedTable
+from surefit.validation.checks.findings import examine
+from surefit.validation.checks.leakage import find_leaks
 from surefit.validation.hold_out import count_training
 
 Capacities = int | Sequence[int] | Callable[[dict[str, Any]], int] | None
@@ -44,6 +50,9 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         An upper bound on the VC dimension, or the size, of all that the candidate could return on
         any data. Neither is needed for linear and polynomial classifiers or for trees.
     confidence : float
+    independent : bool
+        Your word that the rows are independent draws. Otherwise groups, order or a leak among them
+        withhold the promise.
 
     Attributes
     ----------
@@ -64,6 +73,7 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         vc_dim: Capacities = None,
         n_hypotheses: Capacities = None,
         confidence: float = 0.95,
+        independent: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -71,10 +81,14 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         self.vc_dim = vc_dim
         self.n_hypotheses = n_hypotheses
         self.confidence = confidence
+        self.independent = independent
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        request, (X, y) = Request(self.confidence), rows_and_labels(X, y)
+        request, (X, y) = (
+            Request(self.confidence, independent=self.independent),
+            rows_and_labels(X, y),
+        )
         grid, classes = list(ParameterGrid(self.param_grid)), np.unique(y)
         given = self._given_capacities(grid, len(classes))
         models = (clone(self.estimator).set_params(**params) for params in grid)
@@ -83,7 +97,12 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         table = as_coded(X)
         keys = None if table is None else row_keys(table.values)
         copies = (
-            None if table is None or keys is None or chance_explains(table.values, keys) else keys
+            None
+            if table is None
+            or keys is None
+            or self.independent
+            or chance_explains(table.values, keys)
+            else keys
         )
 
         everyone = np.ones(len(y), bool)
@@ -108,12 +127,32 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         (self.best_estimator_, answers), self.best_params_ = fits[best], grid[best]
         outcomes = Outcomes.of(y, Predictions.of_labels(answers))
         draft = count_training(outcomes, tests[best], everyone, request, 1 / len(grid), copies)
-        self.certificate_ = issue(draft, request)
+        self.certificate_ = issue(draft.noting(*self._findings(X, y, classes)), request)
         self.best_bound_ = self.certificate_.error_bound
         self.best_score_ = 1 - self.best_bound_
         seen = as_model(self.best_estimator_).encoder.seen(X)
         self._row_hashes = None if seen is None else RowHashes(row_keys(seen))
         return self
+
+    def _findings(self, X: Any, y: Array, classes: Array) -> list[Finding]:
+        if self.independent:
+            return []
+        probed = CheckedTable(X).probed(numbered(y))
+        found = examine(probed, None, "check")
+        found = replace(found, copies=found.near)  # the count allows for equal rows
+        leaks = [leak for leak in find_leaks(probed, ()) if leak.is_trace]
+        remedy = "A CertifiedClassifier around this search allows for that."
+        if found.interpolated or found.cases or found.copies or found.series:
+            return [found.withholding(classes, remedy)]
+        return [
+            Withholding(
+                "leaky_column",
+                f"Leave {quoted(leak.name)} out or, if it will be known, pass "
+                f"{argument('independent', True)}.",
+                f"column {quoted(leak.name)} {leak.sign}",
+            )
+            for leak in leaks
+        ]
 
     def inner(self) -> Any:
         return vars(self).get("best_estimator_", self.estimator)

@@ -19,6 +19,7 @@ _DROP_WEIGHTS = np.sqrt(_DROPS * (1 - _DROPS)) / np.sqrt(_DROPS * (1 - _DROPS)).
 # By what factor the odds of a loss may have risen.
 _RISES = (1.03, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0, 30.0)
 _SPREADS = np.array([0.12, 0.2, 0.33])  # of one row's share of wins
+_NARROWER = np.array([[0.9], [0.45]])  # a loss's spread, as a share of the most that it can have
 _MOST_DEALS, _MOST_DEALT_ROWS = 30, 10**6
 
 _LOOKS_PER_NAT = 100  # one look for each 1% more rows
@@ -36,6 +37,21 @@ def anytime_upper(errors: float, n: int, delta: float) -> float:
         return np.logaddexp.reduce(lost + (n - errors) * np.log1p(_DROPS * rate / (1 - rate))) < 0
 
     return last_true(plausible, errors / n, 1.0) if errors < n else 1.0
+
+
+def mean_upper(losses: Floats, delta: float) -> float:
+    """The bound on the mean of n independent losses in [0, 1]. It gains where they vary little."""
+    values, counts = np.unique(losses, return_counts=True)
+    reach = math.sqrt(-2 * math.log(delta) / len(losses)) / _NARROWER
+
+    def plausible(rate: float) -> bool:
+        if not 0 < rate < 1:
+            return rate <= 0
+        stakes = np.minimum(reach / math.sqrt(rate * (1 - rate)), 0.999 / (1 - rate))
+        wealths = np.log1p(stakes * (rate - values)) @ counts
+        return np.logaddexp.reduce(wealths) < math.log(len(wealths) / delta)
+
+    return last_true(plausible, mean, 1.0) if (mean := float(losses.mean())) < 1 else 1.0
 
 
 def first_refutation(losses: Array, rate: float, delta: float) -> int | None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Reading, Source, Switch
+from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Source, Switch
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, default_output, replacing
 from surefit.numerics.formatting import as_text, printable
@@ -21,6 +21,7 @@ def certify(
     high: str | None = None,
     rival: str | None = None,
     anytime: Switch = False,
+    include: Names | None = None,
     out: Path | None = None,
     report: Path | None = None,
     json: Switch = False,
@@ -40,6 +41,7 @@ def certify(
         high: The column of their high ends. With --coverage, both ends move out if need be.
         rival: A column of another model's predictions, or another model file, to compare with.
         anytime: Give a bound that stays true if you add rows and try again until it passes.
+        include: For a model: a column that will be known, although it gives the target away.
         out: For a model: a new file for it, with this certificate and the goal's rule.
         report: The HTML report; by default the data's name with .certificate.html, in this folder.
         json: Print one JSON object and nothing else.
@@ -66,7 +68,9 @@ def certify(
         from surefit.report import page
         from surefit.validation.predictions import Said
 
-        job = Certification(target, rival, anytime, certifying, goals, reading, raised)
+        job = Certification(
+            target, rival, anytime, include or (), certifying, goals, reading, raised
+        )
         if data is None:
             summary = job.of_predictions(file, Said(predicted, score, low, high, rival))
         else:
@@ -74,7 +78,7 @@ def certify(
         with replacing(report) as stream:
             stream.write(page.render(summary, console.command_line()))
     models.present(summary, as_json=json, saved=(out, report))
-    return models.gate(summary, certifying)
+    return models.gate(summary, certifying, goals)
 
 
 def monitor(

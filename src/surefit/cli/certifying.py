@@ -28,9 +28,10 @@ from surefit.data.labels import (
     predictions_in,
     require_unit,
     respelled,
+    text_of,
 )
 from surefit.data.readers import read_table
-from surefit.data.table import Table
+from surefit.data.table import Table, concatenate
 from surefit.model.external import as_model
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError
@@ -55,6 +56,7 @@ class Certification:
     target: str | None
     rival: str | None
     anytime: bool
+    include: Sequence[str]
     asked: Certifying
     goals: GoalOptions
     reading: Reading
@@ -77,13 +79,15 @@ class Certification:
             self.goals.refuse_for_amounts(
                 rows.target, self.asked, rival=self.rival, score=columns.scores
             )
+        everyone = _with_unlabelled(rows, list(map(table.find, names)))
         said = {
-            role: predictions_in(rows, name)
+            role: predictions_in(everyone, name)
             if role in ("answers", "rival") and not rows.of_amounts
-            else self._numbers(rows, name)
+            else self._numbers(everyone, name)
             for role, name in vars(columns).items()
             if name
         }
+        blank = len(everyone.table) - len(rows.table)
         request = self._request(
             rows, () if rows.of_amounts else [*rows.labels, *said.get("answers", ())]
         )
@@ -93,11 +97,14 @@ class Certification:
         c = certify_said(
             request,
             rows.labels,
-            Said(**said, where=lambda row: rows.table.where(row, columns.low)),
+            Said(
+                **said, unlabelled=blank, where=lambda row: everyone.table.where(row, columns.low)
+            ),
             task,
             rows.groups,
             rows.subgroups,
             variables,
+            self.asked.repeats,
         )
         classes = None if rows.of_amounts else len(c.per_class) or 2
         data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
@@ -152,6 +159,8 @@ class Certification:
         )
         request = self._request(rows, [*y, *model.labels] if model.labels else ())
         given = {"groups": rows.groups, "by": rows.subgroups, "rival": other, "repeats": repeats}
+        if rows.unlabelled is not None:
+            given["unlabelled"] = model_input(model, rows.unlabelled)
         estimator = recertified(estimator, model_input(model, rows.table), y, request, **given)
         content = archive.as_bytes(estimator) if out else Path(path).read_bytes()
         if out:
@@ -173,7 +182,13 @@ class Certification:
             return [*self.raised(), *rows.warnings]
 
         return self.asked.request(
-            self.goals, labels, anytime=self.anytime, target=rows.target, noted=noted
+            self.goals,
+            labels,
+            anytime=self.anytime,
+            target=rows.target,
+            group=rows.group,
+            include=self.include,
+            noted=noted,
         )
 
     def _numbers(self, rows: Labelled, name: str) -> Floats:
@@ -181,6 +196,17 @@ class Certification:
         return filled_amounts_in(
             rows.table, rows.table.find(name), self.reading.missing, self.reading.decimal_mark
         )
+
+
+def _with_unlabelled(rows: Labelled, names: list[str]) -> Labelled:
+    """These columns of the labelled rows, and then of the others that have them filled."""
+    if (blank := rows.unlabelled) is None:
+        return rows
+    blank = blank.take(
+        np.flatnonzero(np.all([text_of(blank, name) != "" for name in names], axis=0))
+    )
+    parts = [table.without(set(table.columns) - set(names)) for table in (rows.table, blank)]
+    return replace(rows, table=concatenate(parts))
 
 
 def monitor_files(

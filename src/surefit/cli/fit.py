@@ -7,7 +7,16 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Source, Switch
+from surefit.cli.options import (
+    Certifying,
+    GoalOptions,
+    Names,
+    OptionalShare,
+    Reading,
+    Seed,
+    Source,
+    Switch,
+)
 from surefit.cli.process import on_cluster
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, default_output, replacing
@@ -25,7 +34,7 @@ def fit(
     method: Literal["auto", "exact", "cells"] = "auto",
     max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
-    holdout: Share = 0.2,
+    holdout: OptionalShare = None,
     time: str | None = None,
     unlabelled: Path | None = None,
     out: Path | None = None,
@@ -55,8 +64,8 @@ def fit(
             gets.
         max_leaves: With --model tree: the most leaves.
         class_weight: Give every class the same total weight in training.
-        holdout: The share of rows set aside to certify the model. 0 trains on all, for a looser
-            bound.
+        holdout: The share of rows set aside to certify the model; by default 20%, or up to half
+            of a small table. 0 trains on all, for a looser bound.
         time: A column of dates or running numbers, or "row" for the file's own order. The latest
             rows then certify.
         unlabelled: More rows from the same source, without labels. The model is then refitted on
@@ -68,7 +77,7 @@ def fit(
         scheduler: The address of a Dask scheduler, whose workers then share the fit.
         json: Print one JSON object and nothing else.
         ignore: A column to leave out. Repeat for more.
-        include: A column to use although it looks like an identifier.
+        include: A column to use although it looks like an identifier or a leak.
         categorical: A column to read as categories.
         numeric: A column to read as numbers.
         text: A column to read as free text, by its words.
@@ -98,7 +107,14 @@ def fit(
             **reading.for_encoder(),
         )
         recipe = job.Recipe(
-            encoder, model, kernel or "rbf", method, max_leaves, class_weight, jobs, holdout
+            encoder,
+            model,
+            kernel or "rbf",
+            method,
+            max_leaves,
+            class_weight,
+            jobs,
+            "auto" if holdout is None else holdout,
         )
         fitted, table, seconds = job.fit(
             data,
@@ -113,7 +129,7 @@ def fit(
         )
         summary = job.publish(fitted, table, out, report, console.command_line())
     models.present(summary, as_json=json, seconds=seconds, saved=(out, report))
-    return models.gate(summary, certifying)
+    return models.gate(summary, certifying, goals)
 
 
 def examples() -> None:

@@ -32,7 +32,7 @@ from surefit.report import page
 from surefit.report.summary import Summary
 from surefit.risk.goals import DEFAULT_COVERAGE
 from surefit.store import archive
-from surefit.validation.checks.findings import FILE_ORDER
+from surefit.validation.periods import FILE_ORDER
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Recipe:
     max_leaves: int | None = None
     class_weight: str | None = None
     n_jobs: int | None = None
-    holdout: float = 0.2
+    holdout: float | str = "auto"
 
     def estimator(self, sparse: bool = False) -> Any:
         if sparse:
@@ -156,10 +156,15 @@ def fit(
             )
         start = time.perf_counter()
         request = asked.request(
-            goals, rows.labels, target=rows.target, noted=lambda: [*raised(), *rows.warnings]
+            goals,
+            rows.labels,
+            target=rows.target,
+            group=rows.group,
+            noted=lambda: [*raised(), *rows.warnings],
         )
         settings: dict[str, Any] = {
             "repeats": asked.repeats,
+            "independent": asked.independent,
             "models_tried": asked.models_tried,
             "goal": request.goal,
         }

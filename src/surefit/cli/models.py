@@ -13,7 +13,7 @@ import pyarrow as pa
 from surefit.api.certified_model import Origin
 from surefit.api.files import load
 from surefit.cli import console
-from surefit.cli.options import Certifying, Reading
+from surefit.cli.options import Certifying, GoalOptions, Reading
 from surefit.data.columns import Column, read_column
 from surefit.data.dataset import Dataset
 from surefit.data.labels import Labelled, labelled_rows
@@ -24,6 +24,7 @@ from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import as_text, printable
+from surefit.numerics.results import Repair
 from surefit.report import sentences
 from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
@@ -140,12 +141,15 @@ def present(
             console.say("\n" + card.rules.rstrip())
         if files := [printable(path) for path in saved if path]:
             console.say(f"\nSaved {' and '.join(files)}")
-    console.warn(certificate.warnings if certificate else ())
+    findings = certificate.warnings if certificate else ()
+    console.warn(entry for entry in findings if as_json or not isinstance(entry, Repair))
 
 
-def gate(summary: Summary, asked: Certifying) -> int:
+def gate(summary: Summary, asked: Certifying, goals: GoalOptions) -> int:
     """The exit status for the goal and --require."""
     assert summary.certificate
+    if summary.certificate.withheld and not (asked.require or goals.goal()):
+        return 0
     unmet = list(failures(summary.certificate, asked.requirements()))
     for reason in unmet:
         print(f"Not met: {reason}.", file=sys.stderr)

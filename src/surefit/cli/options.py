@@ -166,6 +166,8 @@ class Certifying:
         confidence: The chance that the guarantee holds.
         group: A column, such as the patient, whose rows belong together.
         repeats: What equal rows are: "copies" of one case, "natural" independent draws, or either.
+        independent: Your word that the rows are independent draws. Groups, order and copies are
+            then not looked for.
         by: Also give figures for each value of this column. Repeat for more.
         cost: TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1. Repeat for more.
         decide: With cost, each row gets the answer of least expected --cost.
@@ -177,6 +179,7 @@ class Certifying:
     confidence: Share = 0.95
     group: str | None = None
     repeats: Literal["check", "copies", "natural"] = "check"
+    independent: Switch = False
     by: Names = field(default_factory=list)
     cost: Texts = field(default_factory=list)
     decide: Literal["likeliest", "cost"] = "likeliest"
@@ -198,7 +201,7 @@ class Certifying:
 
         positive, costs = goals.positive_among(labels), self.costs(labels)
         asked = self.confidence, self.models_tried, costs, goals.goal(positive), self.decide
-        return Request(*asked, positive=positive, **more)
+        return Request(*asked, positive=positive, independent=self.independent, **more)
 
     def costs(self, labels: Any) -> dict[tuple[Any, Any], float] | None:
         import csv

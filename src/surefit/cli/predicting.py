@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.api.certified_model import CertifiedModel
 from surefit.cli.console import collecting
 from surefit.cli.models import load_model, model_input, needed_columns
 from surefit.cli.options import Reading
@@ -20,7 +21,7 @@ from surefit.model.rules import SET_MARK, Interval, Predictions, PredictionSet, 
 from surefit.model.shapley import Explainer, Explanation
 from surefit.numerics.arrays import Floats, Indices, at
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import listed, signed
+from surefit.numerics.formatting import counted, listed, signed
 from surefit.numerics.progress import announce
 from surefit.numerics.results import Finding
 from surefit.validation.drift import DriftWatch
@@ -47,12 +48,17 @@ def predict(
         model = as_model(estimator := load_model(path, reading))
         watch, seen = DriftWatch(getattr(estimator, "profile_", None), model.encoder.columns), 0
         ranking = _TopRows(wanted.top) if wanted.top else None
-        caveats: list[str] = []
+        caveats, marks, uncovered = list[str](), False, [np.empty(0, np.intp)]
         for part in read_parts(data, reading.for_file(*needed_columns(model))):
             announce(f"Predicting: {seen:,} rows done")
             X, seen = model_input(model, part), seen + len(part)
             watch.see(X)
             results, rows = answers(model, X, wanted), np.arange(len(part))
+            if isinstance(estimator, CertifiedModel) and not estimator.certificate_.withheld:
+                covered, first = estimator.is_covered(X), seen == len(part)
+                marks = marks or (first and bool(estimator.row_hashes_.levels or not covered.all()))
+                results |= {"covered": covered.tolist()} if marks else {}
+                uncovered.append(part.lines[~covered])
             if ranking:
                 rows = ranking.admit(np.array(results.get("score", results["prediction"])))
                 results = {name: [cells[row] for row in rows] for name, cells in results.items()}
@@ -68,6 +74,14 @@ def predict(
         if ranking:
             write(ranking.columns)
     notices = raised()
+    if len(lines := np.concatenate(uncovered)):
+        where = (
+            'the column "covered" marks them'
+            if marks
+            else f"the first is {part.place} {lines[0]:,}"
+        )
+        message = f"The promise does not cover {counted(len(lines), 'row')}; {where}."
+        notices.append(Finding("not_covered", message))
     if ranking and not wanted.keep:
         notices.append(Finding("unnamed_rows", _UNNAMED))
     if caveat := max(caveats, key=len, default=""):

@@ -153,10 +153,16 @@ class RowHashes(Saved):
     held_out_keys: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     group_keys: Array = field(default_factory=lambda: np.empty(0))
     chose_rule: bool = False  # whether the held-out rows did
+    # By column: the cases that training saw, and the levels that the promise is narrowed to.
+    cases: dict[str, Array] = field(default_factory=dict)
+    levels: dict[str, Array] = field(default_factory=dict)
 
     def saved_state(self) -> dict[str, Any]:
         """A file does not keep the rows' order."""
-        return {k: v if k == "chose_rule" else np.sort(v) for k, v in super().saved_state().items()}
+        return {
+            k: np.sort(v) if isinstance(v, np.ndarray) else v
+            for k, v in super().saved_state().items()
+        }
 
     def spent(self) -> "RowHashes":
         """Counts the rows that chose the rule as training rows."""
@@ -167,3 +173,5 @@ class RowHashes(Saved):
     def check(self) -> None:
         for keys, kind in ((self.keys, "u"), (self.held_out_keys, "u"), (self.group_keys, "f")):
             expect_array(keys, kind, (None,), "hashes")
+        for keys in (*self.cases.values(), *self.levels.values()):
+            expect_array(keys, "f", (None,), "hashes")

@@ -200,6 +200,11 @@ def group_codes(groups: Any, n_rows: int) -> Indices | None:
     return None if groups is None else number(as_labels(groups, "groups", n_rows))[1][0]
 
 
+def name_of(column: Any) -> str | None:
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    return series.name if isinstance(series, nw.Series) and isinstance(series.name, str) else None
+
+
 def count_rows(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 

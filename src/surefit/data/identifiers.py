@@ -4,12 +4,14 @@ import re
 from typing import Any
 
 import numpy as np
+from scipy.special import pdtrc
 
 from surefit.data.dataset import Dataset
 from surefit.data.frames import as_coded
 from surefit.numerics.arrays import Floats
 
 LEAST_ROWS_TO_JUDGE = 20
+_NEVER = 14  # ties expected, of which none is seen but for one chance in a million
 
 
 _IDENTIFIER_NAME = re.compile(
@@ -47,17 +49,34 @@ def identifier_reason(name: str, values: Floats) -> str:
     if _IDENTIFIER_NAME.search(name) and distinct > 0.9:
         return "an identifier"
     if step == 0:
-        return ""
+        return "a running number" if _restarts(values, ordered) else ""
     # Whole numbers that never repeat, yet leave hardly a gap, were counted off.
     counted_off = ordered[-1] - ordered[0] < 2 * n * step
     in_file_order = np.array_equal(values, ordered) or np.array_equal(values, ordered[::-1])
     is_clock = 1e9 <= ordered[0] < 4e9 or 1e12 <= ordered[0] < 4e12
     if counted_off and not is_clock and (in_file_order or step == 1):
         return "a running number"
-    # Measurements this close would tie, but for one chance in a million. Days never do.
-    is_day = 19_000_101 <= ordered[0] < 21_000_000 or 25_000 <= ordered[0] <= ordered[-1] < 55_000
-    never_tie = step == 1 and n * n / 2 > 14 * (ordered[-1] - ordered[0])
-    return "an identifier" if never_tie and not (is_clock or is_day) else ""
+    # Measurements this close would tie. Days never do.
+    never_tie = step == 1 and n * n / 2 > _NEVER * (ordered[-1] - ordered[0])
+    return "an identifier" if never_tie and not (is_clock or _is_day(ordered)) else ""
+
+
+def _restarts(values: Floats, ordered: Floats) -> bool:
+    """Whether they were counted off in a few files, which were stacked and perhaps shuffled."""
+    n, span = len(values), ordered[-1] - ordered[0] + 1
+    if span > 4 * n or _is_day(ordered):
+        return False
+    if np.mean(np.diff(values) > 0) > 0.98:
+        return True
+    # Measurements that fill a range so densely would tie more than this somewhere.
+    most = np.unique(ordered, return_counts=True)[1].max()
+    return bool(most <= 4 and span * pdtrc(most, n / span) > _NEVER)
+
+
+def _is_day(ordered: Floats) -> bool:
+    return bool(
+        19_000_101 <= ordered[0] < 21_000_000 or 25_000 <= ordered[0] <= ordered[-1] < 55_000
+    )
 
 
 def identifiers(table: Dataset) -> list[int]:

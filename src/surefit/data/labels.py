@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from surefit.data import spelling
 from surefit.data.columns import EDITION, is_declared_missing
 from surefit.data.frames import as_amounts
+from surefit.data.gaps import unlabelled_finding
 from surefit.data.inference import Inference
 from surefit.data.numbers import WrittenNumbers, any_numbers, unit_key
 from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table, as_table
@@ -76,6 +77,7 @@ class Labelled:
     missing: Sequence[str]
     warnings: list[Finding]
     unit: str = ""  # of a number
+    unlabelled: Table | None = None
 
     @property
     def of_amounts(self) -> bool:
@@ -111,7 +113,7 @@ def labelled_rows(
     unlabelled = np.isnan(labels) if amounts else labels == ""
     if unlabelled.all():
         raise InputError(f"{table.source} has no rows with a label in column {quoted(target)}.")
-    notices = []
+    notices, blank = [], None
     if unlabelled.any():
         gaps = table.take(np.flatnonzero(unlabelled))
         if (filled := np.any([text_of(gaps, name) != "" for name in gaps.columns], axis=0)).any():
@@ -121,7 +123,8 @@ def labelled_rows(
                 f"{table.place} {gaps.lines[filled][0]}). The certificate covers rows that have a "
                 "label."
             )
-            notices.append(Finding("missing_labels", message))
+            notices.append(unlabelled_finding(message, int(filled.sum()), len(table)))
+            blank = gaps.take(np.flatnonzero(filled))
         table, labels = table.take(np.flatnonzero(~unlabelled)), labels[~unlabelled]
     return Labelled(
         table.without([target, *filter(None, [group]), *map(table.find, ignore)]),
@@ -133,6 +136,7 @@ def labelled_rows(
         missing,
         notices + ([] if amounts else _doubtful_classes(sorted(set(labels)))),
         unit,
+        blank,
     )
 
 

@@ -1,13 +1,16 @@
 """Transformers that can account for what they choose by looking at the rows."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
 import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from surefit.data.table import Table
 from surefit.numerics.arrays import Indices
 from surefit.numerics.expression import Expression, where
 from surefit.numerics.saved import Saved
@@ -44,8 +47,14 @@ class HideColumns(Step):
     def transform(self, X: Any) -> Any:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            zeros = [frame.get_column(frame.columns[index]) * 0 for index in self.columns]
-            return frame.with_columns(zeros).to_native()
+            zeros, backend = np.zeros(len(frame), np.int64), frame.implementation
+            hidden = (frame.columns[index] for index in self.columns)
+            return frame.with_columns(
+                nw.new_series(k, zeros, backend=backend) for k in hidden
+            ).to_native()
+        if isinstance(X, Table):
+            hidden = (list(X.columns)[index] for index in self.columns)
+            return replace(X, columns=X.columns | dict.fromkeys(hidden, pa.nulls(len(X))))
         if hasattr(X, "tocsr"):
             X = X.tocsr(copy=True)
             X.data[np.isin(X.indices, self.columns)] = 0

@@ -14,7 +14,7 @@ import numpy as np
 
 from surefit.data import spelling
 from surefit.data.columns import read_words
-from surefit.data.dataset import Variable
+from surefit.data.dataset import Dataset, Variable
 from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_coded, text_codes
 from surefit.data.identifiers import identifiers, identifiers_in
@@ -26,6 +26,7 @@ from surefit.numerics.errors import DataWarning, InputError
 
 _WIDEST_DENSE = 200
 _PROJECTIONS = 16
+_BLANKS = text_codes(np.array(["", "None", "nan", "<NA>", "NaT"]))
 
 
 def plain_variables(X: Any, hide_identifiers: bool = True) -> list[Variable]:
@@ -41,12 +42,23 @@ def plain_variables(X: Any, hide_identifiers: bool = True) -> list[Variable]:
     columns = []
     for index, (feature, values) in enumerate(zip(table.features, table.values.T, strict=True)):
         kind, values = feature.kind, np.where(np.isfinite(values), values, np.nan)
+        values = _blanked(values) if kind == "category" else values
         if feature.name in clocks:
             kind, values = "date", clocks[feature.name]
         column = Variable.of(feature.name, kind, values, index not in hidden)
         is_text = column.kind == "category" and len(column.sizes) > 0.6 * len(values)
         columns.append(replace(column, kind="text") if is_text else column)
     return columns
+
+
+def with_gaps(table: Dataset) -> list[Variable]:
+    """Its columns, with NaN for the code of an empty text."""
+    pairs = zip(table.features, table.values.T, strict=True)
+    return [Variable.of(feature.name, feature.kind, _blanked(values)) for feature, values in pairs]
+
+
+def _blanked(values: Floats) -> Floats:
+    return np.where(np.isin(values, _BLANKS), np.nan, values)
 
 
 def _dates_in(X: Any) -> dict[str, Floats]:

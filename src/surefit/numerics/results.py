@@ -55,6 +55,22 @@ class Finding(Result, frozen=True):
     message: str
 
 
+class Repair(Finding, frozen=True):
+    """An assumption failed, and the split, the columns or the count was changed to allow for it."""
+
+
+class Narrowing(Finding, frozen=True):
+    """The promise covers only some new rows, and its headline says which."""
+
+    scope: str  # what follows "new rows"
+
+
+class Withholding(Finding, frozen=True):
+    """No theorem covers these rows, so nothing is promised. The message names the way on."""
+
+    cause: str  # a clause for the headline
+
+
 class Bound(Result, frozen=True):
     """An entry of `Certificate.bounds`."""
 

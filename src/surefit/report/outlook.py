@@ -59,7 +59,7 @@ def outlook(c: Certificate) -> Outlook | None:
     if name == "auc":
         return _ranked(c) if c.curves else None
     if c.counted != "held-out":
-        return _guaranteed(c)
+        return None if c.withheld else _guaranteed(c)
     views = {"error": _answers, "answered_error": _some_answers, "coverage": _sets}
     views |= {"recall": _flags, "precision": _flags}
     return views[name](c) if name in views else None
@@ -137,7 +137,7 @@ def _promised_error(c: Certificate) -> Bar:
 def _answers(c: Certificate) -> Outlook:
     error = c.errors / c.n
     parts = _flags(c).parts if len(c.per_class) == 2 else _right_or_wrong(error)
-    bars = _share_bar("The model", error), _promised_error(c)
+    bars = [_share_bar("The model", error), *([] if c.withheld else [_promised_error(c)])]
     return _against_one_answer(c, parts, wording.evidence(c), *bars)
 
 

@@ -113,6 +113,10 @@ def overview(summary: Summary, width: int, seconds: float | None = None) -> str:
         lines.append(entry("Model", summary.card.sentence + timing))
     if summary.comparison and len(summary.comparison) > 1:
         lines.append(entry("Tried", comparison_line(summary.comparison)))
+    for index, text in enumerate(
+        wording.repairs(summary.certificate) if summary.certificate else ()
+    ):
+        lines.append(entry("" if index else "Found", printable(text)))
     return "\n".join(lines)
 
 

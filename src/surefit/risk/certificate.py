@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from surefit.numerics.formatting import as_text
-from surefit.numerics.results import Bound, Finding, Result, jsonable
+from surefit.numerics.results import Bound, Finding, Narrowing, Result, Withholding, jsonable
 from surefit.numerics.saved import Saved, Unsaved, expect
 from surefit.risk import claims, wording
 from surefit.risk.paired_comparison import Comparison
@@ -43,6 +43,13 @@ class GoalResult(Result, frozen=True):
     positive: Label | None
     best_level: _Share | None
     more_rows: _Count | None
+    printed: float | None = None  # a shorter threshold that flags the same certifying rows
+
+
+class SplitRecord(Result, frozen=True):
+    kind: str
+    column: str | None
+    chosen: str
 
 
 class Provenance(Result, frozen=True):
@@ -50,7 +57,11 @@ class Provenance(Result, frozen=True):
     seed: int | None
     versions: dict[str, str]
     models_tried: _Count
-    split: Literal["time"] | None = None
+    split: Literal["time", "groups", "cases", "none"] | None = None  # None for a random one
+    split_column: str | None = None
+    split_found: bool | None = None  # whether the checks chose it
+    period: str | None = None  # of the latest rows, in words
+    independent: bool | None = None
     decide: Literal["cost"] | None = None
     anytime: bool | None = None
     ranges: Literal["scaled", "even", "given"] | None = None
@@ -62,7 +73,7 @@ class Certificate(Saved):
     """What can be promised about one fitted model on new rows.
 
     The headline, `per_class` with `balanced_error_bound`, `precision`, `subgroups`, `cost` and
-    `comparison` are separate statements. Each holds as a whole at the stated confidence.
+    `comparison` are separate statements. Each holds at the stated confidence, but not all jointly.
 
     Attributes
     ----------
@@ -73,7 +84,12 @@ class Certificate(Saved):
         column "time period" gives what was seen in each quarter of the latest rows.
     goal
         None, or its `name`, `level`, `positive` class, `threshold`, and whether it was `met`. If
-        not, `best_level` and `more_rows` are estimates, or None where none can be made.
+        not, these rows prove `best_level` at a second try, and `more_rows` is an estimate.
+    split
+        How the certifying rows were chosen or counted: the `kind` ("random", "time", "groups",
+        "cases" or "none"), its `column`, and how it was `chosen` ("default", "asked" or "found").
+    withheld
+        None, or the code of the finding that stops any promise. Every figure is then an estimate.
     error_bound, confidence, method
         The guarantee on the error, and the name of its theorem. Without predicted classes there is
         no error, and the fields that count it are None or empty.
@@ -102,7 +118,7 @@ class Certificate(Saved):
     bounds
         Every figure, as `name`, `kind` and `value`. Only the kind "guarantee" is a promise.
     warnings
-        A `code` and a `message` for each assumption that the data seems to break.
+        A `code` and a `message` for each finding, and for what was done about it.
     provenance
         `data_hash`, `seed`, `versions` and `models_tried`. For a number, `ranges` says whether they
         are "scaled" row by row, "even", or "given".
@@ -139,6 +155,28 @@ class Certificate(Saved):
         return next((s for s in named if label is None or s.label in (None, label)), None)
 
     @property
+    def split(self) -> SplitRecord:
+        p, kind = self.provenance, "groups" if self.unit == "groups" else "random"
+        kind = p.split or ("none" if self.counted == "training" else kind)
+        asked = p.independent or kind not in ("random", "none") or self.counted == "training"
+        chosen = "found" if p.split_found else "asked" if asked else "default"
+        return SplitRecord(kind, p.split_column, chosen)
+
+    @property
+    def withholding(self) -> Withholding | None:
+        return next((entry for entry in self.warnings if isinstance(entry, Withholding)), None)
+
+    @property
+    def withheld(self) -> str | None:
+        return self.withholding.code if self.withholding else None
+
+    @property
+    def scope(self) -> str:
+        """Which new rows the promise is about, in words, if not all."""
+        scopes = (entry.scope for entry in self.warnings if isinstance(entry, Narrowing))
+        return " and ".join(filter(None, [self.provenance.period, *scopes]))
+
+    @property
     def errors(self) -> Any:
         return next((s.errors for s in self.named("error")), None)
 
@@ -173,7 +211,7 @@ class Certificate(Saved):
 
     @property
     def bounds(self) -> tuple[Bound, ...]:
-        own = [Bound(self.method, "guarantee", s.limit) for s in self.named("error")]
+        own = [Bound(self.method, "guarantee", s.limit) for s in self.named("error") if s.proved]
         return *self.superseded, *own, *self.figures
 
     @property
@@ -222,6 +260,7 @@ _KEYS = (
     *("error_bound", "confidence", "method", "errors", "n", "unit", "counted", "baseline_error"),
     *("baseline_label", "per_class", "balanced_error_bound", "precision", "subgroups", "cost"),
     *("comparison", "confusion", "bounds", "warnings", "provenance", "goal"),
+    *("split", "withheld"),
 )
 
 

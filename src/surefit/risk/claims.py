@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from decimal import ROUND_CEILING
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from surefit.numerics.arguments import argument
 from surefit.numerics.formatting import (
@@ -59,9 +61,12 @@ def claim(c: Certificate) -> str:
     """The headline's statement as a clause. A goal's is at its own level, met or not."""
     head, over = c.headline, ", averaged over groups" if c.unit == "groups" else ""
     value = exact_percent(c.goal.level) if c.goal else limit_text(head)
+    scope = c.scope and f" {c.scope}"
     if c.of_ranges:
-        return _range_claim(c, value, over)
+        return _range_claim(c, value, (scope and f" in rows{scope}") + (over and f"{over},"))
     words = {
+        "scope": scope,
+        "among": scope and f", among rows{scope}",
         "name": head.name.replace("_", " "),
         "limit": "at least" if head.is_floor else "at most",
     }
@@ -69,10 +74,10 @@ def claim(c: Certificate) -> str:
     return RISKS[head.name].claim.format(value=value, **words)
 
 
-def _range_claim(c: Certificate, level: str, over: str) -> str:
+def _range_claim(c: Certificate, level: str, which: str) -> str:
     name = f"{quoted(c.provenance.target)} " if c.provenance.target else ""
     text, kind = (
-        f"at least {level} of new {name}values{over and f'{over},'} fall in the",
+        f"at least {level} of new {name}values{which} fall in the",
         c.provenance.ranges,
     )
     if kind == "given":
@@ -116,17 +121,18 @@ def shortfall(c: Certificate) -> str:
     best, more, parts = c.goal.best_level, c.goal.more_rows, []
     if best is not None and 0 < best < 1:
         level = percent_up(best) if c.goal.name == "max_error" else percent_down(best)
-        parts.append(f"They would support a level of about {level}.")
+        parts.append(f"They prove a level of {level}.")
     if more:
         rounded = int(float(f"{more:.2g}"))
-        parts.append(f"The goal needs about {counted(rounded, f'more certifying {c.unit[:-1]}')}.")
+        rows = counted(rounded, f"more certifying {c.unit[:-1]}")
+        parts.append(f"The goal needs about {rows}, by estimate.")
     else:
         parts.append("More rows alone are unlikely to meet it: it needs a better model.")
     tries = (
         "To try another on these rows, pass "
         f"{argument('models_tried', c.provenance.models_tried + 1)}."
     )
-    return " ".join([*parts, "These are estimates.", tries])
+    return " ".join([*parts, tries])
 
 
 def consequences(c: Certificate) -> str:
@@ -135,8 +141,9 @@ def consequences(c: Certificate) -> str:
     if c.of_ranges:
         return range_evidence(c)
     if (answered := c.statement("answered_share")) is not None:
+        floor = f" at least {limit_text(answered)}," if answered.proved else ""
         return (
-            f"It answers about {seen_text(answered)} of rows, at least {limit_text(answered)}, and "
+            f"It answers about {seen_text(answered)} of rows,{floor} and "
             "leaves the rest to you. Answering all, it would get about "
             f"{percent(c.errors / c.n)} wrong."
         )
@@ -157,7 +164,8 @@ def consequences(c: Certificate) -> str:
     if head.name == "precision":
         text += f" It catches about {seen_text(caught)} of them."
     if c.goal and math.isfinite(c.goal.threshold):
-        text += f" It flags a score of {amount(c.goal.threshold, ROUND_FLOOR, 4)} or more."
+        cut = c.goal.threshold if c.goal.printed is None else c.goal.printed
+        text += f" It flags a score of {np.format_float_positional(cut, trim='-')} or more."
     return text
 
 

@@ -9,7 +9,7 @@ from surefit.numerics.arguments import argument
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
 from surefit.risk.certificate import Certificate
-from surefit.risk.claims import limit_text, seen_text
+from surefit.risk.claims import figure_text, limit_text, seen_text
 from surefit.risk.risks import RISKS
 
 _FORM = re.compile(r"(?:([a-z_-]+)([<>])=?)?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(%?)")
@@ -62,10 +62,16 @@ class Requirement:
                 return f"{subject}, {seen_text(s)}, is an estimate, and {self.text} needs proof"
             if s.value < self.value if s.relation == ">=" else s.value > self.value:
                 return f"the bound on {subject} is {limit_text(s)}, and {self.text} is required"
+            if s.by_row is not None and s.by_row > s.turned(self.value):
+                seen = figure_text(s.name, s.turned(s.by_row))
+                return f"{subject} is {seen} over the rows seen, and {self.text} is required"
         return None
 
 
 def failures(certificate: Certificate, requirements: Iterable[Requirement]) -> Iterator[str]:
+    if certificate.withholding:
+        yield f"nothing is promised, as {certificate.withholding.cause}"
+        return
     if certificate.goal and not certificate.goal.met:
         yield "the goal could not be proved"
     yield from filter(None, (requirement.failure(certificate) for requirement in requirements))

@@ -5,8 +5,10 @@ docs/goal-proofs.md says why they may.
 
 import math
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -14,12 +16,13 @@ import numpy as np
 from surefit.model.rules import Abstain, Flag, Interval, PreciseFlag, PredictionSet, Rule
 from surefit.numerics import parameters
 from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array
 from surefit.numerics.errors import InputError
 from surefit.numerics.results import Finding
 from surefit.numerics.saved import Saved
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.selective import ScoredRows, selective_cut
-from surefit.risk.thresholds import ROUNDING, complement, covering_cut
+from surefit.risk.thresholds import ROUNDING, Cut, complement, covering_cut, shortest_cut
 
 
 @dataclass(frozen=True)
@@ -55,24 +58,40 @@ class Goal(Saved, ABC):
         return 1
 
     def choose(
-        self, o: Outcomes, samples: Sequence[Outcomes], delta: float, guide: Outcomes | None
+        self, o: Outcomes, samples: Sequence[Outcomes], request: "Request", guide: Outcomes | None
     ) -> Outcomes:
         """`o` under the rule that all the samples support. `guide` holds out-of-fold scores."""
-        scored, delta = [self.scored(rows) for rows in samples], delta / self.guesses(samples)
-        if self.searches:
-            cut = selective_cut(scored, self.risk, delta, self.scored(guide) if guide else None)
-        else:
-            cuts = [covering_cut(rows.scores, self.risk, delta, rows.groups) for rows in scored]
-            lowest = min(cut.threshold for cut in cuts)
-            cut = replace(next((c for c in cuts if not c.met), cuts[0]), threshold=lowest)
+        scored = [replace(self.scored(rows), share=rows.share) for rows in samples]
+        cut_for = partial(self._cut, scored, self.scored(guide) if guide else None)
+        cut = cut_for(self.risk, delta := request.delta / self.guesses(samples))
+        if cut.best_risk is not None:  # by the test that the user's next try will meet
+            delta *= request.models_tried / (request.models_tried + 1)
+            risks = np.arange(math.floor(self.risk * 1000) + 1, 1001) / 1000
+            best = bisect_left(risks[:-1], True, key=lambda risk: cut_for(risk, delta).met)
+            cut = replace(cut, best_risk=float(risks[best]))
         threshold = cut.threshold
         tested_in_advance = self.searches and cut.met and any(r.groups is not None for r in scored)
         if o.labels and math.isfinite(threshold) and not tested_in_advance:
-            below = max(
-                rows.scores[rows.scores < threshold].max(initial=-np.inf) for rows in scored
+            below = max(_highest_below(rows.scores, threshold) for rows in scored)
+            cut = replace(
+                cut,
+                printed=shortest_cut(threshold, _highest_below(o.scores[:, o.focus], threshold)),
             )
             threshold = max(threshold - ROUNDING * abs(threshold), math.nextafter(below, math.inf))
         return replace(o.under(self.rule(o, threshold)), cut=replace(cut, samples=len(samples)))
+
+    def _cut(
+        self, samples: list[ScoredRows], guide: ScoredRows | None, risk: float, delta: float
+    ) -> Cut:
+        if self.searches:
+            return selective_cut(samples, risk, delta, guide)
+        cuts = [covering_cut(s.scores, risk, delta * s.share, s.groups) for s in samples]
+        lowest = min(cut.threshold for cut in cuts)
+        return replace(next((c for c in cuts if not c.met), cuts[0]), threshold=lowest)
+
+
+def _highest_below(scores: Array, cut: float) -> float:
+    return float(scores.max(initial=-np.inf, where=scores < cut))
 
 
 @dataclass(frozen=True)
@@ -179,7 +198,10 @@ class Request:
     decide: str = "likeliest"
     anytime: bool = False
     positive: Any = None
+    independent: bool = False  # the user's word that the rows are independent draws
+    include: Sequence[str] = ()  # columns that stay in, whatever is found of them
     target: Any = None  # its name
+    group: str | None = None  # the name of the column of groups
     seed: int | None = None
     noted: Callable[[], Iterable[Finding]] = tuple  # what the caller has found, when it is issued
 
@@ -190,6 +212,11 @@ class Request:
         expected = "Recall, Precision, MaxError or Coverage, such as Recall(0.8)"
         parameters.require(isinstance(self.goal, Goal | None), "goal", self.goal, expected)
         parameters.require_choice("decide", self.decide, ("likeliest", "cost"))
+        parameters.require(
+            self.independent in (True, False), "independent", self.independent, "True or False"
+        )
+        valid = not isinstance(self.include, str) and all(isinstance(n, str) for n in self.include)
+        parameters.require(valid, "include", self.include, "a list of names")
         if self.decide == "cost" and (self.costs is None or self.goal):
             raise InputError(f"Deciding by cost needs {argument('costs')}, and no goal beside it.")
         if self.anytime and self.goal:
@@ -202,6 +229,11 @@ class Request:
     @property
     def delta(self) -> float:
         return (1 - self.confidence) / self.models_tried
+
+    def repeats(self, said: str) -> str:
+        """What equal rows are, given what the user said of them."""
+        parameters.require_choice("repeats", said, ("check", "copies", "natural"))
+        return "natural" if self.independent and said == "check" else said
 
     @property
     def chooses_rule(self) -> bool:

@@ -8,22 +8,23 @@ from typing import Any, cast
 
 import numpy as np
 import scipy
+from scipy.special import ndtri
 
 import surefit
+from surefit import bounds
+from surefit.bounds.betting import auc
 from surefit.model.rules import Abstain, Flag, Threshold
-from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, count_outliers, numbered, some_of
-from surefit.numerics.formatting import amount, listed, percent, quoted
-from surefit.numerics.results import Bound, Finding
+from surefit.numerics.formatting import amount, percent, quoted
+from surefit.numerics.results import Bound, Finding, Narrowing, Repair, Withholding
 from surefit.risk.certificate import Certificate, GoalResult, Provenance
-from surefit.risk.goals import Recall, Request
+from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.ranking import RangeCurves, Ranking, ScoreCurves
 from surefit.risk.risk_bounds import Draft
 from surefit.risk.risks import AbsoluteError, BaselineError, Miscoverage, RootMeanSquare, Width
-from surefit.risk.statements import Dependence
 
-_FEW_ROWS, _NO_GAIN = 10, 0.98
+_CHANCE, _NO_GAIN = 0.05, 0.98
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 
 
@@ -36,18 +37,20 @@ def issue(
     draft: Draft, request: Request, figures: Iterable[Bound] = (), **provenance: Any
 ) -> Certificate:
     """`figures` are shown beside the headline, unless they are its own theorem's."""
+    repaired = {finding.code for finding in draft.findings if isinstance(finding, Repair)}
+    noted = (f for f in request.noted() if not (isinstance(f, Narrowing) and f.code in repaired))
+    findings = (*noted, *draft.findings, *_remarks(draft, request))
+    if any(isinstance(finding, Withholding) for finding in findings):
+        draft, figures = draft.withheld(), [entry.replace(kind="heuristic") for entry in figures]
     o, head = draft.outcomes, draft.headline
     # A figure that is only an estimate in its family may be the very one that the goal proves.
     results = [head if s.key == head.key and not s.proved else s for s in draft.statements]
-    for finding in draft.findings:
-        if isinstance(finding, Dependence):
-            head, *results = map(finding.weakened, [head, *results])
     superseded = draft.superseded if draft.named("error") else ()
     own = {draft.method, *(entry.name for entry in superseded)}
     return Certificate(
         headline=head,
         results=tuple(results),
-        warnings=(*request.noted(), *draft.findings, *_remarks(draft, request)),
+        warnings=findings,
         provenance=_provenance(o, request, **provenance),
         confidence=request.confidence,
         method=draft.method,
@@ -81,6 +84,7 @@ def _provenance(o: Outcomes, request: Request, data_hash: str = "", **more: Any)
         request.models_tried,
         decide="cost" if request.decide == "cost" else None,
         anytime=request.anytime or None,
+        independent=request.independent or None,
         **more,
     )
 
@@ -97,6 +101,7 @@ def _goal(o: Outcomes, request: Request) -> GoalResult | None:
         o.positive if isinstance(o.rule, Flag) else None,
         None if best is None else goal.turned(best),
         None if growth is None else int(np.ceil(round((growth - 1) * o.n_units, 6))),
+        o.cut.printed if isinstance(o.rule, Flag) else None,
     )
 
 
@@ -136,33 +141,34 @@ def _range_curves(o: Outcomes) -> RangeCurves:
 
 def _remarks(draft: Draft, request: Request) -> Iterator[Finding]:
     """What the figures themselves give cause to say."""
-    o, head = draft.outcomes, draft.headline
+    o = draft.outcomes
     if not o.labels:
         yield from _no_gain(o)
-        return
-    by_likelihood, baseline = head.name == "error" and request.decide != "cost", _baseline(o)
-    if by_likelihood and head.value >= baseline["baseline_error"]:
+    elif draft.headline.name == "error" and request.decide != "cost" and not _shows_skill(draft):
+        baseline = _baseline(o)
         yield Finding(
             "no_better_than_baseline",
-            f"The bound is no better than always answering {quoted(baseline['baseline_label'])}, "
+            f"These rows show no gain over always answering {quoted(baseline['baseline_label'])}, "
             f"which gets {percent(baseline['baseline_error'])} wrong. More rows or better columns "
-            "may show a gain.",
+            "may show one.",
         )
-    classes = draft.named("recall") if draft.counted == "held-out" else []
-    if scarce := [s.label for s in classes if s.n < _FEW_ROWS]:
-        yield Finding(
-            "few_rows_in_class",
-            f"Fewer than {_FEW_ROWS} held-out {'rows' if o.groups is None else 'groups'} have the "
-            f"class {listed(scarce)}, so the bound for such a class says little or nothing.",
-        )
-    missed = [s.label for s in classes if s.n >= _FEW_ROWS and s.errors > 0.4 * s.n]
-    if missed and by_likelihood:
-        yield Finding(
-            "class_mostly_missed",
-            f"Over 40% of the {listed(missed)} rows are missed. To catch more, state a goal, "
-            f"such as {argument('goal', Recall(0.8))} {argument('positive', missed[0])}, "
-            f"and count both runs with {argument('models_tried', 2)}.",
-        )
+
+
+def _shows_skill(draft: Draft) -> bool:
+    """By a paired test against the commonest class, or by ranking better than chance."""
+    o, baseline = draft.outcomes, _baseline(draft.outcomes)
+    if draft.counted == "training":
+        return bool(draft.headline.limit < baseline["baseline_error"])
+    commonest = o.truth == o.labels.index(baseline["baseline_label"])
+    ours, theirs = int((o.wrong & commonest).sum()), int((~o.wrong & ~commonest).sum())
+    if ours < theirs and bounds.mcnemar_p_value(ours, theirs) < 2 * _CHANCE:
+        return True
+    if o.scores is None or commonest.all():
+        return False
+    scores = -o.scores[:, o.labels.index(baseline["baseline_label"])]
+    sides = scores[~commonest], scores[commonest]
+    spread = math.sqrt((len(o) + 1) / (12 * len(sides[0]) * len(sides[1])))
+    return bool(auc(*sides) - 0.5 > -ndtri(_CHANCE) * spread)
 
 
 def _no_gain(o: Outcomes) -> Iterator[Finding]:

@@ -42,10 +42,12 @@ class Outcomes(Predictions):
     groups: Indices | None = None
     by: tuple[Subgroups, ...] = ()
     rival: Array | None = None  # where the rival is wrong
+    compared: Array | None = None  # the rows that the rival never saw, if not all
     costs: Any = None  # true classes down, answers across
     focus: int = -1  # the positive class, if there is one
     # Among how many positive classes, or floors, these rows chose. Each takes a share of delta.
     guesses: int = 1
+    share: float = 1.0  # of delta, if these rows had a say in how they are counted
     cut: Cut | None = None  # if these rows chose the rule
     anytime: bool = False  # whether rows may be added until a bound passes
 
@@ -79,7 +81,7 @@ class Outcomes(Predictions):
         )
 
     def take(self, rows: Array) -> "Outcomes":
-        names = ("truth", "answers", "scores", "scales", "given", "groups", "rival")
+        names = ("truth", "answers", "scores", "scales", "given", "groups", "rival", "compared")
         taken = {k: values[rows] for k in names if (values := getattr(self, k)) is not None}
         return replace(self, **taken, by=tuple(s._replace(codes=s.codes[rows]) for s in self.by))
 

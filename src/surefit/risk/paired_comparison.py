@@ -36,13 +36,14 @@ class Comparison(Result, frozen=True):
 
 
 def compare_with_rival(o: Outcomes, request: Request) -> Comparison:
-    assert o.rival is not None
     if request.goal or request.anytime:
         raise InputError(
             "A rival is compared with a fixed rule on a fixed number of rows. Leave it out."
         )
+    o = o if o.compared is None else o.take(o.compared)
+    assert o.rival is not None
     ours, theirs = o.wrong & ~o.rival, ~o.wrong & o.rival
-    a, b, delta = int(ours.sum()), int(theirs.sum()), request.delta
+    a, b, delta = int(ours.sum()), int(theirs.sum()), request.delta * o.share
     if o.groups is None:
         p_value, leaning = bounds.mcnemar_p_value(a, b), float(a - b)
         high = bounds.paired_difference_upper(a, b, len(ours), delta / 2)

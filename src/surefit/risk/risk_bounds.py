@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
 from surefit.model.rules import LeastCost
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Indices
@@ -14,6 +16,7 @@ from surefit.risk.outcomes import Outcomes
 from surefit.risk.paired_comparison import Comparison, compare_with_rival
 from surefit.risk.risks import RISKS, Auc, cost_matrix, leading_risk
 from surefit.risk.statements import Bounder, Statement
+from surefit.risk.thresholds import Cut
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,18 @@ class Draft:
     def noting(self, *findings: Finding) -> Self:
         return replace(self, findings=(*findings, *self.findings))
 
+    def withheld(self) -> Self:
+        """The same figures, as estimates."""
+        o = self.outcomes
+        return replace(
+            self,
+            outcomes=replace(o, cut=o.cut and Cut(o.cut.threshold, False, printed=o.cut.printed)),
+            statements=tuple(s.unproved() for s in self.statements),
+            headline=self.headline.unproved(),
+            comparison=None,
+            superseded=(),
+        )
+
     def loosened(self, other: Self | None, method: str) -> Self:
         """Every limit raised to the other draft's, or to its worst. The larger still holds."""
         theirs, first = {s.key: s for s in other.statements} if other else {}, self.statements[0]
@@ -57,42 +72,54 @@ class Draft:
 
 @dataclass(frozen=True)
 class Subsample:
-    """Another way to count the same rows. The promise holds if any one way is right."""
+    """One way to count the certifying rows. The promise holds if any one way is right."""
 
-    method: str  # its theorem, in which {} is the first way's
-    rows: Array | None = None
+    method: str = "{}"  # its theorem, in which {} is the first way's
+    rows: Array | None = None  # a mask, or places
     groups: Indices | None = None  # for those rows, in place of their own
     # What to tell the user, given the draft before and after it was allowed for.
     finding: Callable[[Draft, Draft], Finding | None] = lambda *_: None
+    share: float = 1.0  # of delta, if checks that read these rows chose it
 
     def of(self, o: Outcomes) -> Outcomes:
         o = o if self.rows is None else o.take(self.rows)
+        o = o if self.share == 1 else replace(o, share=self.share)
         return o if self.groups is None else replace(o, groups=self.groups)
+
+    def within(self, outer: "Subsample") -> "Subsample":
+        """For one whose rows are numbered among those of `outer`."""
+        own = slice(None) if self.rows is None else self.rows
+        rows, groups = self.rows, self.groups
+        if outer.rows is not None:
+            rows = (np.flatnonzero(outer.rows) if outer.rows.dtype == bool else outer.rows)[own]
+        if groups is None and outer.groups is not None:
+            groups = outer.groups[own]
+        return replace(self, rows=rows, groups=groups, share=self.share * outer.share)
 
 
 def prove(
     o: Outcomes,
     request: Request,
-    subsamples: Sequence[Subsample] = (),
+    ways: Sequence[Subsample] = (Subsample(),),
     guide: Outcomes | None = None,
     from_losses: Callable[[Outcomes], Sequence[Subsample]] = lambda _: (),
-    rows: Array | None = None,
 ) -> Draft:
-    """Chooses the rule so that it suits every subsample, and keeps the loosest of their bounds.
+    """Chooses the rule so that it suits every way to count, and keeps the loosest of their bounds.
 
-    `rows` marks the first way to count, if that is not all rows. `from_losses` adds subsamples that
-    depend on the mistakes, which are those of the first rule tried.
+    The figures seen are the first way's. `from_losses` finds more ways within that one, from the
+    mistakes of the first rule tried.
     """
     costs = None if request.costs is None else cost_matrix(request.costs, o.labels)
-    o, first = replace(o, costs=costs, anytime=request.anytime), Subsample("{}", rows)
+    o, (first, *others) = replace(o, costs=costs, anytime=request.anytime), ways
     ruled = _ruled(o, [first], request, guide)
-    if subsamples := [*subsamples, *from_losses(ruled)]:
-        ruled = _ruled(o, [first, *subsamples], request, guide)
+    if others := [*others, *(each.within(first) for each in from_losses(first.of(ruled)))]:
+        ruled = _ruled(o, [first, *others], request, guide)
     draft = count(first.of(ruled), request)
-    for each in subsamples:
+    for each in others:
         own = each.of(ruled)
+        is_empty = not len(own) or (own.answers is None and own.labels and not Auc.applies(own))
         raised = draft.loosened(
-            count(own, request) if len(own) else None, each.method.format(draft.method)
+            None if is_empty else count(own, request), each.method.format(draft.method)
         )
         draft = raised.noting(*filter(None, [each.finding(draft, raised)]))
     return draft
@@ -108,7 +135,7 @@ def _ruled(
         raise InputError(f"{needs}, and there are none.")
     if request.goal is None:
         return o.under(LeastCost(o.costs))
-    return request.goal.choose(o, [way.of(o) for way in ways], request.delta, guide)
+    return request.goal.choose(o, [way.of(o) for way in ways], request, guide)
 
 
 def count(o: Outcomes, request: Request) -> Draft:
@@ -116,7 +143,7 @@ def count(o: Outcomes, request: Request) -> Draft:
     if o.labels and o.answers is None:
         _require_rankable(o)
     plain, kinds = (
-        Bounder(o.groups, request.delta, o.anytime),
+        Bounder(o.groups, request.delta * o.share, o.anytime),
         [k for k in RISKS.values() if k.applies(o)],
     )
     statements = []
@@ -135,7 +162,8 @@ def count(o: Outcomes, request: Request) -> Draft:
     if o.cut and request.goal:  # the cut's own proof covers it
         head = head.replace(limit=request.goal.risk, proved=True) if o.cut.met else head.unproved()
     statements = [head if s.key == head.key and len(alone) == 1 else s for s in statements]
-    comparison = None if o.rival is None else compare_with_rival(o, request)
+    has_rival = o.rival is not None and (o.compared is None or o.compared.any())
+    comparison = compare_with_rival(o, request) if has_rival else None
     return Draft(o, tuple(statements), head, _method(o), comparison)
 
 
@@ -145,7 +173,7 @@ def _method(o: Outcomes) -> str:
     if o.anytime or o.flags_at_own_cut:
         return "anytime_upper"
     if o.groups is not None:
-        return "group_kl_upper"
+        return "group_bet_upper"
     return "order_statistic" if o.cut and not o.labels else "binomial_upper"
 
 

@@ -30,7 +30,7 @@ class Risk:
     is_floor: ClassVar[bool] = False  # whether users read it as 1 - loss
     is_share: ClassVar[bool] = True  # and so is written as a percentage
     heading: ClassVar[str] = ""  # of its column in a table of subgroups
-    claim: ClassVar[str] = "the {name} on new rows{averaged} is {limit} {value}"
+    claim: ClassVar[str] = "the {name} on new rows{scope}{averaged} is {limit} {value}"
     counted_noun: ClassVar[str] = "row"
 
     label: Any = None  # the class that it is about
@@ -74,10 +74,12 @@ class Risk:
     def statement(self, o: Outcomes, plain: Bounder, among: Array | bool = True) -> Statement:
         bounder, losses = self.bounder(o, plain, among is not True), self.losses(o)
         losses = losses if self.worst == 1 else losses / self.worst
-        total, n, limit = (bounder or plain).mean(losses, self.counted(o) & among)
+        total, n, limit = (bounder or plain).mean(losses, rows := self.counted(o) & among)
         found = self.stating(
             total if self.worst == 1 else total * self.worst, n, limit * self.worst
         )
+        if plain.groups is not None and n:
+            found = found.replace(by_row=float(np.mean(losses, where=rows)) * self.worst)
         return found if bounder else found.unproved()
 
     def stating(self, errors: float, n: int, limit: float | None = None) -> Statement:
@@ -132,7 +134,7 @@ class OfPositive(Risk):
 
 class MissRate(Risk):
     name, heading, is_floor, counted_noun = "recall", "caught", True, "{label} row"
-    claim = "it catches at least {value} of new {label} rows{over}"
+    claim = "it catches at least {value} of new {label} rows{scope}{over}"
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
@@ -164,7 +166,7 @@ class MissRate(Risk):
 
 class FalseDiscoveryRate(MissRate):
     name, heading, counted_noun = "precision", "flags right", "flagged row"
-    claim = "at least {value} of the new rows that it flags are {label}{over}"
+    claim = "at least {value} of the new rows that it flags are {label}{among}{over}"
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
@@ -199,7 +201,7 @@ class AbstentionRate(Risk):
 
 class SelectiveError(Risk):
     name, heading, counted_noun = "answered_error", "answers wrong", "answered row"
-    claim = "at most {value} of the answers that it gives on new rows are wrong{over}"
+    claim = "at most {value} of the answers that it gives on new rows{scope} are wrong{over}"
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
@@ -214,7 +216,7 @@ class SelectiveError(Risk):
 
 class Miscoverage(Risk):
     name, heading, is_floor = "coverage", "covered", True
-    claim = "the predicted set holds the true class for at least {value} of new rows{over}"
+    claim = "the predicted set holds the true class for at least {value} of new rows{scope}{over}"
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
@@ -259,7 +261,7 @@ class Auc(Overall):
     """Its loss belongs to a pair of rows of unlike class: 1 if they are misranked."""
 
     name, is_floor, is_share, counted_noun = "auc", True, False, "pair"
-    claim = "the AUC on new rows is at least {value}"
+    claim = "the AUC on new rows{scope} is at least {value}"
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:

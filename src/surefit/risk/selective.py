@@ -28,10 +28,11 @@ class ScoredRows:
     scores: Floats
     wrong: Array
     groups: Indices | None = None
+    share: float = 1.0  # of delta, for its test
 
     def take(self, rows: Array) -> "ScoredRows":
         groups = None if self.groups is None else self.groups[rows]
-        return ScoredRows(self.scores[rows], self.wrong[rows], groups)
+        return ScoredRows(self.scores[rows], self.wrong[rows], groups, self.share)
 
     @property
     def units(self) -> int:
@@ -80,15 +81,16 @@ def selective_cut(
     if grouped := [rows for rows in samples if rows.groups is not None]:
         cuts, tested = _sequence(grouped, risk, guide)
         for rows in tested:
-            cuts = _passing_in_order(rows, cuts, risk, delta)
+            cuts = _passing_in_order(rows, cuts, risk, delta * rows.share)
     else:
         cuts = samples[0].curve[0]
     for rows in samples:
         if rows.groups is None:
-            cuts = _passing(rows, cuts, risk, delta, guide)
+            cuts = _passing(rows, cuts, risk, delta * rows.share, guide)
     if len(cuts):
         return Cut(float(cuts[-1]), True)
-    return max((_unmet(rows, risk, delta) for rows in samples), key=lambda cut: cut.best_risk or 1)
+    unmet = (_unmet(rows, risk, delta * rows.share) for rows in samples)
+    return max(unmet, key=lambda cut: cut.best_risk or 1)
 
 
 def _passing(

@@ -1,4 +1,4 @@
-"""A statement about new rows, the theorem that bounds it, and the findings that weaken it."""
+"""A statement about new rows, and the theorem that bounds it."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from surefit import bounds
-from surefit.bounds.betting import anytime_upper
+from surefit.bounds.betting import anytime_upper, mean_upper
 from surefit.numerics.arrays import Array, Indices
-from surefit.numerics.results import Finding, Result
+from surefit.numerics.results import Result
 from surefit.risk.thresholds import complement
 
 PERIOD = "time period"  # the column of the statements about each stretch of time
@@ -35,6 +35,7 @@ class Statement(Result, frozen=True):
     is_floor: bool = False  # whether users read it as 1 - loss
     worst: _Size = 1.0  # the limit that says nothing
     proved: bool = True
+    by_row: _Size | None = None  # the mean loss of the rows, where it counts groups
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -80,23 +81,6 @@ class Statement(Result, frozen=True):
         return self.replace(limit=max(self.limit, other.limit), proved=self.proved and other.proved)
 
 
-class Dependence(Finding, frozen=True):
-    """The rows may not be independent draws, so a learner's own theorems do not apply."""
-
-    def weakened(self, statement: Statement) -> Statement:
-        return statement
-
-
-class Copies(Dependence, frozen=True):
-    def weakened(self, statement: Statement) -> Statement:
-        """The AUC's proof deals rows to each other, and would deal copies as if they were new."""
-        return statement.unproved() if statement.name == "auc" else statement
-
-
-class Runs(Dependence, frozen=True):
-    """Neighbouring rows err together."""
-
-
 @dataclass(frozen=True)
 class Bounder:
     """Bounds the mean of losses from 0 to 1, by the theorem that covers how they were chosen."""
@@ -122,8 +106,11 @@ class Bounder:
             sizes = np.bincount(groups)
             losses = np.bincount(groups, losses)[sizes > 0] / sizes[sizes > 0]
         total, n = min(losses.sum().item(), len(losses)), len(losses)
-        upper: Any = bounds.binomial_upper if losses.dtype == bool else bounds.kl_upper
-        return total, n, (anytime_upper if self.anytime else upper)(total, n, self.delta)
+        if self.anytime:
+            return total, n, anytime_upper(total, n, self.delta)
+        if losses.dtype == bool:
+            return total, n, bounds.binomial_upper(total, n, self.delta)
+        return total, n, mean_upper(losses, self.delta)
 
 
 def _at_every_cut(

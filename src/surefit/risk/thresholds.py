@@ -7,7 +7,7 @@ rates, over those groups that have a row for it to count. The proofs are in docs
 import hashlib
 import math
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Cut:
     best_risk: float | None = None  # the least risk that these rows would support
     growth: float | None = None  # how many times as many rows the goal needs; None if none would do
     samples: int = 1  # how many ways of counting the rows it had to suit
+    printed: float | None = None  # a shorter number that keeps the same rows
 
 
 def seeded_by(*arrays: Array) -> np.random.Generator:
@@ -40,6 +41,14 @@ def seeded_by(*arrays: Array) -> np.random.Generator:
 def complement(level: float) -> float:
     """1 - level as it is written, so that 0.8 gives 0.2 and 0.2 gives 0.8."""
     return float(1 - Decimal(str(level)))
+
+
+def shortest_cut(cut: float, below: float) -> float:
+    """The number of fewest digits, from four on, that is above `below` and no more than `cut`."""
+    rounded = (
+        float(Context(digits, ROUND_FLOOR).create_decimal(repr(cut))) for digits in range(4, 17)
+    )
+    return next((number for number in rounded if number > below), cut)
 
 
 def covering_cut(scores: Floats, risk: float, delta: float, groups: Indices | None = None) -> Cut:

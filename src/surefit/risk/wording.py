@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from decimal import ROUND_CEILING
 from typing import TYPE_CHECKING, Any
 
+from surefit.numerics.arguments import argument
 from surefit.numerics.formatting import (
     Grid,
     Passage,
@@ -17,8 +18,9 @@ from surefit.numerics.formatting import (
     printable,
     quoted,
 )
-from surefit.numerics.results import Bound
+from surefit.numerics.results import Bound, Repair
 from surefit.risk import claims
+from surefit.risk.goals import Recall
 
 if TYPE_CHECKING:
     from surefit.risk.certificate import Certificate, Rate
@@ -29,15 +31,19 @@ KINDS = {
     "transductive": "covers only rows supplied in advance",
     "heuristic": "an estimate or a score, which proves nothing",
 }
-ASSUMPTIONS = {  # by the kind of split
-    "random": "This holds if new {unit} come independently from the same source as these.",
+_FEW_ROWS = 10
+_SAME_SOURCE = "This holds if new {unit} come independently from the same source as these."
+ASSUMPTIONS = {  # by the kind of split, where they differ
     "time": "This holds if new {unit} are independent and like the latest period's. No theorem "
     "covers the future.",
+    "cases": _SAME_SOURCE.format(unit="cases"),
 }
 
 
 def headline(certificate: Certificate) -> str:
     c, confidence = certificate, exact_percent(certificate.confidence)
+    if c.withholding:
+        return f"No promise can be made: {c.withholding.cause}."
     if c.goal and not c.goal.met:
         return f"The goal is not met: these {c.unit} do not prove that {claims.claim(c)}."
     if c.headline.says_nothing:
@@ -56,6 +62,8 @@ def evidence(certificate: Certificate) -> str:
     rate = percent(c.errors / c.n)
     if c.method == "disagreement_upper":
         seen = f"Before the refit on all rows, it got {rate} of {c.n:,} held-out {c.unit} wrong."
+    elif c.method == "strata_upper":
+        seen = f"From {c.n:,} labelled rows, it gets about {rate} of all rows wrong."
     elif c.unit == "rows":
         seen = f"It got {c.errors:,} of {c.n:,} {c.counted} rows wrong ({rate})."
     else:
@@ -70,7 +78,11 @@ def evidence(certificate: Certificate) -> str:
 
 
 def assumption(certificate: Certificate) -> str:
-    text = ASSUMPTIONS[certificate.provenance.split or "random"].format(unit=certificate.unit)
+    if certificate.withheld:
+        return "Every figure here is an estimate, and may be too good for new rows."
+    text = ASSUMPTIONS.get(certificate.split.kind, _SAME_SOURCE).format(unit=certificate.unit)
+    if certificate.provenance.independent:
+        text += " You stated that the rows are independent, so that was not checked."
     if certificate.provenance.anytime:
         text += (
             " It holds however often you add rows and look; the figures by class, only if there is "
@@ -99,7 +111,19 @@ def rate_grid(title: str, unit: str, rate: str, entries: Mapping[Any, Rate]) -> 
 
 
 def class_grid(certificate: Certificate) -> Grid:
-    return rate_grid("class", certificate.unit, "missed", certificate.per_class)
+    grid = rate_grid("class", certificate.unit, "missed", certificate.per_class)
+    return [row[:-1] for row in grid] if certificate.withheld else grid
+
+
+def class_advice(c: Certificate) -> list[str]:
+    """For the rarer of two classes, if the likeliest answer mostly misses it."""
+    rare = c.per_class.get(c.positive)
+    if c.provenance.decide or not rare or rare.n < _FEW_ROWS or rare.errors <= 0.4 * rare.n:
+        return []
+    return [
+        f"To catch more {quoted(c.positive)} rows, state a goal, such as "
+        f"{argument('goal', Recall(0.8))}, and count both runs with {argument('models_tried', 2)}."
+    ]
 
 
 def precision_grid(certificate: Certificate) -> Grid:
@@ -116,22 +140,37 @@ def bounds_grid(bounds: Iterable[Bound]) -> Grid:
 
 
 def estimates(certificate: Certificate) -> list[str]:
-    """With no held-out rows, the training error flatters; say what is more likely."""
+    """Few held-out rows give a rough error, and training rows a flattering one."""
+    names = {"cross_validated_error": "cross-validated"}
+    names |= {"span_estimate": "leave-one-out"} if certificate.counted == "training" else {}
     return [
-        f"Its leave-one-out error is about {percent(entry.value)}: an estimate, not a guarantee."
+        f"Its {names[entry.name]} error is about {percent(entry.value)}: an estimate, not a "
+        "guarantee."
         for entry in certificate.bounds
-        if entry.name == "span_estimate" and certificate.counted == "training"
+        if entry.name in names
     ]
 
 
 def extras(certificate: Certificate) -> list[Passage]:
     """What the user asked for beyond the error."""
-    return [*claims.subgroup_grids(certificate), *cost_and_rival(certificate)]
+    grids, limited = (
+        claims.subgroup_grids(certificate),
+        (s for s in certificate.statements if s.column),
+    )
+    each = [each_alone(certificate)] if any(s.proved for s in limited) else []
+    return [*grids, *each, *cost_and_rival(certificate)]
+
+
+def each_alone(certificate: Certificate) -> str:
+    confidence = exact_percent(certificate.confidence)
+    return f"Each column of limits holds with {confidence} confidence by itself, not all jointly."
 
 
 def cost_and_rival(certificate: Certificate) -> list[str]:
     blocks = []
-    if cost := certificate.cost:
+    if (cost := certificate.cost) and not certificate.named("cost")[0].proved:
+        blocks.append(f"The mean cost of a row was {amount(cost.mean, digits=4)}, an estimate.")
+    elif cost:
         limit = amount(cost.bound, ROUND_CEILING, 4)
         blocks.append(
             f"The mean cost of a row{_averaged(certificate)} is at most {limit}; here it was "
@@ -155,7 +194,7 @@ def cost_and_rival(certificate: Certificate) -> list[str]:
 def findings(certificate: Certificate) -> list[Passage]:
     """What follows the headline."""
     c = certificate
-    if c.goal and not c.goal.met:
+    if c.goal and not c.goal.met and not c.withheld:
         fallback = "Its rule is the safest that they show, and promises no such level."
         return [claims.shortfall(c), f"{fallback} {claims.consequences(c)}", *extras(c)]
     if c.headline.name == "auc":
@@ -166,11 +205,15 @@ def findings(certificate: Certificate) -> list[Passage]:
         ]
     if c.headline.name != "error":
         return [claims.consequences(c), assumption(c), *claims.ranking(c), *extras(c)]
-    classes = [class_grid(c)] if c.counted == "held-out" else []
+    classes: list[Passage] = [class_grid(c), *class_advice(c)] if c.counted == "held-out" else []
     seen = " ".join([evidence(c), *estimates(c), *claims.ranking(c)])
     return [assumption(c), seen, *classes, *extras(c)]
 
 
+def repairs(certificate: Certificate) -> list[str]:
+    return [entry.message for entry in certificate.warnings if isinstance(entry, Repair)]
+
+
 def summary(certificate: Certificate) -> list[Passage]:
-    cautions = [f"Warning: {entry.message}" for entry in certificate.warnings]
-    return [headline(certificate), *findings(certificate), *cautions]
+    cautions = [f"Warning: {w.message}" for w in certificate.warnings if not isinstance(w, Repair)]
+    return [headline(certificate), *findings(certificate), *repairs(certificate), *cautions]

@@ -26,8 +26,6 @@ _RULES = {
     "coverage": "PredictionSet",
 }
 _BLOCKS = {"number": "Numbers", "date": "Dates", "category": "Categories", "text": "Prose"}
-_FINDINGS = dict.fromkeys(("likely_groups", "oversampled", "ordered_rows"), "Dependence")
-_FINDINGS |= {"repeated_rows": "Copies", "near_copies": "Copies", "errors_in_runs": "Runs"}
 _FLOORS = ("recall", "precision", "answered_share", "coverage", "auc")
 
 
@@ -74,12 +72,12 @@ def _encoder(old: State) -> State:
     ):
         vocabulary = _maybe("Vocabulary", scale.get("vocabulary"))
         blocks.append(_new(_BLOCKS[column["kind"]], scale, column=column, vocabulary=vocabulary))
-    fitted = {"columns_": columns, "blocks_": blocks, "notices_": _findings(old["warnings"])}
+    fitted = {
+        "columns_": columns,
+        "blocks_": blocks,
+        "notices_": [_new("Finding", entry) for entry in old["warnings"]],
+    }
     return _new("TableEncoder", parameters=_parameters(old), **fitted)
-
-
-def _findings(warnings: list[State]) -> list[State]:
-    return [_new(_FINDINGS.get(entry["code"], "Finding"), entry) for entry in warnings]
 
 
 def _tree(old: State) -> State:
@@ -339,7 +337,7 @@ def _certificate(old: State) -> State:
         ),
         headline=(published or list(results.values()))[0],
         results=list(results.values()),
-        warnings=_findings(old["warnings"]),
+        warnings=[_new("Finding", entry) for entry in old["warnings"]],
         provenance=_new("Provenance", old["provenance"]),
         goal=_maybe("GoalResult", old.get("goal")),
         comparison=_maybe("Comparison", old["comparison"]),

@@ -1,44 +1,55 @@
 """The scheme for a model that is already fitted: it checks what can still be checked."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
-from surefit.data.frames import as_labels, group_codes, targets_for, text_codes
+from surefit.data.frames import as_labels, count_rows, group_codes, name_of, targets_for, text_codes
 from surefit.data.identifiers import identifiers
 from surefit.data.labels import read_amounts
+from surefit.data.spelling import fold
+from surefit.data.table import cells_of
+from surefit.data.untyped import with_gaps
 from surefit.model.external import as_model, model_for
 from surefit.model.links import Affine
 from surefit.model.model import Model
 from surefit.model.rules import Interval
-from surefit.numerics import parameters
-from surefit.numerics.arrays import Array, first_rows, numbered
+from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Array, first_rows, numbered, some_of
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import quoted
-from surefit.numerics.results import Finding
+from surefit.numerics.formatting import counted, quoted
+from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
 from surefit.risk.goals import DEFAULT_COVERAGE, Coverage, Request
 from surefit.risk.outcomes import Outcomes, require_like_labels, subgroup_columns
-from surefit.risk.risk_bounds import Subsample, prove
+from surefit.risk.risk_bounds import Draft, Subsample, prove
+from surefit.validation.checked_table import CheckedTable, cell_keys
 from surefit.validation.checks.duplicates import may_be_copies
-from surefit.validation.checks.findings import cases, examine, looks_independent
+from surefit.validation.checks.findings import Dependences, cases, examine, looks_independent
+from surefit.validation.checks.leakage import LEAK_ROWS, find_leaks
 from surefit.validation.checks.probe import ProbedDataset
-from surefit.validation.periods import runs_as_groups
-from surefit.validation.repeats import REPEATS, distinct_rows, overlap
+from surefit.validation.known_cases import known_levels, rows_of_known_cases
+from surefit.validation.recounts import Recount
+from surefit.validation.repeats import distinct_rows, overlap, uneven_overlap
 from surefit.validation.residual_scale import scaled_by_part
 from surefit.validation.schemes import Certified, Evaluation, Scheme, certify_by, keys_of, observe
+from surefit.validation.strata import prove_by_strata
 
 
 @dataclass(frozen=True)
 class AlreadyFitted(Scheme):
     repeats: str = "check"
-    group_keys: Array | None = None  # a hash of each row's group
+    groups: Any = None  # each row's, as it was given
     learns_scale: bool = False  # whether ranges may vary in width, if they do not yet
     rival: Any = None  # a fitted model, or its predictions
     X_train: Any = None
+    unlabelled: Any = None  # the rows beside these that have no label
+
+    @property
+    def group_keys(self) -> Array | None:
+        return None if self.groups is None else text_codes(self.groups)
 
     def evaluate(self, estimator: Model, data: Dataset, request: Request) -> Evaluation:
         model, probed, rival = estimator, ProbedDataset.viewing(data), self._rival(data)
@@ -46,43 +57,100 @@ class AlreadyFitted(Scheme):
         if data.groups is None and self.repeats == "copies":
             data = replace(data, groups=numbered(cases(probed) if probed.variables else keys))
         model, o, spent = self._observed(model, data, request, rival)
-        hashes, trained, findings = (
-            self._hashes(model, request),
-            np.zeros(len(data), bool),
-            list[Finding](),
-        )
+        hashes = self._hashes(model, request)
+        matched, findings = np.zeros(len(data), bool), list[Finding]()
         if hashes and seen is not None:
-            trained, findings = overlap(hashes, seen, keys, self.group_keys, self.repeats)
-        if isinstance(rival, Model) and self._saw(rival, data)[~trained].any():
-            message = "The rival was trained on some of these rows, which flatters it."
-            findings.append(Finding("training_rows", message))
-        dependences, new = examine(probed, o.groups, self.repeats), ~trained & ~spent
+            matched, findings = overlap(hashes, seen, keys, self.group_keys, self.repeats)
+            findings += filter(
+                None, [uneven_overlap(~matched, data.target)] * (self.groups is None)
+            )
+        known, notes = self._known_cases(model, data, request, matched | spent)
+        new = ~(matched | known | spent)
+        if isinstance(rival, Model) and (saw := self._saw(rival, data, new)).any():
+            message = (
+                f"The rival is compared without {counted(int(saw.sum()), 'row')} that it was "
+                "trained on."
+            )
+            o, findings = replace(o, compared=~saw), [*findings, Repair("training_rows", message)]
+        found = Dependences() if request.independent else examine(probed, o.groups, self.repeats)
+        first = Subsample(rows=None if new.all() else new)
         # If rows match training rows by chance after all, only the bound on every row holds.
-        subsamples = [Subsample("{}_on_all_rows", ~spent)] if trained.any() else []
-        copies = cases(probed, dependences.near) if dependences.clumped else None
+        ways = [first, *([Subsample("{}_on_all_rows", ~spent & ~known)] if matched.any() else [])]
+        copies = cases(probed, found.near) if found.copies else None
         if copies is None and self.repeats == "check" and seen is not None:
             copies = keys if may_be_copies(seen, keys, data.target) else None
         if copies is not None:
-            old = copies[spent | (trained & dependences.clumped)]
-            subsamples += distinct_rows(copies, old, o.groups is not None, dependences.near, new)
-        rows = None if new.all() else new
-        # No split is left to choose, but runs of errors can be allowed for.
-        runs = partial(runs_as_groups, np.flatnonzero(new), 1.0, rows)
-        draft = prove(
-            o, request, subsamples, None, runs if dependences.series else lambda _: (), rows
-        )
-        findings += _identifier_findings(model, data)
+            old = copies[spent | (matched & found.copies)]
+            ways += distinct_rows(copies, old, o.groups is not None, found.near, new)
+        recount = Recount(probed, found, np.flatnonzero(new))
+        levels, narrowed, more = known_levels(model, data.X, new)
+        ways += [way.within(first) for way in (*recount.ways(), *more)]
+        draft = self._by_strata(model, first.of(o), request)
+        draft = draft or prove(o, request, ways, None, recount.from_losses)
+        findings += [*notes, *narrowed, *recount.findings(data.classes, bool(levels))]
+        findings += _column_findings(model, data, found, request)
         hashes = hashes or RowHashes(keys[:0])
         groups = hashes.group_keys
         if request.goal and self.group_keys is not None:
             groups = np.union1d(groups, self.group_keys)
-        hashes = RowHashes(
-            np.append(hashes.keys, keys[spent]), keys[new], groups, request.goal is not None
+        trained, chose_rule = np.append(hashes.keys, keys[spent]), request.goal is not None
+        hashes = RowHashes(trained, keys[new], groups, chose_rule, hashes.cases, levels)
+        provenance = {"split": "none"} | recount.provenance()
+        if o.groups is not None:
+            provenance |= {
+                "split": "cases" if self.groups is None else "groups",
+                "split_column": request.group,
+            }
+        draft, everyone = draft.noting(*findings), np.arange(len(data))
+        return Evaluation(None, model, draft, keys, hashes, everyone, provenance=provenance)
+
+    def _known_cases(
+        self, model: Model, data: Dataset, request: Request, gone: Array
+    ) -> tuple[Array, list[Finding]]:
+        """Other rows of cases that training saw, where it was not told of groups."""
+        hashes, nobody = model.row_hashes, np.zeros(len(data), bool)
+        if (
+            not hashes
+            or request.independent
+            or (self.groups is not None and len(hashes.group_keys))
+        ):
+            return nobody, []
+        way_on = f"If they are new, pass {argument('independent', True)}."
+        if self.groups is None:
+            name, known = rows_of_known_cases(
+                hashes.cases, CheckedTable(data.X), model.encoder
+            ) or ("", nobody)
+        elif kept := [v for k, v in hashes.cases.items() if fold(request.group or k) == fold(k)]:
+            name = request.group or "group"
+            known = np.isin(cell_keys(cells_of(self.groups)), np.floor(np.concatenate(kept)))
+        else:
+            message = (
+                f"The model has no record of its groups, so training may have seen these. {way_on}"
+            )
+            cause = "training may have seen these groups"
+            return nobody, [Withholding("cannot_tell_training_groups", message, cause)]
+        if (known | gone).all() and known.any():
+            cause = f"training saw every {quoted(name)} of these rows"
+            message = (
+                f"Later rows of known cases flatter a model. Certify it on other cases. {way_on}"
+            )
+            return nobody, [Withholding("training_groups", message, cause)]
+        message = (
+            f"Set aside {counted(int((known & ~gone).sum()), 'row')} whose {quoted(name)} "
+            "training saw."
         )
-        dependences = replace(dependences, series=None)
-        return Evaluation(
-            None, model, draft.noting(*findings), keys, hashes, np.arange(len(data)), dependences
+        return known, [Repair("training_groups", message)] if (known & ~gone).any() else []
+
+    def _by_strata(self, model: Model, o: Outcomes, request: Request) -> Draft | None:
+        if self.unlabelled is None or not (n := count_rows(self.unlabelled)):
+            return None
+        y = np.resize(np.array(o.labels, object), n) if o.labels else np.zeros(n)
+        others = observe(
+            replace(model, rule=o.rule),
+            Dataset.of([], y, source=self.unlabelled),
+            replace(request, goal=None, decide="likeliest", positive=o.positive),
         )
+        return prove_by_strata(o, others.among(o.labels), request)
 
     def _observed(
         self, model: Model, data: Dataset, request: Request, rival: Any
@@ -115,10 +183,19 @@ class AlreadyFitted(Scheme):
             model_for(self.rival, data.X, data.y) if hasattr(self.rival, "predict") else self.rival
         )
 
-    def _saw(self, rival: Model, data: Dataset) -> Array:
+    def _saw(self, rival: Model, data: Dataset, counted: Array) -> Array:
+        """Those of the counted rows that the rival was trained on."""
         if rival.row_hashes is None or (seen := rival.encoder.seen(data.X)) is None:
             return np.zeros(len(data), bool)
-        return overlap(rival.row_hashes, seen, row_keys(seen), self.group_keys, self.repeats)[0]
+        try:
+            saw = overlap(rival.row_hashes, seen, row_keys(seen), self.group_keys, self.repeats)[0]
+        except InputError:
+            saw = counted
+        if saw[counted].all():
+            raise InputError(
+                "The rival was trained on these rows. Compare on rows that neither saw."
+            )
+        return saw & counted
 
     def _hashes(self, model: Model, request: Request) -> RowHashes | None:
         """Of the rows that may not be counted. Those that chose a rule may choose its successor."""
@@ -132,16 +209,28 @@ class AlreadyFitted(Scheme):
         return replace(hashes, keys=np.append(named, hashes.keys[~np.isin(hashes.keys, named)]))
 
 
-def _identifier_findings(model: Model, data: Dataset) -> list[Finding]:
-    columns = None if model.encoder.steps else model.encoder.columns(data.X)
-    return [
-        Finding(
+def _column_findings(
+    model: Model, data: Dataset, found: Dependences, request: Request
+) -> list[Finding]:
+    """It is too late to leave a column out. Those that the user has vouched for pass."""
+    if (columns := model.encoder.columns(data.X)) is None:
+        return []
+    suspects = (
+        [] if model.encoder.steps else [columns.features[k].name for k in identifiers(columns)]
+    )
+    kept = [*request.include, *(model.encoder.table.include if model.encoder.table else ())]
+    some = columns.take(rows := some_of(len(data), LEAK_ROWS))
+    skipped = [*kept, *suspects, found.grouping.name if found.grouping else ""]
+    leaks = find_leaks(ProbedDataset.of(with_gaps(some), data.target[rows]), skipped)
+    return [leak.finding(False) for leak in leaks] + [
+        Narrowing(
             "identifier_column",
-            f"Column {quoted(columns.features[index].name)} looks like an identifier. If the "
-            "model uses it, the bound does not apply to rows with new identifiers.",
+            f"Column {quoted(name)} looks like an identifier, and the model may have learnt from "
+            f"it. If it has not, pass {argument('include', [name])}.",
+            f"whose {quoted(name)} is like these",
         )
-        for index in (identifiers(columns) if columns else ())
-        if columns
+        for name in suspects
+        if name not in kept
     ]
 
 
@@ -155,9 +244,9 @@ def certify_fitted(
     repeats: str = "check",
     **given: Any,
 ) -> Certified:
-    """`given` holds any `rival` and `X_train`."""
-    parameters.require_choice("repeats", repeats, REPEATS)
-    y = as_labels(targets_for(X, y), "y")
+    """`given` holds any `rival`, `X_train` and `unlabelled` rows."""
+    repeats, y = request.repeats(repeats), as_labels(targets_for(X, y), "y")
+    request = replace(request, group=request.group or name_of(groups))
     if y.dtype.kind in "OU" and len(set(y.tolist())) > 2 and as_model(estimator).predicts_number:
         y = read_amounts(y)  # two labels may have a score
     model, classes = model_for(estimator, X, y, isinstance(request.goal, Coverage)), None
@@ -178,5 +267,5 @@ def certify_fitted(
     cleared = plain and columns and looks_independent(variables, X, columns, target, repeats)
     known = {"groups": group_codes(groups, len(y)), "subgroups": subgroup_columns(by, len(y))}
     data = Dataset.of([] if cleared else variables(X), target, classes=classes, source=X, **known)
-    keys = None if groups is None else text_codes(as_labels(groups, "groups"))
-    return certify_by(AlreadyFitted(repeats, keys, learns_scale, **given), model, data, request)
+    groups = None if groups is None else as_labels(groups, "groups")
+    return certify_by(AlreadyFitted(repeats, groups, learns_scale, **given), model, data, request)

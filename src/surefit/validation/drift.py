@@ -104,6 +104,16 @@ class DriftProfile(Saved):
         """Counts that can be summed over the parts of a long table."""
         return _answers(self.landmarks, self.starts, table)
 
+    def strangers(self, table: Dataset) -> Array:
+        """The rows with an unknown level, in a column whose certified rows promised few such."""
+        found = np.zeros(len(table), bool)
+        for index, (start, stop) in enumerate(pairwise(self.starts)):
+            if table.features[index].kind == "category" and UNSEEN in self.landmarks[start:stop]:
+                unknown, expected = table.values[:, index] == UNSEEN, self.counts[stop + index]
+                if not expected or unknown.sum() > 5 + 2 * expected / self.rows * len(table):
+                    found |= unknown
+        return found
+
     def shifts(
         self, counts: Array, rows: int, features: Sequence[Feature], looks: int = 1
     ) -> list[Shift]:

@@ -3,18 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sklearn
-from sklearn.pipeline import Pipeline
 
 from surefit import bounds
-from surefit.data.dataset import Dataset, take_rows
+from surefit.data.dataset import Dataset, Variable, take_rows
 from surefit.data.duplicates import RowHashes, chance_explains, row_keys
 from surefit.data.frames import has_rows
-from surefit.data.identifiers import identifiers_in
-from surefit.data.steps import HideColumns
 from surefit.learners.all_rows import fit_all_rows
 from surefit.learners.auto import refitted
 from surefit.learners.base import TrainingTest
@@ -26,111 +23,145 @@ from surefit.model.rules import Predictions
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Indices, first_of_each, rarest
 from surefit.numerics.errors import quietly
-from surefit.numerics.formatting import quoted
 from surefit.numerics.results import Bound, Finding
 from surefit.risk.goals import ClassGoal, Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risk_bounds import Draft, count, prove
-from surefit.risk.statements import Bounder, Copies
+from surefit.risk.statements import Bounder
+from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.duplicates import may_be_copies
 from surefit.validation.checks.findings import Dependences, cases, examine
+from surefit.validation.checks.groups import levels_of
 from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset
 from surefit.validation.checks.target import rare_class_findings
 from surefit.validation.drift import DriftProfile
-from surefit.validation.periods import run_length, runs_as_groups, with_periods
+from surefit.validation.hidden_columns import HiddenColumns
+from surefit.validation.known_cases import case_keys
+from surefit.validation.peeking import peeking, refuse_warm_start
+from surefit.validation.periods import in_time_order, run_length, with_periods
+from surefit.validation.repairs import Repairer
 from surefit.validation.repeats import copies_finding, distinct_rows, overlap
 from surefit.validation.residual_scale import scaled_by_training
 from surefit.validation.schemes import Evaluation, Scheme, keys_of, observe
-from surefit.validation.splits import Split, set_aside, set_latest_aside
+from surefit.validation.splits import (
+    Split,
+    random_turns,
+    set_aside,
+    set_latest_aside,
+    share_for_goal,
+    usual_share,
+)
+
+_SMALL_TABLE = 1000
 
 
 @dataclass(frozen=True)
 class HoldOut(Scheme):
-    """Holds out random rows or groups or, given times, the latest."""
+    """Holds out random rows or groups or, given times, the latest. It acts on what it finds."""
 
-    share: float
+    table: CheckedTable
+    share: float | None  # None to suit the table and the goal
     random: np.random.RandomState
     repeats: str = "check"
-    hide_identifiers: bool = False
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     group_keys: Array | None = None  # a hash of each row's group
+    may_hide: ClassVar[bool] = True  # whether its theorem covers leaving a column out by the labels
 
     def evaluate(self, estimator: Any, data: Dataset, request: Request) -> Evaluation:
-        units = np.arange(len(data)) if data.groups is None else data.groups
-        if data.times is None:
-            split = set_aside(units, self.share, self.random)
-        else:
-            split = set_latest_aside(units, data.times, self.share)
-        train = data.take(split.train)
-        # The checks read the training rows only, so they tell nothing of the held-out errors.
-        dependences = examine(ProbedDataset.viewing(train), train.groups, self.repeats)
-        if data.times is not None:
-            dependences = replace(dependences, series=None)
-        flags = isinstance(request.goal, ClassGoal)
-        if (
-            data.classes is not None
-            and request.positive_class is None
-            and (len(data.classes) == 2 or flags)
-        ):
-            positive = data.classes.tolist()[rarest(np.bincount(train.target))]
-            request = replace(request, positive=positive)
-        hidden = identifiers_in(train.X) if self.hide_identifiers else {}
-        scheme = self
-        if hidden:
-            estimator = Pipeline([("blank", HideColumns(tuple(hidden))), ("model", estimator)])
-            named = {f"model__{k}" if "__" in k else k: v for k, v in self.fit_params.items()}
-            scheme = replace(self, fit_params=named)
-        found = scheme.on_split(estimator, data, train, split, dependences, request)
-        findings = [_hidden_finding(name) for name in hidden.values()]
-        findings += found.model.encoder.table.warnings_ if found.model.encoder.table else ()
-        if data.classes is not None:
-            findings += rare_class_findings(
-                data, split.train if len(found.unseen) else np.arange(len(data))
-            )
-        provenance = {"versions": {"scikit-learn": sklearn.__version__}, **found.provenance}
-        return replace(
-            found,
-            draft=found.draft.noting(*findings),
-            dependences=dependences,
-            provenance=provenance,
+        refuse_warm_start(self.fit_params)
+        split, training, found = self._split(data, request)
+        probed = training.probed(data.target[split.train])
+        request = _with_positive(request, data.classes, probed.target)
+        hidden = HiddenColumns.of(
+            training, probed, found, estimator, request.include, self.may_hide
         )
+        estimator, fit_params, X = hidden.apply(estimator, self.fit_params, data.X)
+        scheme, data = replace(self, fit_params=fit_params), replace(data, source=X)
+        result = scheme.on_split(estimator, data, split, found, probed, request)
+        findings = [*hidden.findings, *split.findings]
+        if table := result.model.encoder.table:
+            hidden.note_in(table)
+            findings += table.warnings_
+        if data.classes is not None:
+            trained = split.train if len(result.unseen) else np.arange(len(data))
+            findings += rare_class_findings(data, trained)
+        provenance = {"versions": {"scikit-learn": sklearn.__version__}, **split.provenance}
+        if data.groups is not None:
+            kind = "cases" if self.repeats == "copies" else "groups"
+            provenance = {"split": kind, "split_column": request.group} | provenance
+        known = case_keys(
+            training, result.model.encoder, None if split.known_column else found.cases
+        )
+        hashes, draft = replace(result.row_hashes, cases=known), result.draft.noting(*findings)
+        return replace(result, draft=draft, row_hashes=hashes, provenance=provenance)
+
+    def _split(self, data: Dataset, request: Request) -> tuple[Split, CheckedTable, Dependences]:
+        """Also the training rows' table, and what the checks found."""
+        turns = random_turns(
+            np.arange(len(data)) if data.groups is None else data.groups, self.random
+        )
+        usual = usual_share(turns.max() + 1) if self.share is None else self.share
+        if data.times is None:
+            first = set_aside(
+                turns, share_for_goal(data, turns, request) if self.share is None else usual
+            )
+        else:
+            first = set_latest_aside(data.times, usual, data.groups, self.random)
+        training, found = self.table.take(first.train), Dependences()
+        if not request.independent:
+            groups = None if data.groups is None else data.groups[first.train]
+            found = examine(training.probed(data.target[first.train]), groups, self.repeats)
+        if data.times is not None:
+            found = replace(found, series=None)
+        split = self._repaired(Repairer(self.table, data, found, self.random), first, turns, usual)
+        return (
+            split,
+            training if split.train is first.train else self.table.take(split.train),
+            found,
+        )
+
+    def _repaired(self, repairer: Repairer, first: Split, turns: Indices, share: float) -> Split:
+        return repairer.recounted(first) if first.times else repairer.repaired(first, turns, share)
 
     def on_split(
         self,
         estimator: Any,
         data: Dataset,
-        train: Dataset,
         split: Split,
-        dependences: Dependences,
+        found: Dependences,
+        probed: ProbedDataset,
         request: Request,
     ) -> Evaluation:
-        fitted, held = self._fit(estimator, train, split.train, len(data)), data.take(split.held)
+        """`probed` holds the training rows."""
+        train, held = data.take(split.train), data.take(split.held)
+        train = train if split.train_groups is None else replace(train, groups=split.train_groups)
+        fitted = self._fit(estimator, train, split.train, len(data))
         model = self._model(fitted, data)
         if data.classes is None:
 
             def refit(rows: Indices) -> Model:
-                return self._model(
-                    self._fit(estimator, train.take(rows), split.train[rows], len(data)), data
-                )
+                part = train.take(rows)
+                return self._model(self._fit(estimator, part, split.train[rows], len(data)), data)
 
             model = scaled_by_training(model, train, refit)
-        keys, cases = self._keys(model, data, dependences)
-        outcomes, subsamples = observe(model, held, request), []
+        keys, cases = self._keys(model, data, found, split)
         if cases is not None:
-            known = cases[split.held], cases[split.train]
-            subsamples = distinct_rows(*known, data.groups is not None, dependences.near)
+            grouped = data.groups is not None or split.train_groups is not None
+            ways = distinct_rows(cases[split.counted], cases[split.train], grouped, found.near)
+            split = split.noting(ways=ways)
+        outcomes = observe(model, held, request)
         guide = _guide(model, train, outcomes) if request.goal and request.goal.searches else None
-        if held.times is None:
-            draft = prove(outcomes, request, subsamples, guide)
+        if (times := split.times) is None:
+            draft = prove(outcomes, request, split.ways, guide)
         else:
-            runs = partial(runs_as_groups, held.times.values, _run_length(train, len(held)), None)
-            draft = with_periods(prove(outcomes, request, subsamples, guide, runs), held.times)
-        spent = slice(None) if request.goal else split.train  # held-out groups chose the rule
-        groups = np.empty(0) if self.group_keys is None else np.unique(self.group_keys[spent])
-        hashes = RowHashes(keys[split.train], keys[split.held], groups, request.goal is not None)
-        draft = draft.noting(*self._peeking(model, hashes))
-        provenance = {} if split.kind == "random" else {"split": split.kind}
-        return Evaluation(fitted, model, draft, keys, hashes, split.held, provenance=provenance)
+            clock = next((c for c in probed.variables if c.name == times.name), None)
+            length = _run_length(probed, train.times or clock, len(times.values))
+            recounts = partial(in_time_order, times.values, length)
+            draft = with_periods(prove(outcomes, request, split.ways, guide, recounts), times)
+        hashes = self._hashes(keys, split, request.goal is not None)
+        draft = draft.noting(*peeking(self.fit_params, model, hashes))
+        figures = _cross_validated(model, train) if not request.chooses_rule else ()
+        return Evaluation(fitted, model, draft, keys, hashes, split.counted, figures)
 
     def _fit(self, estimator: Any, part: Dataset, rows: Indices, n_rows: int) -> Any:
         given = {
@@ -140,59 +171,65 @@ class HoldOut(Scheme):
 
     def _model(self, fitted: Any, data: Dataset) -> Model:
         model = replace(as_model(fitted), classes=data.classes)
-        return (
-            replace(model, is_regressor=data.classes is None)
-            if isinstance(model, ExternalModel)
-            else model
-        )
+        if isinstance(model, ExternalModel):
+            return replace(model, is_regressor=data.classes is None)
+        return model
 
     def _keys(
-        self, model: Model, data: Dataset, dependences: Dependences
+        self, model: Model, data: Dataset, found: Dependences, split: Split
     ) -> tuple[Array, Array | None]:
-        """A hash of each row and, if rows may be copies, a number for each case."""
+        """A hash of each row and, if the split may have parted copies, a number for each case."""
         seen, keys = keys_of(model, data)
-        if seen is not None and dependences.clumped:
-            return keys, cases(ProbedDataset.viewing(data), dependences.near)
-        repeated = (
-            seen is not None and self.repeats == "check" and may_be_copies(seen, keys, data.target)
-        )
-        return keys, keys if repeated else None
+        if (
+            seen is None
+            or self.repeats != "check"
+            or (found.copies and split.train_groups is not None)
+        ):
+            return keys, None
+        if found.copies:
+            return keys, cases(self.table.probed(data.target), found.near)
+        return keys, keys if may_be_copies(seen, keys, data.target) else None
 
-    def _peeking(self, model: Model, hashes: RowHashes) -> list[Finding]:
-        """Rows that stop the training early must not be those that certify."""
-        for name, value in self.fit_params.items():
-            if name.rpartition("__")[2] in ("eval_set", "eval_X", "X_val") and value is not None:
-                seen = [model.encoder.seen(table) for table in _tables_in(value)]
-                keys = [row_keys(rows) for rows in seen if rows is not None]
-                held = np.setdiff1d(hashes.held_out_keys, hashes.keys)
-                if not keys or np.isin(held, np.concatenate(keys)).any():
-                    message = f"If {name} holds rows of X, the bounds are void. Give it other rows."
-                    return [Finding("training_rows", message)]
-        return []
-
-
-def _tables_in(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [table for part in value for table in _tables_in(part)]
-    return [value] if len(getattr(value, "shape", ())) == 2 else []
+    def _hashes(self, keys: Array, split: Split, chose_rule: bool) -> RowHashes:
+        spent = (
+            np.arange(len(keys)) if chose_rule else split.train
+        )  # held-out groups chose the rule
+        groups = np.empty(0) if self.group_keys is None else np.unique(self.group_keys[spent])
+        hashes = RowHashes(keys[split.train], keys[split.held], groups, chose_rule)
+        name = split.known_column
+        if name and (cells := self.table.keys(name)) is not None:
+            return replace(hashes, levels={name: levels_of(cells[split.train])})
+        return hashes
 
 
-def _hidden_finding(name: str) -> Finding:
-    return Finding(
-        "identifier_column",
-        f"Column {quoted(name)} was hidden from the model: it looks like an identifier, which says "
-        f"nothing about new rows. Pass {argument('identifiers', 'keep')} to use it.",
+def _with_positive(request: Request, classes: Array | None, trained: Array) -> Request:
+    """The rarest class in training, where one is needed and none is named."""
+    if classes is None or request.positive_class is not None:
+        return request
+    is_needed = len(classes) == 2 or isinstance(request.goal, ClassGoal)
+    return replace(
+        request, positive=classes.tolist()[rarest(np.bincount(trained))] if is_needed else None
     )
 
 
-def _run_length(train: Dataset, n_held: int) -> float:
-    """As the training rows show it."""
-    if train.times is None or len(train) < LEAST_ROWS:
+def _run_length(probed: ProbedDataset, times: Variable | None, n_held: int) -> float:
+    """As the training rows show it, in the file's order if they have no times."""
+    if len(probed) < LEAST_ROWS:
         return 1.0
-    probed, in_time = ProbedDataset.viewing(train), np.argsort(train.times.values, kind="stable")
+    in_time = np.arange(len(probed)) if times is None else np.argsort(times.values, kind="stable")
     return max(
         run_length(probed.residuals[in_time], n_held // 2),
         run_length(probed.residuals_across(in_time), 32),  # longer stretches would show drift too
+    )
+
+
+def _cross_validated(model: Model, train: Dataset) -> tuple[Bound, ...]:
+    """On a small table, the training rows give a steadier estimate than the few held out."""
+    if len(train) > _SMALL_TABLE or (found := out_of_fold(model, train)) is None:
+        return ()
+    answers = model.learner.classes_[found.probabilities.argmax(axis=1)]
+    return (
+        Bound("cross_validated_error", "heuristic", float(np.mean(answers != train.y[found.rows]))),
     )
 
 
@@ -220,13 +257,16 @@ class Refit(HoldOut):
         self,
         estimator: Any,
         data: Dataset,
-        train: Dataset,
         split: Split,
-        dependences: Dependences,
+        found: Dependences,
+        probed: ProbedDataset,
         request: Request,
     ) -> Evaluation:
         halved = replace(request, confidence=(1 + request.confidence) / 2)
-        old = super().on_split(estimator, data, train, split, dependences, halved)
+        old = super().on_split(estimator, data, split, found, probed, halved)
+        if split.provenance:
+            message = "The model was not refitted: a refit's bound needs independent rows."
+            return replace(old, draft=old.draft.noting(Finding("not_refitted", message)))
         if self._has_drifted(old.model, data):
             message = (
                 "The unlabelled rows have drifted from the labelled ones, so they cannot vouch "
@@ -241,12 +281,12 @@ class Refit(HoldOut):
             samples = [old.model.predict(self.unlabelled) != model.predict(self.unlabelled)]
         draft = old.draft
         if (seen := model.encoder.seen(self.unlabelled)) is not None:
-            known, found = overlap(
+            known, findings = overlap(
                 RowHashes(old.keys), seen, own := row_keys(seen), None, self.repeats
             )
             copies = self.repeats == "check" and not chance_explains(seen, own)
             samples.append(samples[0][~known & (first_of_each(own) if copies else True)])
-            draft = draft.noting(*found)
+            draft = draft.noting(*findings)
         observed = Bound("observed_disagreement", "heuristic", float(np.mean(samples[-1])))
         draft = _with_disagreement(draft, samples, request.delta)
         return Evaluation(
@@ -272,7 +312,10 @@ def _with_disagreement(halved: Draft, samples: list[Array], delta: float) -> Dra
     head, recalls = halved.headline, halved.named("recall")
     statements = [head.replace(limit=min(head.limit + disagreement(delta / 2), 1.0))]
     # A class's rows may hold all the disagreement, so divide it by a floor on the class's share.
-    extra, has_copies = disagreement(delta / 4), any(isinstance(f, Copies) for f in halved.findings)
+    extra, has_copies = (
+        disagreement(delta / 4),
+        any(f.code == "repeated_rows" for f in halved.findings),
+    )
     for s in recalls:
         floor = bounds.binomial_lower(0 if has_copies else s.n, head.n, delta / 4 / len(recalls))
         statements.append(s.replace(limit=min(s.limit + extra / floor, 1.0) if floor else 1.0))
@@ -282,30 +325,43 @@ def _with_disagreement(halved: Draft, samples: list[Array], delta: float) -> Dra
 class AllRows(HoldOut):
     """Holds nothing out, and rests on the learner's own theorem."""
 
+    may_hide = False
+
+    def _repaired(self, repairer: Repairer, first: Split, turns: Indices, share: float) -> Split:
+        found, remedy = (
+            repairer.found,
+            f"Leave out {argument('holdout', 0)}, and it is allowed for.",
+        )
+        if found.interpolated or found.cases or found.series:
+            return first.noting(found.withholding(repairer.data.classes, remedy))
+        return repairer.recounted(first)
+
     def on_split(
         self,
         estimator: Any,
         data: Dataset,
-        train: Dataset,
         split: Split,
-        dependences: Dependences,
+        found: Dependences,
+        probed: ProbedDataset,
         request: Request,
     ) -> Evaluation:
         fit = fit_all_rows(
             estimator, data.X, data.y, data.weights, design_rows(len(data), self.random)
         )
         model = self._model(fit.model, data)
-        keys, cases = self._keys(model, data, dependences)
+        keys, cases = self._keys(model, data, found, split)
         outcomes = observe(model, data, request)
         draft = count_training(
-            outcomes, fit.test, fit.counted, request, fit.share, cases, dependences.near
+            outcomes, fit.test, fit.counted, request, fit.share, cases, found.near
         )
-        return Evaluation(fit.model, model, draft, keys, RowHashes(keys), split.held)
+        return Evaluation(
+            fit.model, model, draft, keys, self._hashes(keys, split, False), split.held
+        )
 
 
 def design_rows(n: int, random: Any) -> Indices:
     """They fix what must not depend on the counted rows: 15%, 50 at least, and half at most."""
-    return set_aside(np.arange(n), min(max(0.15, 50 / n), 0.5), random).held
+    return set_aside(random_turns(np.arange(n), random), min(max(0.15, 50 / n), 0.5)).held
 
 
 def count_training(
@@ -327,7 +383,9 @@ def count_training(
 
     draft = on(rows)
     if cases is not None:
-        fresh = rows & ~np.isin(cases, cases[~rows]) & first_of_each(cases)
+        fresh = (unseen := rows & ~np.isin(cases, cases[~rows])) & first_of_each(cases)
         raised = draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
-        draft = raised.noting(*filter(None, [copies_finding(fresh[rows], near, draft, raised)]))
+        draft = raised.noting(
+            *filter(None, [copies_finding(fresh[rows], unseen[rows], near, draft, raised)])
+        )
     return draft.noting(*test.warnings)

@@ -1,24 +1,28 @@
 """Certifying rows that come in time order: their error by period, and their runs."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import bdtrc
 
-from surefit import bounds
 from surefit.data.dataset import Variable
-from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.formatting import percent
-from surefit.numerics.results import Finding
+from surefit.numerics.formatting import percent, quoted
+from surefit.numerics.results import Repair
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risk_bounds import Draft, Subsample
 from surefit.risk.risks import Auc, Error, leading_risk
-from surefit.risk.statements import PERIOD, Bounder, Runs
+from surefit.risk.statements import PERIOD, Bounder
 from surefit.validation.checks.intraclass import intraclass
+from surefit.validation.checks.probe import one_of_each
 
+FILE_ORDER = "row"  # the time that a user names where no column has the time
 _PERIODS = 4
+_FEW_ROWS = 5
 _FALSE_ALARMS = 0.005
+_RISING = 0.15  # a false alarm only loosens the bound
 _LEAST_RUN = 1.5
 
 
@@ -28,21 +32,43 @@ def with_periods(draft: Draft, times: Variable) -> Draft:
     quarters, seen = (middles * _PERIODS // len(times.levels))[times.levels], []
     risks = dict.fromkeys([*([Error()] if o.has_classes else []), leading_risk(o)])
     for rows in (quarters == quarter for quarter in np.unique(quarters)):
-        ends = (_shown(end, times) for end in (times.values[rows].min(), times.values[rows].max()))
-        period = " to ".join(map(str, dict.fromkeys(ends)))
+        period = _ends(times.take(np.flatnonzero(rows)))
         for risk in risks:
             found = risk.statement(o, Bounder(None, 0.05), rows)
             seen.append(found.unproved().replace(column=PERIOD, level=period))
-    draft, last = replace(draft, statements=(*draft.statements, *seen)), seen[-1]
-    floor = bounds.binomial_lower(last.errors, last.n, 0.05) if last.n else 0
-    if o.groups is not None or floor <= draft.headline.limit:
-        return draft
-    message = (
-        f"The last period erred {percent(last.errors / last.n)}, clearly more than is promised. "
-        "The source is changing, and later rows may fare as badly. Monitor new rows, or lower "
-        f"{argument('holdout')} and count both runs with {argument('models_tried', 2)}."
+    return replace(draft, statements=(*draft.statements, *seen))
+
+
+def period_of(times: Variable) -> str:
+    """What follows "new rows" in a promise about these."""
+    if times.name == FILE_ORDER:
+        return f"like the file's latest (rows {_ends(times)})"
+    return f"like the latest ({quoted(times.name)} {_ends(times)})"
+
+
+def _ends(times: Variable) -> str:
+    """A few rows in from each end, so that no one's own time is shown."""
+    rising = np.sort(times.values)
+    skipped = 0 if times.name == FILE_ORDER else min(_FEW_ROWS - 1, (len(rising) - 1) // 2)
+    ends = (str(_shown(end, times)) for end in (rising[skipped], rising[-1 - skipped]))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def last_period(times: Array, chance: float, o: Outcomes) -> list[Subsample]:
+    """The last quarter of these rows, if it errs more than the others but for this chance."""
+    if Auc.leads(o):
+        return []
+    late = times >= np.quantile(times, 1 - 1 / _PERIODS, method="higher")
+    now, before = (leading_risk(o).statement(o, Bounder(None, 0.5), rows) for rows in (late, ~late))
+    errors, n = math.ceil(now.errors + before.errors), now.n + before.n
+    if not (now.n and before.n) or bdtrc(now.errors - 1, errors, now.n / n) > chance:
+        return []
+    found = Repair(
+        "rising_error",
+        f"The last quarter of the certifying rows erred {percent(now.errors / now.n)}, and the "
+        f"others {percent(before.errors / before.n)}, so the promise holds for it alone too.",
     )
-    return draft.noting(Finding("rising_error", message))
+    return [Subsample("{}_on_last_period", late, finding=lambda *_: found)]
 
 
 def _shown(value: float, times: Variable) -> Any:
@@ -70,29 +96,24 @@ def run_length(signal: Floats, longest: int) -> float:
     return runs
 
 
-def runs_as_groups(
-    times: Array, expected: float, rows: Array | None, o: Outcomes
-) -> list[Subsample]:
-    """Where errors come in runs, a way to count each run once.
+def in_time_order(times: Array, expected: float, o: Outcomes) -> list[Subsample]:
+    """Ways to count rows that follow each other. Others showed runs of the `expected` length."""
+    if o.groups is None and not Auc.leads(o):
+        risk, order = leading_risk(o), np.argsort(times, kind="stable")
+        lost = (risk.losses(o) * risk.counted(o))[order, None].astype(float)
+        expected = max(expected, run_length(lost, len(order) // 2))
+    return [*as_runs(times, expected, o), *last_period(times, _RISING, o)]
 
-    `expected` is the length of a run as other rows showed it, and `times` are those of `rows`.
-    """
-    o, order = Subsample("", rows).of(o), np.argsort(times, kind="stable")
-    if o.groups is not None or Auc.leads(o):
+
+def as_runs(times: Array, length: float, o: Outcomes) -> list[Subsample]:
+    """Where errors come in runs of this length, a way to count each run once."""
+    if o.groups is not None or length < _LEAST_RUN:
         return []
-    risk = leading_risk(o)
-    lost = risk.losses(o) * risk.counted(o)
-    length = max(expected, run_length(lost[order, None].astype(float), len(order) // 2))
-    if length < _LEAST_RUN:
-        return []
-    runs = max(int(len(order) / np.ceil(length)), 1)
-    found = Runs(
+    count = max(int(len(o) / np.ceil(length)), 1)
+    runs = np.argsort(np.argsort(times, kind="stable")) * count // len(o)
+    found = Repair(
         "errors_in_runs",
-        f"Neighbouring rows err together, so these {len(order):,} are worth about {runs:,} "
-        "independent ones, and the bound counts them so. A longer span of time would tighten it.",
+        f"Neighbouring rows err together, so these {len(o):,} count as {count:,} independent ones.",
     )
-    return [
-        Subsample(
-            "kl_upper_on_runs", rows, np.argsort(order) * runs // len(order), lambda *_: found
-        )
-    ]
+    way = Subsample("{}_on_runs", finding=lambda *_: found)
+    return [replace(way, rows=one_of_each(runs)) if Auc.leads(o) else replace(way, groups=runs)]

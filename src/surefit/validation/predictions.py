@@ -19,11 +19,11 @@ from surefit.numerics.formatting import listed
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import DEFAULT_COVERAGE, ClassGoal, Coverage, Request
 from surefit.risk.issuing import issue
-from surefit.risk.outcomes import Outcomes, require_like_labels
-from surefit.risk.risk_bounds import prove
-from surefit.risk.risks import Auc, leading_risk
-from surefit.validation.checks.findings import groups_that_err_together
+from surefit.risk.outcomes import Outcomes, require_like_labels, subgroup_columns
+from surefit.risk.risk_bounds import Draft, Subsample, prove
 from surefit.validation.checks.target import outlier_findings
+from surefit.validation.recounts import equal_scores, groups_that_err_together, in_file_order
+from surefit.validation.strata import prove_by_strata
 
 
 @dataclass(frozen=True)
@@ -35,36 +35,63 @@ class Said:
     low: Any = None
     high: Any = None
     rival: Any = None
+    unlabelled: int = 0  # how many rows, at the end, have no label
     where: Callable[[int], str] | None = None  # names a row's low end in a file
 
 
 def certify_said(
-    request: Request, y: Any, said: Said, task: str, groups: Any, by: Any, others: Any
+    request: Request,
+    y: Any,
+    said: Said,
+    task: str,
+    groups: Any,
+    by: Any,
+    others: Any,
+    repeats: str = "check",
 ) -> Certificate:
     """`others` is a table of more columns, or their variables."""
     parameters.require_choice("task", task, ("auto", "classify", "regress"))
-    y = as_labels(y, "y_true")
+    y, findings = as_labels(y, "y_true"), []
     if (said.low is None) != (said.high is None):
         raise InputError(
             f"A range has two ends. Give both {argument('low')} and {argument('high')}."
         )
     if said.answers is None and said.scores is None and said.low is None:
         raise InputError("There is nothing to certify. Give predictions, scores or ranges.")
-    findings = []
+    n, y = len(y), np.resize(y, len(y) + said.unlabelled)  # they hold the others' places
+    if said.unlabelled:
+        groups = None if groups is None else np.resize(as_labels(groups, "groups", n), len(y))
+        by = {name: np.resize(cells, len(y)) for name, cells in subgroup_columns(by, n).items()}
     if task == "regress" or (task == "auto" and _is_about_numbers(y, said, request)):
         request.require_ranges(said.rival)
         if said.low is None:
             request = replace(request, goal=request.goal or DEFAULT_COVERAGE)
         y = read_amounts(y)
-        o, findings = Outcomes.of(y, _of_numbers(said, len(y)), groups, by), outlier_findings(y)
+        o, findings = Outcomes.of(y, _of_numbers(said, len(y)), groups, by), outlier_findings(y[:n])
     else:
         o = _of_classes(y, said, request, groups, by)
-    draft = prove(o, request)
-    if groups is None and others is not None and not Auc.leads(o):
-        variables = others if isinstance(others, list) else TableEncoder().variables(others)
-        risk = leading_risk(o := draft.outcomes)
-        findings = groups_that_err_together(variables, risk.losses(o) & risk.counted(o)) + findings
-    return issue(draft.noting(*findings), request)
+    draft = None
+    if said.unlabelled:
+        o, rest = o.take(np.arange(n)), o.take(np.arange(n, len(y)))
+        draft = prove_by_strata(o, rest, request)
+    draft = draft or _recounted(o, request, others, request.repeats(repeats))
+    kind = "none" if groups is None else "groups"
+    return issue(draft.noting(*findings), request, split=kind, split_column=request.group)
+
+
+def _recounted(o: Outcomes, request: Request, others: Any, repeats: str) -> Draft:
+    if o.groups is not None or request.independent:
+        return prove(o, request)
+    ways = (equal_scores(o) if repeats == "check" else []) or [Subsample()]
+    rows = np.arange(len(o)) if ways[0].rows is None else ways[0].rows
+    if not isinstance(others, list):
+        others = [] if others is None else TableEncoder().variables(others)
+
+    def from_losses(counted: Outcomes) -> list[Subsample]:
+        columns = [column.take(rows) for column in others]
+        return groups_that_err_together(columns, counted) or in_file_order(counted)
+
+    return prove(o, request, ways, None, from_losses)
 
 
 def _is_about_numbers(y: Array, said: Said, request: Request) -> bool:

@@ -3,18 +3,19 @@
 from functools import partial
 
 import numpy as np
+from scipy.special import chdtrc
 
 from surefit import bounds
 from surefit.data.duplicates import RowHashes, shuffled_keys
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array, Floats, first_of_each
+from surefit.numerics.arrays import Array, Floats, first_of_each, numbered
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import counted
-from surefit.numerics.results import Finding
+from surefit.numerics.results import Finding, Repair, Withholding
 from surefit.risk.risk_bounds import Draft, Subsample
-from surefit.risk.statements import Copies
+from surefit.validation.checks.probe import ProbedDataset
 
-REPEATS = ("check", "copies", "natural")
+_UNEVEN = 0.1  # the gap between classes, in the share of their rows that training saw
 
 
 def distinct_rows(
@@ -26,17 +27,39 @@ def distinct_rows(
     """
     among = np.ones(len(cases), bool) if among is None else among
     fresh = among & ~np.isin(cases, trained)
+    unseen = fresh[among]
     if not grouped:
         fresh[among] &= first_of_each(cases[among])
     if np.array_equal(fresh, among) and not near:
         return []
-    return [
-        Subsample("{}_on_distinct_rows", fresh, finding=partial(copies_finding, fresh[among], near))
-    ]
+    finding = partial(copies_finding, fresh[among], unseen, near)
+    return [Subsample("{}_on_distinct_rows", fresh, finding=finding)]
 
 
-def copies_finding(fresh: Array, near: bool, plain: Draft, raised: Draft) -> Finding | None:
+def uneven_overlap(unseen: Array, truth: Array) -> Finding | None:
+    """If the chance that training saw a row depends on its label, the rest are no fair sample."""
+    bands = numbered(ProbedDataset.of([], truth).bands)
+    sizes, kept = np.bincount(bands), np.bincount(bands, unseen)
+    share = kept.sum() / sizes.sum()
+    excess = np.square(kept - share * sizes) / (sizes * share * (1 - share) + 1e-12)
+    gaps = np.abs(kept / sizes - share)[excess > 1]
+    if gaps.max(initial=0) < _UNEVEN or chdtrc(len(sizes) - 1, excess.sum()) > 0.001:
+        return None
+    return Withholding(
+        "repeated_rows",
+        "Training saw copies of far more rows of some labels than of others, as after "
+        "oversampling, so neither all rows nor the unseen ones are a fair test. Give the "
+        f"original rows, or pass {argument('repeats', 'natural')} if new rows will repeat these.",
+        "rows of some labels were copied",
+    )
+
+
+def copies_finding(
+    fresh: Array, unseen: Array, near: bool, plain: Draft, raised: Draft
+) -> Finding | None:
     """Repeats are worth a word if most rows are, or they cost a point, or a class five."""
+    if uneven := uneven_overlap(unseen, plain.outcomes.truth):
+        return uneven
     rises = [b.limit - a.limit for a, b in zip(plain.statements, raised.statements, strict=True)]
     classes = [rise for rise, s in zip(rises, plain.statements, strict=True) if s.name == "recall"]
     most = 0.97 if len(classes) <= 10 else 0.9  # of many small classes, one always loses a row
@@ -47,7 +70,7 @@ def copies_finding(fresh: Array, near: bool, plain: Draft, raised: Draft) -> Fin
     verb, left = "are near-copies of" if near else "repeat", int(fresh.sum())
     cause = "as noise or a join makes them" if near else "more than chance explains"
     result = f"the bound must also hold on the other {left:,} alone" if left else "none counts"
-    return Copies(
+    return Repair(
         "near_copies" if near else "repeated_rows",
         f"{len(fresh) - left:,} of {counted(len(fresh), 'certifying row')} {verb} another row, "
         f"{cause}, so {result}. If they are copies, pass {argument('repeats', 'copies')}, and "
@@ -79,12 +102,6 @@ def overlap(
         trained[:] = False
     if group_keys is not None:
         trained |= np.isin(group_keys, hashes.group_keys)
-        if not len(hashes.group_keys):
-            message = (
-                "The model was fitted without groups, so it cannot be checked whether these groups "
-                "were in training. The bound holds only if they were not."
-            )
-            found.append(Finding("cannot_tell_training_groups", message))
     if trained.all() or _is_whole_table_in(hashes, keys):
         raise InputError(
             "These are the rows or groups that the model was trained on, and they prove "
@@ -92,7 +109,7 @@ def overlap(
         )
     if trained.any():
         message = f"Set aside {counted(int(trained.sum()), 'row')} that the model was trained on."
-        found.append(Finding("training_rows", message))
+        found.append(Repair("training_rows", message))
     return trained, found
 
 

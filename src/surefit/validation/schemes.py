@@ -11,21 +11,18 @@ import numpy as np
 
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
-from surefit.data.identifiers import identifiers
 from surefit.learners.base import Learner
 from surefit.model.model import Model
 from surefit.model.rules import Flag, Rule, Threshold
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.results import Bound
+from surefit.numerics.results import Bound, Repair
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import ClassGoal, Request
 from surefit.risk.issuing import digest, issue
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risk_bounds import Draft
-from surefit.risk.statements import Dependence
-from surefit.validation.checks.findings import Dependences
-from surefit.validation.checks.target import leakage_findings, outlier_findings
+from surefit.validation.checks.target import outlier_findings
 
 _LAST_PLACES = 32  # by which sums in another order may differ
 
@@ -40,7 +37,6 @@ class Evaluation:
     keys: Array  # a hash of each row of the dataset, as the model sees it
     row_hashes: RowHashes
     unseen: Indices  # the rows that the model's scores are fair on
-    dependences: Dependences = field(default_factory=Dependences)
     figures: tuple[Bound, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)
 
@@ -55,32 +51,26 @@ class Certified:
     estimator: Any
     model: Model  # under the rule that the certificate is about
     certificate: Certificate
-    columns: Dataset | None  # the user's own, as the model reads them
     unseen: Indices
+    units_per_row: float  # below 1 if rows come in groups
 
 
 def certify_by(scheme: Scheme, estimator: Any, data: Dataset, request: Request) -> Certified:
     found = scheme.evaluate(estimator, data, request)
-    model, draft, dependences = found.model, found.draft, found.dependences
-    findings = dependences.warnings(() if data.classes is None else data.classes.tolist())
-    findings += outlier_findings(data.target) if data.classes is None else []
-    if (columns := model.encoder.columns(data.X)) is not None:
-        suspects = [] if model.encoder.steps else identifiers(columns)
-        findings += leakage_findings(
-            columns, found.keys, data.target, dependences.grouping, suspects
-        )
-    draft, rule = replace(draft, findings=(*draft.findings, *findings)), draft.outcomes.rule
-    independent = (
-        data.groups is None and data.times is None and not len(found.row_hashes.group_keys)
-    )
-    independent &= not any(isinstance(finding, Dependence) for finding in draft.findings)
+    model, draft, rule = found.model, found.draft, found.draft.outcomes.rule
+    if data.classes is None:
+        draft = draft.noting(*outlier_findings(data.target))
+    independent = found.provenance.get("split") in (None, "none") and data.groups is None
+    independent &= not len(found.row_hashes.group_keys)
+    independent &= not any(isinstance(finding, Repair) for finding in draft.findings)
     own = _learner_bounds(model, request, independent) if type(rule) is Rule else []
     data_hash = digest(found.keys, data.target)
     certificate = issue(
         draft, request, [*found.figures, *own], data_hash=data_hash, **found.provenance
     )
     model = replace(model, rule=rule, row_hashes=found.row_hashes, positive=certificate.positive)
-    return Certified(found.estimator, model, certificate, columns, found.unseen)
+    share = draft.outcomes.n_units / len(draft.outcomes)
+    return Certified(found.estimator, model, certificate, found.unseen, share)
 
 
 def _learner_bounds(model: Model, request: Request, independent: bool) -> list[Bound]:

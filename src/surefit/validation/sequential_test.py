@@ -1,5 +1,6 @@
 """Tests a certificate's headline promise on labelled rows, as they come."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_labels, number, text_codes
 from surefit.model.model import Model
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
+from surefit.numerics.arrays import Array, Floats, Indices, first_of_each, first_rows, numbered
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
 from surefit.numerics.results import Finding, Result
@@ -20,10 +21,13 @@ from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risks import RISKS, Auc
-from surefit.risk.statements import Copies, Runs
 from surefit.risk.thresholds import complement, seeded_by
-from surefit.validation.checks.findings import cases
+from surefit.validation.checked_table import CheckedTable
+from surefit.validation.checks.duplicates import may_be_copies
+from surefit.validation.checks.findings import Dependences, cases, examine
+from surefit.validation.checks.groups import blocks_of
 from surefit.validation.checks.probe import ProbedDataset
+from surefit.validation.periods import run_length
 from surefit.validation.schemes import observe
 
 _STRETCHES = 10
@@ -69,7 +73,7 @@ class SequentialTest:
         self._head, self._grouped = certificate.headline, certificate.unit == "groups"
         self._risk = RISKS[self._head.name](self._head.label)
         self._losses, self._keys, self._places = list[Array](), list[Array](), list[Array]()
-        self._sources: list[Source] = []
+        self._cases, self._sources = list[Array](), list[Source]()
         self.warnings: list[Finding] = []
 
     def add(self, X: Any, y: Any, groups: Any, source: Source) -> Stretch:
@@ -81,9 +85,14 @@ class SequentialTest:
         rows, losses = self._risk.in_turn(seen, rows)
         self._losses.append(losses)
         self._keys.append(keys[rows])
-        self._places.append(rows + sum(len(earlier.lines) for earlier in self._sources))
+        self._cases.append((keys if self._grouped else self._case_keys(X, y))[rows])
+        self._places.append(rows + self._n_rows)
         self._sources.append(source)
         return self._rate(self._units(slice(-1, None))[0])
+
+    @property
+    def _n_rows(self) -> int:
+        return sum(len(source.lines) for source in self._sources)
 
     def promise(self) -> Promise | None:
         c, head = self._certificate, self._head
@@ -98,13 +107,8 @@ class SequentialTest:
             self._warn("split_groups", message)
         delta = complement(c.confidence)
         at = first_refutation(losses, head.limit / self._risk.worst, delta)
-        if at is not None and any(isinstance(warning, Copies | Runs) for warning in c.warnings):
-            message = (
-                "The certified rows came as copies or in runs. If these do too, a false alarm is "
-                f"likelier than stated. Fit with {argument('groups')}, so that each group counts "
-                "once."
-            )
-            self._warn("dependent_rows", message)
+        if at is not None and not self._grouped and not c.provenance.independent:
+            at = self._once_for_each(losses, at, head.limit / self._risk.worst, delta)
         stretches = np.array_split(losses, np.clip(len(losses) // 30, 1, _STRETCHES))
         return Promise(
             name=head.name,
@@ -118,6 +122,39 @@ class SequentialTest:
             refuted_at=None if at is None else self._where(int(places[: at + 1].max())),
             trend=tuple(self._rate(stretch) for stretch in stretches if len(stretch)),
         )
+
+    def _once_for_each(self, losses: Floats, at: int, limit: float, delta: float) -> int | None:
+        """A refutation must stand with one bet for each case, and for each run of mistakes."""
+        rows = np.flatnonzero(first_of_each(np.concatenate(self._cases)))
+        length = math.ceil(run_length(losses[rows, None], len(rows) // 2) - 0.25)
+        if len(rows) == len(losses) and length == 1:
+            return at
+        message = (
+            f"These rows come as copies or in runs, so {len(losses):,} were tested as about "
+            f"{len(rows) // length:,} independent ones."
+        )
+        self._warn("dependent_rows", message)
+        runs = rows[: len(rows) // length * length].reshape(-1, length)
+        found = first_refutation(losses[runs].mean(axis=1), limit, delta)
+        return None if found is None else max(at, int(runs[found, -1]))
+
+    def _case_keys(self, X: Any, y: Array) -> Array:
+        """Numbers that are equal for the copies and near-copies of a row, in any batch."""
+        own = np.arange(len(y), dtype=np.uint64) + np.uint64(self._n_rows)
+        if self._repeats == "natural" or (seen := self._model.encoder.seen(X)) is None:
+            return own
+        target, keys = y if self._model.predicts_number else numbered(y), row_keys(seen)
+        probed = ProbedDataset.of(self._model.encoder.variables(X), target)
+        found = Dependences() if self._repeats == "copies" else examine(probed, None, "check")
+        if found.cases:
+            copies = blocks_of(
+                next(c.values for c in probed.variables if c.name == found.cases.name)
+            )
+        elif probed.variables and (found.copies or self._repeats == "copies"):
+            copies = numbered(cases(probed))
+        else:
+            return keys if self._repeats == "copies" or may_be_copies(seen, keys, target) else own
+        return keys[first_rows(copies)][copies]
 
     def _in_order(self, keys: Array, ranks: list[Indices]) -> Indices:
         """An order that is not that of arrival could look like a change, so it is undone."""
@@ -164,16 +201,14 @@ class SequentialTest:
             return np.arange(len(y))
         if groups is not None:
             return text_codes(as_labels(groups, "groups", len(y)))
-        if self._repeats == "copies" and (seen := self._model.encoder.seen(X)) is not None:
-            target = y if self._model.predicts_number else numbered(y)
-            probed, keys = (
-                ProbedDataset.of(self._model.encoder.variables(X), target),
-                row_keys(seen),
-            )
-            if not probed.variables:
-                return keys
-            copies = numbered(cases(probed))
-            return keys[first_rows(copies)][copies]
+        split = self._certificate.split
+        if (
+            split.chosen == "found"
+            and (cells := CheckedTable(X).keys(split.column or "")) is not None
+        ):
+            return np.where(np.isnan(cells), -1.0 - np.arange(len(y)) - self._n_rows, cells)
+        if self._repeats == "copies" or split.chosen == "found":
+            return self._case_keys(X, y)
         raise InputError(
             f"This certificate is about groups. Give each row's group, with {argument('groups')}."
         )

@@ -1,81 +1,110 @@
-"""Types a table for validation, and sets rows aside without looking at their labels."""
+"""Sets rows aside without looking at their labels: at random, or the latest."""
 
 import hashlib
 import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import (
-    check_random_state,
-)
+from sklearn.utils import check_random_state
 
 from surefit.data.dataset import Dataset, Variable
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import count_rows
+from surefit.data.frames import name_of
 from surefit.data.table import Table, as_table
-from surefit.data.untyped import plain_variables, with_near_texts
-from surefit.numerics.arrays import Indices, first_rows
+from surefit.numerics.arrays import Array, Indices, first_rows, rarest
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
+from surefit.numerics.results import Finding
+from surefit.risk.goals import ClassGoal, Request
+from surefit.risk.risk_bounds import Subsample
+from surefit.risk.thresholds import rows_needed
+from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.probe import ProbedDataset
+from surefit.validation.periods import FILE_ORDER, period_of
+
+_SIZES, _SHARES = np.log([500, 2000]), (0.4, 0.2)
+_LARGEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class Split:
-    """Which rows train and which certify. `kind` names the assumption that this brings."""
+    """Which rows train, which certify, and how those are counted."""
 
     train: Indices
     held: Indices
-    kind: str = "random"
+    ways: tuple[Subsample, ...] = (Subsample(),)  # their rows are places among the held ones
+    times: Variable | None = None  # of the first way's rows, if those are the latest
+    train_groups: Indices | None = None  # if they are other than the user's
+    known_column: str | None = None  # if the promise is only about its levels in training
+    findings: tuple[Finding, ...] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def noting(self, *findings: Finding, ways: Any = ()) -> Self:
+        """`ways` count the first way's rows anew."""
+        within = (way.within(self.ways[0]) for way in ways)
+        return replace(self, findings=(*self.findings, *findings), ways=(*self.ways, *within))
+
+    @property
+    def counted(self) -> Indices:
+        """The first way's rows."""
+        return self.held if (rows := self.ways[0].rows) is None else self.held[rows]
 
 
-def set_aside(units: Indices, share: float, random: Any) -> Split:
-    """A random split, with each side's rows in their own order. Units stay whole."""
-    n_units = units.max() + 1
-    size = min(math.ceil(round(share * n_units, 9)), n_units - 1)
-    # Units take their turn as they first occur, whatever they are called.
-    aside = np.isin(units, np.argsort(first_rows(units))[random.permutation(n_units)[:size]])
-    return Split(np.flatnonzero(~aside), np.flatnonzero(aside))
-
-
-def all_variables(
-    X: Any, encoder: TableEncoder | None, hide_identifiers: bool, ignored: Any
-) -> list[Variable]:
-    """The columns of X and of `ignored`, each marked by whether a model may learn from it."""
-    reader = encoder or TableEncoder()
-    if encoder is not None or isinstance(X, Table):
-        variables = reader.variables(X)
-    else:
-        variables = with_near_texts(plain_variables(X, hide_identifiers), X)
-    if ignored is not None:
-        if len(ignored) != (n_rows := count_rows(X)):
-            raise InputError(f"ignored has {len(ignored):,} rows, but X has {n_rows:,}.")
-        variables += [replace(each, used=False) for each in reader.variables(ignored)]
-    return variables
-
-
-def seeded(random_state: Any, data: Dataset) -> np.random.RandomState:
-    """Random numbers that no order of the rows can foresee.
+def seeded(random_state: Any, table: CheckedTable, target: Array) -> np.random.RandomState:
+    """Random numbers that no order of the rows can foresee, and no choice of columns redraws.
 
     With the seed alone, every table would hold out the same positions, and a sorted one the same
     kind of row. The manual's proofs say why the table's content must go in.
     """
-    columns = [c for c in data.variables if c.used and len(c.sizes) > 1]
     seed = check_random_state(random_state).randint(2**32, size=4, dtype=np.uint32).astype("<u4")
-    parts = [
-        seed.tobytes(),
-        ProbedDataset.viewing(data).target_column.digest(),
-        *sorted(c.digest() for c in columns),
-    ]
-    return np.random.RandomState(np.frombuffer(hashlib.sha256(b"".join(parts)).digest(), "<u4"))
+    labels = ProbedDataset.of([], target).target_column
+    digest = hashlib.sha256(b"".join([seed.tobytes(), labels.digest(), *table.digests()]))
+    return np.random.RandomState(np.frombuffer(digest.digest(), "<u4"))
+
+
+def random_turns(units: Indices, random: Any) -> Indices:
+    """For each row, its unit's place in a random order. A hold-out is the first so many."""
+    # Units take their turn as they first occur, whatever they are called.
+    in_turn = np.argsort(first_rows(units))[random.permutation(units.max() + 1)]
+    return np.argsort(in_turn)[units]
+
+
+def share_of(size: int, share: float) -> int:
+    return min(math.ceil(round(share * size, 9)), size - 1)
+
+
+def set_aside(turns: Indices, share: float) -> Split:
+    """Each side's rows stay in their own order."""
+    aside = turns < share_of(turns.max() + 1, share)
+    return Split(np.flatnonzero(~aside), np.flatnonzero(aside))
+
+
+def usual_share(n_units: int) -> float:
+    """On a small table, more certifying rows tighten the bound by more than they cost the model."""
+    return round(float(np.interp(np.log(n_units), _SIZES, _SHARES)), 2)
+
+
+def share_for_goal(data: Dataset, turns: Indices, request: Request) -> float:
+    """Twice the least that could prove the goal, as the rows that train in any case show it."""
+    n, goal = int(turns.max()) + 1, request.goal
+    if goal is None:
+        return usual_share(n)
+    counted, sure = 1.0, turns >= share_of(n, _LARGEST_SHARE)
+    if isinstance(goal, ClassGoal) and data.classes is not None:
+        positive = request.positive_class
+        if positive is None:
+            positive = data.classes[rarest(np.bincount(data.target[sure]))]
+        counted = len(np.unique(turns[sure & (data.y == positive)])) / len(np.unique(turns[sure]))
+    least = rows_needed(goal.risk, request.delta, searched=goal.searches) or n
+    return float(np.clip(2 * least / max(counted * n, 1), usual_share(n), _LARGEST_SHARE))
 
 
 def read_times(order: Any, n: int, encoder: TableEncoder | None = None) -> Variable:
     """A date or a number for each row, from a column of values or a table of one column."""
     if not isinstance(order, Table) and np.shape(order) != (n,):
         raise InputError(f"order needs one time for each of {n:,} rows, not {np.shape(order)}.")
-    table = order if isinstance(order, Table) else as_table({"order": order})
+    table = order if isinstance(order, Table) else as_table({name_of(order) or "order": order})
     (name,) = table.columns
     reader = (encoder or TableEncoder()).with_output("coded")
     reader.set_params(categorical=(), numeric=(), text=(), include=[name])
@@ -90,20 +119,31 @@ def read_times(order: Any, n: int, encoder: TableEncoder | None = None) -> Varia
         )
     if (gaps := np.isnan(values)).any():
         raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give each row a time.")
-    return Variable.of(name, kind, values)
+    is_file_order = name == "order" and np.all(np.diff(values) == 1) and values[0] in (0, 1)
+    return Variable.of(FILE_ORDER if is_file_order else name, kind, values)
 
 
-def set_latest_aside(units: Indices, times: Variable, share: float) -> Split:
-    """The cut nearest to this share that keeps equal times together. Groups go by their start."""
-    starts = np.full(units.max() + 1, len(times.sizes))
-    np.minimum.at(starts, units, times.levels)
-    moments, sizes = np.unique(starts, return_counts=True)
-    if len(moments) < 2:
+def set_latest_aside(times: Variable, share: float, groups: Indices | None, random: Any) -> Split:
+    """Trains only before a cut that keeps equal times together, and certifies only after it.
+
+    No group is on both sides. If too few begin after the cut, others give up their earlier rows.
+    """
+    timed = ~np.isnan(times.values)
+    moments, sizes = np.unique(times.values[timed], return_counts=True)
+    left = timed.sum() - np.cumsum(sizes)[:-1]
+    later = times.values > moments[np.abs(left - share_of(timed.sum(), share)).argmin()]
+    aside = later
+    if groups is not None:
+        old = np.unique(groups[~later])
+        wanted = share_of(groups.max() + 1, share) - (groups.max() + 1 - len(old))
+        lasting = random.permutation(np.intersect1d(old, groups[later]))
+        given_up = lasting[: np.clip(wanted, 0, len(old) // 2)]
+        aside = ~np.isin(groups, np.setdiff1d(old, given_up))
+    if not (held := np.flatnonzero(later & aside)).size:
         raise InputError(
-            f"Every group starts at the same {quoted(times.name)}, so none is the latest. Hold out "
+            f"The latest rows by {quoted(times.name)} all belong to one earlier group. Hold out "
             "groups or the latest rows, not both."
         )
-    later = len(starts) - np.cumsum(sizes)[:-1]
-    cut = moments[np.abs(later - math.ceil(round(share * len(starts), 9))).argmin()]
-    aside = starts[units] > cut
-    return Split(np.flatnonzero(~aside), np.flatnonzero(aside), "time")
+    latest = times.take(held)
+    provenance = {"split": "time", "split_column": times.name, "period": period_of(latest)}
+    return Split(np.flatnonzero(~later & ~aside), held, times=latest, provenance=provenance)

@@ -88,7 +88,7 @@ class TermRegression:
         return csr_array((np.square(X.data), X.indices, X.indptr), X.shape)
 
     def _prior(self, counted: Array) -> Array:
-        """Request whose texts have unusual targets may weigh more (after Wang and Manning 2012).
+        """Terms whose texts have unusual targets may weigh more (after Wang and Manning 2012).
 
         A class's own rows get nearly all of that room, so each of many classes is given little.
         """

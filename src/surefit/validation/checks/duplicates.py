@@ -5,7 +5,15 @@ from scipy.special import expit
 
 from surefit.data.dataset import Variable, row_numbers
 from surefit.data.duplicates import attributes, row_keys
-from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered, some_of
+from surefit.numerics.arrays import (
+    Array,
+    Floats,
+    Indices,
+    first_of_each,
+    first_rows,
+    numbered,
+    some_of,
+)
 from surefit.validation.checks.intraclass import intraclass
 from surefit.validation.checks.probe import (
     ProbedDataset,
@@ -22,6 +30,7 @@ _MOST_TESTS = 5
 _PROBES = 100
 _BURST = 1.5  # the mean number of copies, as seen from a row, from which they matter
 _LARGEST_CASE = 50
+_FEW_COPIES = 0.03  # of the rows
 
 
 def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
@@ -36,6 +45,14 @@ def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
         for part in (seen[:, span] for span in attributes(seen))
     ]
     return not _coincide(ProbedDataset.of(columns, target))
+
+
+def has_copies(data: ProbedDataset) -> bool:
+    """Whether equal rows are copies, and are many enough, in all or in one class, to matter."""
+    later = ~first_of_each(data.cells)
+    by_band = np.bincount(data.bands, later), np.bincount(data.bands)
+    in_one_band = np.any(by_band[0] >= np.maximum(0.15 * by_band[1], 5))
+    return bool(later.mean() > _FEW_COPIES or in_one_band) and not _coincide(data)
 
 
 def _coincide(data: ProbedDataset) -> bool:

@@ -1,8 +1,9 @@
 """Runs the checks for dependence, and puts the likeliest cause into words."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -12,62 +13,118 @@ from surefit.data.identifiers import identifiers
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered, some_of
 from surefit.numerics.formatting import listed, quoted
-from surefit.numerics.results import Finding
-from surefit.risk.statements import Dependence
-from surefit.validation.checks.duplicates import joined_cases, retold_cases
-from surefit.validation.checks.groups import LEAST_GROUPS, Grouping, find_grouping
+from surefit.numerics.results import Finding, Repair, Withholding
+from surefit.validation.checks.duplicates import has_copies, joined_cases, retold_cases
+from surefit.validation.checks.groups import Grouping, blocks_of, find_grouping
 from surefit.validation.checks.near_duplicates import clump_numbers, find_clumps
 from surefit.validation.checks.order import Series, find_series
 from surefit.validation.checks.oversampling import find_interpolated
 from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset, is_measurement, one_of_each
 
-FILE_ORDER = "row"  # the time that a user names where no column has the time
 _MOST_ROWS = 12_000
 _STRETCH = 100
+_KINDS = 5  # named groups, other groups, cases, order, and order with one of those
 
 
 @dataclass(frozen=True)
 class Dependences:
     grouping: Grouping | None = None
     interpolated: Sequence[int] = ()  # classes
-    clumped: bool = False  # whether `cases` must say which rows are one, as equal keys will not
+    copies: bool = False  # whether `cases` must say which rows are one
     near: bool = False  # whether those rows differ in more than their wording
     series: Series | None = None
 
-    def warnings(self, labels: Sequence[Any] = ()) -> list[Finding]:
-        """Near-copies are left to whatever allows for them in the bound."""
-        found = [_grouping_notice(self.grouping)] if self.grouping else []
-        if self.interpolated:
-            found.append(_oversampling_notice([labels[k] for k in self.interpolated]))
-        return found + ([_series_notice(self.series)] if self.series else [])
+    @property
+    def cases(self) -> Grouping | None:
+        """The grouping, if new rows will bring new groups."""
+        return self.grouping if self.grouping and not self.grouping.recurs else None
+
+    @property
+    def share(self) -> float:
+        """Of delta, for a test that these findings chose. All possible shares sum to under 1."""
+        choices = self.cases.choices if self.cases else int(self.copies)
+        counts = choices, self.series.choices if self.series else 0
+        return 1 / math.prod(_KINDS * count for count in counts if count)
+
+    def repairs(self, action: str) -> list[Finding]:
+        """`action` says what was done with the units that it is given."""
+        return [
+            Repair(code, f"{cause[0].upper()}{cause[1:]}, so {action.format(units)}. {way_on}")
+            for code, cause, units, way_on in self._causes()
+        ]
+
+    def withholding(self, classes: Array | None, remedy: str = "") -> Finding:
+        """For when nothing can be done. `remedy` says what would let it be."""
+        if not self.interpolated:
+            code, cause, _, way_on = next(self._causes())
+            return Withholding(code, f"{cause[0].upper()}{cause[1:]}. {remedy} {way_on}", cause)
+        labels = listed(cast(Array, classes)[list(self.interpolated)].tolist())
+        return Withholding(
+            "oversampled",
+            f"Many {labels} rows lie on the line between two others, as SMOTE makes them, and "
+            "would flatter any test. Give the original rows, and pass "
+            f"{argument('class_weight', 'balanced')} if a class is rare. If all rows are real, "
+            f"pass {argument('independent', True)}.",
+            f"many {labels} rows seem to be made up",
+        )
+
+    def _causes(self) -> Iterator[tuple[str, str, str, str]]:
+        overrule = f"If the rows are independent, pass {argument('independent', True)}."
+        if self.cases:
+            cause = f"rows with the same {quoted(self.cases.name)} belong together"
+            yield "likely_groups", cause, "whole groups", overrule
+        elif self.copies:
+            code, kind = (
+                ("near_copies", "near-copies") if self.near else ("repeated_rows", "copies")
+            )
+            natural = f"If new rows will repeat these, pass {argument('repeats', 'natural')}."
+            yield code, f"some rows are {kind} of one case", "whole cases", natural
+        if self.series:
+            where = f"by {quoted(clock.name)}" if (clock := self.series.clock) else "in the file"
+            yield (
+                "ordered_rows",
+                f"rows that are neighbours {where} are alike",
+                "the latest rows",
+                overrule,
+            )
 
 
 def examine(data: ProbedDataset, groups: Indices | None, repeats: str) -> Dependences:
     """`groups` are those that the user has declared. One cause explains the symptoms after it."""
     if len(data) < LEAST_ROWS or not data.variables:
         return Dependences()
-    sample = stretches(len(data))
     if groups is not None:
         # The groups may themselves belong together, or follow each other.
-        members = one_of_each(numbered(groups))
-        leaders = data.take(members[stretches(len(members))])
+        leaders = _one_of_each(data, groups)
         wider = suspect_grouping(leaders) if len(leaders) >= LEAST_ROWS else None
         return Dependences(wider, _interpolated(data), series=find_series(leaders))
-    part = data.take(sample)
+    part = data.take(stretches(len(data)))
     grouping, interpolated = suspect_grouping(part), _interpolated(data)
-    noisy = retold = joined = False
-    if repeats == "check" and not interpolated:
+    if interpolated:
+        return Dependences(interpolated=interpolated)
+    if grouping and grouping.is_alone and not grouping.recurs:
+        return Dependences(copies=repeats == "check")
+    if grouping and not grouping.recurs:
+        column = next(column for column in data.variables if column.name == grouping.name)
+        return Dependences(
+            grouping, series=find_series(_one_of_each(data, blocks_of(column.values)))
+        )
+    noisy = retold = joined = exact = False
+    if repeats == "check":
         distinct = data.distinct()
         noisy, retold = find_clumps(distinct), retold_cases(data) is not None
-        if not (grouping and grouping.is_code):
-            joined = joined_cases(distinct) is not None
-            grouping = None if joined or retold else grouping
-    series, near = None, noisy or joined
-    if not interpolated and not (grouping and grouping.certain):
-        runs = cases(part, near) if near or retold else part.cells
-        series = find_series(part.take(np.flatnonzero(np.diff(runs, prepend=-1))))
-        near = noisy if series else near  # columns that change slowly look like a join's
-    return Dependences(grouping, interpolated, near or retold, near, series)
+        joined = not grouping and joined_cases(distinct) is not None
+        exact = has_copies(data)
+    near = noisy or joined
+    runs = cases(part, near) if near or retold else part.cells
+    series = find_series(part.take(np.flatnonzero(np.diff(runs, prepend=-1))))
+    near = noisy if series else near  # columns that change slowly look like a join's
+    return Dependences(grouping, (), near or retold or exact, near, series)
+
+
+def _one_of_each(data: ProbedDataset, groups: Indices) -> ProbedDataset:
+    members = one_of_each(numbered(groups))
+    return data.take(members[stretches(len(members))])
 
 
 def suspect_grouping(data: ProbedDataset) -> Grouping | None:
@@ -77,12 +134,6 @@ def suspect_grouping(data: ProbedDataset) -> Grouping | None:
     if len(telling) == 1 and telling[0].kind != "text":  # then its values are all that can repeat
         return find_grouping(data)
     return find_grouping(data.take(one_of_each(row_numbers(telling, n))))
-
-
-def groups_that_err_together(columns: Sequence[Variable], lost: Array) -> list[Finding]:
-    """For a file of predictions, where only the mistakes can show that rows belong together."""
-    data = ProbedDataset.of([replace(column, used=False) for column in columns], numbered(lost))
-    return Dependences(find_grouping(data.take(stretches(len(data))))).warnings()
 
 
 def cases(data: ProbedDataset, near: bool | None = None) -> Indices:
@@ -98,8 +149,8 @@ def cases(data: ProbedDataset, near: bool | None = None) -> Indices:
     return exact if numbers is None else numbers[np.searchsorted(firsts, first_rows(exact))][exact]
 
 
-def _interpolated(data: ProbedDataset) -> list[int]:
-    return find_interpolated(data) if data.has_classes else []
+def _interpolated(data: ProbedDataset) -> Sequence[int]:
+    return tuple(find_interpolated(data)) if data.has_classes else ()
 
 
 def stretches(n: int) -> Indices:
@@ -108,45 +159,6 @@ def stretches(n: int) -> Indices:
         return np.arange(n)
     starts = np.linspace(0, n - _STRETCH, _MOST_ROWS // _STRETCH).astype(np.intp)
     return np.unique(starts[:, None] + np.arange(_STRETCH))
-
-
-def _grouping_notice(grouping: Grouping) -> Finding:
-    name = quoted(grouping.name)
-    advice = f"pass {argument('groups', grouping.name)}"
-    if grouping.is_alone:
-        advice = f"pass {argument('repeats', 'copies')}"
-    elif grouping.is_few:
-        advice = f"collect at least {LEAST_GROUPS} of them, and {advice}"
-    elif grouping.has_gaps:
-        advice = f"fill its empty cells, and {advice}"
-    return Dependence(
-        "likely_groups",
-        f"Rows with the same {name} belong together, so the bound is only about the values of "
-        f"{name} that are here. If new rows will bring new ones, {advice}.",
-    )
-
-
-def _oversampling_notice(labels: list[Any]) -> Finding:
-    return Dependence(
-        "oversampled",
-        f"Many {listed(labels)} rows lie on the line between two others, as SMOTE makes them, so "
-        "the bounds are too good for real rows. Give the original rows, and pass "
-        f"{argument('class_weight', 'balanced')} if a class is rare.",
-    )
-
-
-def _series_notice(series: Series) -> Finding:
-    where, advice = "in the file", f"{argument('order', FILE_ORDER)} if the file is in time order"
-    if clock := series.clock:
-        where, advice = f"by {quoted(clock.name)}", argument("order", clock.name)
-        if np.isnan(clock.values).any():
-            advice += " once its empty cells are filled"
-    return Dependence(
-        "ordered_rows",
-        f"Rows that are neighbours {where} are more alike than chance allows, so the bound may be "
-        f"too good for later rows. To certify on the latest, pass {advice}; for runs of one case, "
-        f"pass {argument('groups')}.",
-    )
 
 
 LONG_TABLE = 100_000
@@ -177,11 +189,7 @@ def looks_independent(
     has_text = any(column.used and column.kind == "text" for column in runs.variables)
     measured = {column.name for column in runs.used if is_measurement(column)}
     places = np.flatnonzero([feature.name in measured for feature in table.features])
-    if (
-        has_text
-        or len(places) == 0
-        or examine(runs, None, "natural") != Dependences(interpolated=[])
-    ):
+    if has_text or len(places) == 0 or examine(runs, None, "natural") != Dependences():
         return False
     values = _standardised(table.values, places[some_of(len(places), _MOST_COLUMNS)])
     near = part(_around_centres(values, target))

@@ -13,9 +13,14 @@ from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset, narrowed
 _FALSE_ALARMS = 0.004  # for a whole table
 _MOST_CLOCKS = 3
 _SHORT_RUN = 8
+_FINE = 10  # levels
 _TIME_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:t|ts|time\w*|date\w*|year|yr|month|week|day|period|batch|step|seq\w*)"
     r"(?:$|[\W_])"
+)
+_YEAR_NAME = re.compile(
+    r"(?i)(?:(?:sale|order|fiscal|survey|calendar|report)[\W_]?)?(?:year|yr|period|timestamp|date)"
+    r"(?:[\W_]?sold)?"
 )
 _AGE_NAME = re.compile(r"(?i)birth|born|(?:^|[\W_])(?:dob|hired?|built|founded)(?:$|[\W_])")
 
@@ -23,6 +28,7 @@ _AGE_NAME = re.compile(r"(?i)birth|born|(?:^|[\W_])(?:dob|hired?|built|founded)(
 @dataclass(frozen=True)
 class Series:
     clock: Variable | None  # the column that gives the order, if one does
+    choices: int  # the orders that were tried
 
 
 def find_series(data: ProbedDataset) -> Series | None:
@@ -31,15 +37,25 @@ def find_series(data: ProbedDataset) -> Series | None:
     clocks.sort(key=lambda column: (column.kind != "date", -len(column.sizes)))
     rows = np.arange(len(data))
     rising = [c for c in clocks if _is_sorted(c.levels, np.zeros_like(rows), True)]
+    others = [
+        c for c in clocks if c not in rising and (c.kind == "date" or not c.used or _is_year(c))
+    ]
+    # New rows will not be later in a date of birth.
+    others = [c for c in others if not _AGE_NAME.search(c.name)][:_MOST_CLOCKS]
     if _follow_each_other(data, rows, _FALSE_ALARMS, in_file_order=True):
-        return Series(next(iter(rising), None))
-    others = [c for c in clocks if c not in rising and (c.kind == "date" or not c.used)]
-    others = [c for c in others if not _AGE_NAME.search(c.name)]  # new rows will not be later in it
-    for column in others[:_MOST_CLOCKS]:
+        # A coarse clock would cut far from the share that is wanted.
+        fine = (c for c in rising if len(c.sizes) >= _FINE or c.levels[0] > c.levels[-1])
+        return Series(next(fine, None), 1 + len(others))
+    for column in others:
         rows = np.argsort(column.values, kind="stable")[: np.isfinite(column.values).sum()]
         if _follow_each_other(data, rows, _FALSE_ALARMS / _MOST_CLOCKS, in_file_order=False):
-            return Series(column)
+            return Series(column, 1 + len(others))
     return None
+
+
+def _is_year(column: Variable) -> bool:
+    """Or a running count of periods. A month or a weekday comes round again."""
+    return bool(_YEAR_NAME.fullmatch(column.name))
 
 
 def _may_be_clock(column: Variable) -> bool:
@@ -55,7 +71,7 @@ def _follow_each_other(
     """Whether stretches of some length share their errors, beyond chance and enough to matter."""
     if (n := len(rows)) < LEAST_ROWS:
         return False
-    residuals, strata = data.residuals[rows], _sorted_runs(data, rows)
+    residuals, strata = data.residuals[rows], sorted_runs(data, rows)
     features = narrowed(data.design[rows], 16)
     slopes = (narrowed(residuals, 2)[:, :, None] * features[:, None]).reshape(n, -1)
     # Within one class, the residuals tell of the columns alone, and slow change is harmless.
@@ -82,7 +98,7 @@ def _runs(strata: Indices, values: Array) -> Indices:
     return np.append(0, np.cumsum((np.diff(strata) != 0) | (np.diff(values) != 0)))
 
 
-def _sorted_runs(data: ProbedDataset, rows: Indices) -> Indices:
+def sorted_runs(data: ProbedDataset, rows: Indices) -> Indices:
     """The runs that sorting by the target or by other columns made. Those are no dependence."""
     strata, target = np.zeros(len(rows), np.intp), numbered(data.target[rows])
     if data.has_classes and _runs(strata, target)[-1] < 3 * (target.max() + 1):

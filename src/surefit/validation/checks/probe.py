@@ -52,10 +52,14 @@ class ProbedDataset(Dataset):
     def used(self) -> list[Variable]:
         return [c for c in self.variables if c.used and c.kind != "text" and len(c.sizes) > 1]
 
+    @property
+    def inputs(self) -> list[Variable]:
+        return [column for column in self.variables if column.used]
+
     @cached_property
     def cells(self) -> Indices:
         """The same number for rows that the model cannot tell apart."""
-        return row_numbers([c for c in self.variables if c.used], len(self))
+        return row_numbers(self.inputs, len(self))
 
     def distinct(self) -> "ProbedDataset":
         return self.take(one_of_each(self.cells))

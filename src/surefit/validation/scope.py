@@ -1,0 +1,33 @@
+"""Which new rows a promise is about."""
+
+from typing import Any
+
+import numpy as np
+
+from surefit.data.frames import count_rows
+from surefit.model.model import Model
+from surefit.numerics.arrays import Array
+from surefit.risk.certificate import Certificate
+from surefit.validation.checked_table import CheckedTable
+from surefit.validation.drift import DriftProfile
+
+
+def covered_rows(
+    model: Model, profile: DriftProfile | None, certificate: Certificate, X: Any
+) -> Array:
+    """Not those of a new level where none was expected, and none of a batch that has drifted."""
+    covered = np.full(count_rows(X), not certificate.withheld)
+    for name, levels in model.row_hashes.levels.items() if model.row_hashes else ():
+        if (cells := CheckedTable(X).keys(name)) is not None:
+            covered &= np.isin(cells, levels)
+    if not (profile and covered.any()) or (table := model.encoder.columns(X)) is None:
+        return covered
+    table = profile.aligned(table)
+    covered &= ~profile.strangers(table)
+    if covered.any():
+        table = table.take(np.flatnonzero(covered))
+        shifts = profile.shifts(profile.answers(table), len(table), table.features)
+        # That time moves on is no news.
+        clocks = {f.name for f in table.features if f.kind == "date"} | {certificate.split.column}
+        covered &= not any(shift.drifted and shift.name not in clocks for shift in shifts)
+    return covered
