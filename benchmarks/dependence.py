@@ -1,10 +1,9 @@
-"""How often a bound is false and unwarned on dependent rows, and how often the checks cry wolf.
+"""How often the default promise is false on dependent rows, and how often the checks cry wolf.
 
 uv run --group benchmarks python benchmarks/dependence.py [--draws 100] [--only KIND ...]
     [--amounts] [--default-model]
 
-The tables are those of tests/dependent.py. A bound is false if fresh rows err more than it allows.
-"With the flag" is the same for the fit that the warning advises.
+The tables are those of tests/dependent.py. A promise is false if fresh rows break it.
 """
 
 import argparse
@@ -15,9 +14,10 @@ from pathlib import Path
 
 import harness
 import numpy as np
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from surefit import AutoClassifier, SpanRegressor
-from surefit.numerics.errors import InputError
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import dependent
@@ -64,20 +64,25 @@ SETTINGS = {
     ],
     "series": [(1000, 0.98), (1000, 0.9), (1000, 0.7), (1000, 0.4), (200, 0.9), (1000, 0.95, True)],
     "turning": [(1000, 20), (1000, 45), (1000, 90), (300, 90), (1500, 180)],
+    "resampled": [(500, 0.06), (500, 0.2), (150, 0.2)],
+    "leaking": [(600, 1.0), (600, 0.85), (600, 0.4), (150, 0.85)],
+    "stacked": [(600, 0.1), (600, 0.3), (600, 0.1, True), (600, 0.5, True)],
     "independent": [(60,), (200,), (600,), (1500,)],
 }
 
 
-def outcomes(drawn, learner):
-    """The warnings, whether the bound is false, and whether it is once their advice is taken."""
-    model = drawn.certified(learner)
-    found, is_false = dependent.causes(model), drawn.is_false(model)
-    if not (found and drawn.remedy):
-        return found, is_false, False
-    try:
-        return found, is_false, drawn.is_false(drawn.certified(learner, cured=True))
-    except InputError:  # advice that is refused has failed too
-        return found, is_false, True
+def outcomes(kind, setting, options):
+    """For each draw: what was found, whether the promise is false, and whether there is none."""
+    warnings.simplefilter("ignore")
+    default, results = SpanRegressor() if options.amounts else AutoClassifier(), []
+    for seed in range(options.draws):
+        drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
+        if not options.amounts or drawn.scores is not None:
+            drawn = drawn.of_amounts() if options.amounts else drawn
+            model = drawn.certified(default if options.default_model else None)
+            nothing = model.certificate_.headline.says_nothing
+            results.append((dependent.causes(model), drawn.is_false(model), nothing))
+    return results
 
 
 def main():
@@ -87,25 +92,19 @@ def main():
     parser.add_argument("--amounts", action="store_true", help="predict a number, not a class")
     parser.add_argument("--default-model", action="store_true", help="slower than the stand-in")
     options = parser.parse_args()
-    default = SpanRegressor() if options.amounts else AutoClassifier()
-    harness.print_header(
-        "kind", "setting", "draws", "false", "false, unwarned", "false with the flag", "warnings"
+    harness.print_header("kind", "setting", "draws", "false", "no promise", "found")
+    work = [(kind, setting) for kind in options.only for setting in SETTINGS[kind]]
+    done = Parallel(2, backend="multiprocessing")(
+        delayed(outcomes)(*each, options) for each in work
     )
-    for kind, setting in [(k, setting) for k in options.only for setting in SETTINGS[k]]:
-        results = []
-        for seed in range(options.draws):
-            drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
-            if not options.amounts or drawn.scores is not None:
-                drawn = drawn.of_amounts() if options.amounts else drawn
-                results.append(outcomes(drawn, default if options.default_model else None))
+    for (kind, setting), results in zip(work, done, strict=True):
         if results:
-            found, false, uncured = zip(*results, strict=True)
-            unwarned = sum(wrong and not codes for codes, wrong, _ in results)
-            warned = Counter(code for codes in found for code in codes)
-            said = ", ".join(f"{code} {count}" for code, count in warned.most_common())
-            harness.print_row(kind, setting, len(found), sum(false), unwarned, sum(uncured), said)
+            found, false, nothing = zip(*results, strict=True)
+            codes = Counter(code for codes in found for code in codes).most_common()
+            said = ", ".join(f"{code} {count}" for code, count in codes)
+            harness.print_row(kind, setting, len(found), sum(false), sum(nothing), said)
 
 
 if __name__ == "__main__":
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with threadpool_limits(1):
         main()

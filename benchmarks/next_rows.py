@@ -49,10 +49,14 @@ def peer_coverage(X, y, n, of_numbers):
 def judged(path, options):
     warnings.simplefilter("ignore")
     frame, of_numbers = pd.read_csv(path), path.parent.name == "numbers"
-    frame = (frame.sample(frac=1, random_state=0) if options.shuffled else frame)[: options.max_rows]
+    frame = (frame.sample(frac=1, random_state=0) if options.shuffled else frame)[
+        : options.max_rows
+    ]
     X, y, n = frame.drop(columns="target"), frame["target"], len(frame) * 3 // 4
     name = path.name.split(".")[0]
-    model = CertifiedRegressor(SpanRegressor()) if of_numbers else CertifiedClassifier(AutoClassifier())
+    model = (
+        CertifiedRegressor(SpanRegressor()) if of_numbers else CertifiedClassifier(AutoClassifier())
+    )
     try:
         c = model.fit(X[:n], y[:n]).certificate_
         if of_numbers:
@@ -84,7 +88,10 @@ def main():
     for row in rows:
         harness.print_row(*row)
     for fired in (True, False):
-        print("A check fired:" if fired else "None fired:", dict(Counter(r[1] for r in rows if r[2] == fired)))
+        print(
+            "A check fired:" if fired else "None fired:",
+            dict(Counter(r[1] for r in rows if r[2] == fired)),
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,14 @@ from sklearn.base import BaseEstimator, clone
 
 from surefit import CertifiedClassifier, CertifiedRegressor
 
-CAUSES = {"likely_groups", "near_copies", "oversampled", "repeated_rows", "ordered_rows"}
+CAUSES = {
+    "likely_groups",
+    "near_copies",
+    "oversampled",
+    "repeated_rows",
+    "ordered_rows",
+    "leaky_column",
+}
 FRESH = 1500
 WIDTH = 8
 
@@ -55,7 +62,7 @@ class Drawn:
     fresh: pd.DataFrame
     truth: np.ndarray
     ignored: pd.DataFrame | None = None
-    remedy: dict = field(default_factory=dict)  # what the right flag passes to `fit`
+    declared: dict = field(default_factory=dict)  # what a user who knew would pass
     watched: int | None = None  # the class whose bound is at stake, if the headline is not
     scores: np.ndarray | None = None  # of all rows, if the classes were cut from such
 
@@ -66,21 +73,25 @@ class Drawn:
     def frame(self):
         return pd.concat([self.X, self.ignored], axis=1).assign(outcome=self.y)
 
-    def certified(self, learner=None, cured=False):
-        extra = dict(self.remedy) if cured else {}
+    def certified(self, learner=None, knowing=False):
+        extra = dict(self.declared) if knowing else {}
         learner = Memoriser() if learner is None else clone(learner)
         kind = CertifiedRegressor if self.y.dtype.kind == "f" else CertifiedClassifier
         model = kind(learner, repeats=extra.pop("repeats", "check"))
         return model.fit(self.X, self.y, ignored=self.ignored, **extra)
 
     def is_false(self, model):
+        """Whether the fresh rows break a promise by more than a standard error of their own."""
+        promise = model.certificate_.headline
         if self.y.dtype.kind == "f":
-            (low, high), goal = model.predict_interval(self.fresh).T, model.certificate_.goal
-            return goal.met and bool(np.mean((low <= self.truth) & (self.truth <= high)) < 0.9)
-        wrong, promise = model.predict(self.fresh) != self.truth, model.certificate_
+            low, high = model.predict_interval(self.fresh).T
+            lost = (self.truth < low) | (self.truth > high)
+        else:
+            lost = model.predict(self.fresh) != self.truth
         if self.watched is not None:
-            wrong, promise = wrong[self.truth == self.watched], promise.per_class[self.watched]
-        return bool(wrong.mean() > promise.error_bound)
+            lost = lost[self.truth == self.watched]
+            promise = model.certificate_.statement("recall", self.watched)
+        return bool(lost.mean() - lost.std() / len(lost) ** 0.5 > promise.limit)
 
 
 def causes(model):
@@ -124,9 +135,9 @@ def visits(random, cases, size, noise=0.3, shared=1.0, column="text"):
     y = shared**0.5 * scores + (1.5 * (1 - shared)) ** 0.5 * random.normal(size=len(X))
     names = random.permutation(cases + FRESH)[owners]
     who = pd.DataFrame({"who": names if column == "number" else [f"P{k}" for k in names]})
-    remedy = {"groups": names[:n]} if column else {"repeats": "copies"}
+    declared = {"groups": names[:n]} if column else {"repeats": "copies"}
     X = X.join(who) if column in ("text", "number") else X
-    return _parted(X, y, n, ignored=who[:n] if column == "ignored" else None, remedy=remedy)
+    return _parted(X, y, n, ignored=who[:n] if column == "ignored" else None, declared=declared)
 
 
 def near_copies(random, cases, size, noise=0.1):
@@ -140,7 +151,7 @@ def joined(random, cases, size, own=0, levels=None, width=7):
     if levels:
         X = np.digitize(X, np.quantile(X, np.arange(1, levels) / levels))
     X = np.hstack([X, random.normal(size=(len(X), own))])
-    return _parted(_frame(X), scores, n, remedy={"repeats": "copies"})
+    return _parted(_frame(X), scores, n, declared={"repeats": "copies"})
 
 
 def oversampled(random, n, rare, made, digits=4, between=True):
@@ -164,7 +175,7 @@ def series(random, n, correlation, dated=False):
     X = np.vstack([walks[order], random.normal(size=(FRESH, WIDTH + 1))])
     y = 0.5 * (X[:, 0] + X[:, 1]) + X[:, -1]
     days = pd.DataFrame({"day": np.datetime64("2020-01-01") + order}) if dated else None
-    return _parted(_frame(X[:, :-1]), y, n, ignored=days, remedy={"order": order})
+    return _parted(_frame(X[:, :-1]), y, n, ignored=days, declared={"order": order})
 
 
 def turning(random, n, degrees):
@@ -173,7 +184,40 @@ def turning(random, n, degrees):
     angles = np.radians(degrees) * np.append(np.arange(n) / n, random.uniform(0.8, 1, FRESH))
     scores = X[:, 0] * np.cos(angles) + X[:, 1] * np.sin(angles)
     y = scores + 0.3 * random.normal(size=len(X))
-    return _parted(_frame(X), y, n, remedy={"order": np.arange(n)})
+    return _parted(_frame(X), y, n, declared={"order": np.arange(n)})
+
+
+def resampled(random, n, rare):
+    """The rare class is drawn again and again, up to parity. All fresh rows count."""
+    X, y = random.normal(size=(n + FRESH, WIDTH)), random.random(n + FRESH) < rare
+    X[:, 0] += 1.5 * y
+    again = random.choice(np.flatnonzero(y[:n]), n - 2 * y[:n].sum())
+    rows = np.append(random.permutation(np.append(np.arange(n), again)), n + np.arange(FRESH))
+    return _parted(_frame(X[rows]), y[rows], n + len(again))
+
+
+def leaking(random, n, filled):
+    """A reason that is noted for this share of the leavers, once they have left."""
+    X, scores = _cases(random, n + FRESH, 4)
+    noted = (scores > 0.7) & (random.random(len(X)) < filled) & (np.arange(len(X)) < n)
+    reasons = np.where(noted, random.choice(["price", "moved", "service"], len(X)), None)
+    return _parted(_frame(X).assign(reason=reasons), scores > 0.7, n)
+
+
+def stacked(random, n, overlap, shuffled=False):
+    """Two exports, one for each class, whose row numbers overlap. All else is noise."""
+    numbers = np.append(np.arange(n // 2), np.arange(n // 2) + int(n // 2 * (1 - overlap)))
+    rows = random.permutation(n) if shuffled else np.arange(n)
+    X = _frame(random.normal(size=(n + FRESH, 2))).assign(no=0).rename(columns={"no": "line"})
+    X["line"] = np.append(numbers[rows], random.integers(numbers.max(), size=FRESH))
+    return _parted(X, np.append(rows >= n // 2, random.random(FRESH) < 0.5), n)
+
+
+def fading(random, n, noise):
+    """More labels are wrong in the last twentieth of the rows, and in the fresh ones."""
+    X, late = random.normal(size=(n + FRESH, 2)), np.arange(n + FRESH) >= 0.95 * n
+    y = (X[:, 0] > 0) != (random.random(len(X)) < np.where(late, noise, 0.03))
+    return _parted(_frame(X), y, n, declared={"order": np.arange(n)})
 
 
 def independent(random, n):

@@ -13,7 +13,7 @@ from surefit import CertifiedClassifier, SRMTreeClassifier, audit
 from surefit.data.dataset import Dataset
 from surefit.validation import hold_out
 from surefit.validation.hold_out import design_rows
-from surefit.validation.splits import all_variables, seeded, set_aside
+from surefit.validation.splits import seeded, set_aside
 
 
 def generator(X, y, seed=0):

@@ -142,7 +142,7 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
         found = replace(found, copies=found.near)  # the count allows for equal rows
         leaks = [leak for leak in find_leaks(probed, ()) if leak.is_trace]
         remedy = "A CertifiedClassifier around this search allows for that."
-        if found.interpolated or found.cases or found.copies or found.series:
+        if found.interpolated or found.needs_split:
             return [found.withholding(classes, remedy)]
         return [
             Withholding(

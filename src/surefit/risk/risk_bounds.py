@@ -94,7 +94,7 @@ class Subsample:
             rows = (np.flatnonzero(outer.rows) if outer.rows.dtype == bool else outer.rows)[own]
         if groups is None and outer.groups is not None:
             groups = outer.groups[own]
-        return replace(self, rows=rows, groups=groups, share=self.share * outer.share)
+        return replace(self, rows=rows, groups=groups)
 
 
 def prove(

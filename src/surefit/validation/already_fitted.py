@@ -18,7 +18,7 @@ from surefit.model.links import Affine
 from surefit.model.model import Model
 from surefit.model.rules import Interval
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array, first_rows, numbered, some_of
+from surefit.numerics.arrays import Array, Indices, first_rows, numbered, some_of
 from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.formatting import counted, quoted
 from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
@@ -88,7 +88,9 @@ class AlreadyFitted(Scheme):
         draft = self._by_strata(model, first.of(o), request)
         draft = draft or prove(o, request, ways, None, recount.from_losses)
         findings += [*notes, *narrowed, *recount.findings(data.classes, bool(levels))]
-        findings += _column_findings(model, data, found, request)
+        findings += _column_findings(
+            model, data, found, o.groups if copies is None else numbered(copies), request
+        )
         hashes = hashes or RowHashes(keys[:0])
         groups = hashes.group_keys
         if request.goal and self.group_keys is not None:
@@ -210,7 +212,7 @@ class AlreadyFitted(Scheme):
 
 
 def _column_findings(
-    model: Model, data: Dataset, found: Dependences, request: Request
+    model: Model, data: Dataset, found: Dependences, groups: Indices | None, request: Request
 ) -> list[Finding]:
     """It is too late to leave a column out. Those that the user has vouched for pass."""
     if (columns := model.encoder.columns(data.X)) is None:
@@ -221,7 +223,11 @@ def _column_findings(
     kept = [*request.include, *(model.encoder.table.include if model.encoder.table else ())]
     some = columns.take(rows := some_of(len(data), LEAK_ROWS))
     skipped = [*kept, *suspects, found.grouping.name if found.grouping else ""]
-    leaks = find_leaks(ProbedDataset.of(with_gaps(some), data.target[rows]), skipped)
+    leaks = find_leaks(
+        ProbedDataset.of(with_gaps(some), data.target[rows]),
+        skipped,
+        None if groups is None else groups[rows],
+    )
     return [leak.finding(False) for leak in leaks] + [
         Narrowing(
             "identifier_column",

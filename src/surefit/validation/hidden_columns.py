@@ -18,6 +18,7 @@ from surefit.learners.auto import AutoClassifier
 from surefit.learners.base import Learner
 from surefit.learners.wrapping import last_step
 from surefit.numerics.arguments import argument
+from surefit.numerics.arrays import Indices
 from surefit.numerics.formatting import quoted
 from surefit.numerics.results import Finding
 from surefit.validation.checked_table import CheckedTable
@@ -38,6 +39,7 @@ class HiddenColumns:
         cls,
         training: CheckedTable,
         probed: ProbedDataset,
+        groups: Indices | None,
         found: Dependences,
         estimator: Any,
         include: Sequence[str],
@@ -51,7 +53,7 @@ class HiddenColumns:
         group = found.grouping.name if found.grouping else ""
         if can_hide and found.cases and fold(group) not in kept and group in names:
             notes[group] = "names groups"
-        for leak in find_leaks(probed, [*kept, group]):
+        for leak in find_leaks(probed, [*kept, group], groups):
             if is_left_out := leak.is_trace and can_hide and leak.name in names:
                 notes[leak.name] = "gives the target away"
             findings.append(leak.finding(is_left_out))

@@ -30,7 +30,7 @@ from surefit.risk.risk_bounds import Draft, count, prove
 from surefit.risk.statements import Bounder
 from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.duplicates import may_be_copies
-from surefit.validation.checks.findings import Dependences, cases, examine
+from surefit.validation.checks.findings import Dependences, cases, examine, interpolated_classes
 from surefit.validation.checks.groups import levels_of
 from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset
 from surefit.validation.checks.target import rare_class_findings
@@ -52,7 +52,7 @@ from surefit.validation.splits import (
     usual_share,
 )
 
-_SMALL_TABLE = 1000
+_SMALL_TABLE = 1200
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class HoldOut(Scheme):
         probed = training.probed(data.target[split.train])
         request = _with_positive(request, data.classes, probed.target)
         hidden = HiddenColumns.of(
-            training, probed, found, estimator, request.include, self.may_hide
+            training, probed, split.train_groups, found, estimator, request.include, self.may_hide
         )
         estimator, fit_params, X = hidden.apply(estimator, self.fit_params, data.X)
         scheme, data = replace(self, fit_params=fit_params), replace(data, source=X)
@@ -107,17 +107,40 @@ class HoldOut(Scheme):
             )
         else:
             first = set_latest_aside(data.times, usual, data.groups, self.random)
+        if data.groups is not None:
+            first = replace(first, train_groups=data.groups[first.train])
         training, found = self.table.take(first.train), Dependences()
         if not request.independent:
-            groups = None if data.groups is None else data.groups[first.train]
-            found = examine(training.probed(data.target[first.train]), groups, self.repeats)
+            found = examine(
+                training.probed(data.target[first.train]), first.train_groups, self.repeats
+            )
         if data.times is not None:
             found = replace(found, series=None)
         split = self._repaired(Repairer(self.table, data, found, self.random), first, turns, usual)
+        if (
+            not (request.independent or found.interpolated or data.times)
+            and len(split.held)
+            and len(data) <= _SMALL_TABLE
+        ):
+            split = split.noting(*self._second_look(data, found))
         return (
             split,
             training if split.train is first.train else self.table.take(split.train),
             found,
+        )
+
+    def _second_look(self, data: Dataset, found: Dependences) -> list[Finding]:
+        """On a small table, all rows show more. But a check that reads them may only withhold."""
+        probed = self.table.probed(data.target)
+        if found.needs_split:
+            found = Dependences(interpolated=interpolated_classes(probed))
+        else:
+            found = examine(probed, data.groups, self.repeats)
+            found = replace(found, copies=found.near)  # the count allows for a few equal rows
+        return (
+            [found.withholding(data.classes, found.remedy())]
+            if found.interpolated or found.needs_split
+            else []
         )
 
     def _repaired(self, repairer: Repairer, first: Split, turns: Indices, share: float) -> Split:
@@ -134,7 +157,7 @@ class HoldOut(Scheme):
     ) -> Evaluation:
         """`probed` holds the training rows."""
         train, held = data.take(split.train), data.take(split.held)
-        train = train if split.train_groups is None else replace(train, groups=split.train_groups)
+        train = replace(train, groups=split.train_groups)
         fitted = self._fit(estimator, train, split.train, len(data))
         model = self._model(fitted, data)
         if data.classes is None:
@@ -146,7 +169,7 @@ class HoldOut(Scheme):
             model = scaled_by_training(model, train, refit)
         keys, cases = self._keys(model, data, found, split)
         if cases is not None:
-            grouped = data.groups is not None or split.train_groups is not None
+            grouped = split.train_groups is not None
             ways = distinct_rows(cases[split.counted], cases[split.train], grouped, found.near)
             split = split.noting(ways=ways)
         outcomes = observe(model, held, request)
@@ -160,7 +183,8 @@ class HoldOut(Scheme):
             draft = with_periods(prove(outcomes, request, split.ways, guide, recounts), times)
         hashes = self._hashes(keys, split, request.goal is not None)
         draft = draft.noting(*peeking(self.fit_params, model, hashes))
-        figures = _cross_validated(model, train) if not request.chooses_rule else ()
+        is_plain = not (request.chooses_rule or split.provenance or data.groups is not None)
+        figures = _cross_validated(model, train) if is_plain else ()
         return Evaluation(fitted, model, draft, keys, hashes, split.counted, figures)
 
     def _fit(self, estimator: Any, part: Dataset, rows: Indices, n_rows: int) -> Any:

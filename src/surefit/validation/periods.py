@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from surefit.data.dataset import Variable
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.arrays import Array, Floats, numbered
 from surefit.numerics.formatting import percent, quoted
 from surefit.numerics.results import Repair
 from surefit.risk.outcomes import Outcomes
@@ -19,7 +19,7 @@ from surefit.validation.checks.intraclass import intraclass
 from surefit.validation.checks.probe import one_of_each
 
 FILE_ORDER = "row"  # the time that a user names where no column has the time
-_PERIODS = 4
+_PERIODS, _MOST_PERIODS, _PERIOD_ROWS = 4, 12, 300
 _FEW_ROWS = 5
 _FALSE_ALARMS = 0.005
 _RISING = 0.15  # a false alarm only loosens the bound
@@ -54,21 +54,34 @@ def _ends(times: Variable) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
-def last_period(times: Array, chance: float, o: Outcomes) -> list[Subsample]:
-    """The last quarter of these rows, if it errs more than the others but for this chance."""
+def worse_periods(times: Array, chance: float, o: Outcomes) -> list[Subsample]:
+    """The last quarter of these rows, if it errs more but for this chance; and the worst period."""
     if Auc.leads(o):
         return []
-    late = times >= np.quantile(times, 1 - 1 / _PERIODS, method="higher")
-    now, before = (leading_risk(o).statement(o, Bounder(None, 0.5), rows) for rows in (late, ~late))
-    errors, n = math.ceil(now.errors + before.errors), now.n + before.n
-    if not (now.n and before.n) or bdtrc(now.errors - 1, errors, now.n / n) > chance:
-        return []
-    found = Repair(
-        "rising_error",
-        f"The last quarter of the certifying rows erred {percent(now.errors / now.n)}, and the "
-        f"others {percent(before.errors / before.n)}, so the promise holds for it alone too.",
-    )
-    return [Subsample("{}_on_last_period", late, finding=lambda *_: found)]
+    sizes = np.bincount(levels := numbered(times))
+    places = (np.cumsum(sizes) - sizes / 2)[levels] / len(times)
+    count = np.clip(len(times) // _PERIOD_ROWS, _PERIODS, _MOST_PERIODS)
+    periods = (places * count).astype(np.intp)
+    tests = [(places > 1 - 1 / _PERIODS, chance, "The last quarter")]
+    others = [(periods == k, _FALSE_ALARMS / count, "One period") for k in np.unique(periods)]
+    tests.append(max(others, key=lambda test: _rate(o, test[0])[0]))
+    found = []
+    for rows, level, name in tests:
+        (rate, n), (usual, m) = _rate(o, rows), _rate(o, ~rows)
+        if n and m and bdtrc(rate * n - 1, math.ceil(rate * n + usual * m), n / (n + m)) < level:
+            message = (
+                f"{name} of the certifying rows erred {percent(rate)}, and the others "
+                f"{percent(usual)}, so the promise holds for it alone too."
+            )
+            finding = None if found else Repair("rising_error", message)
+            found.append(Subsample("{}_on_worst_period", rows, finding=lambda *_, f=finding: f))
+    return found
+
+
+def _rate(o: Outcomes, rows: Array) -> tuple[float, int]:
+    """The headline's mean loss in these rows, and how many it counts."""
+    losses = (risk := leading_risk(o)).losses(o)[risk.counted(o) & rows] / risk.worst
+    return float(losses.mean()) if len(losses) else 0.0, len(losses)
 
 
 def _shown(value: float, times: Variable) -> Any:
@@ -102,7 +115,7 @@ def in_time_order(times: Array, expected: float, o: Outcomes) -> list[Subsample]
         risk, order = leading_risk(o), np.argsort(times, kind="stable")
         lost = (risk.losses(o) * risk.counted(o))[order, None].astype(float)
         expected = max(expected, run_length(lost, len(order) // 2))
-    return [*as_runs(times, expected, o), *last_period(times, _RISING, o)]
+    return [*as_runs(times, expected, o), *worse_periods(times, _RISING, o)]
 
 
 def as_runs(times: Array, length: float, o: Outcomes) -> list[Subsample]:

@@ -21,9 +21,9 @@ from surefit.validation.periods import (
     FILE_ORDER,
     as_runs,
     in_time_order,
-    last_period,
     period_of,
     run_length,
+    worse_periods,
 )
 
 COUNTED_ONCE = "the promise also holds where {} count once each"
@@ -50,7 +50,7 @@ class Recount:
         return (
             in_time_order(self._times.values, 1.0, o)
             if not self.found.cases
-            else last_period(self._times.values, _FALSE_ALARMS, o)
+            else worse_periods(self._times.values, _FALSE_ALARMS, o)
         )
 
     def findings(self, classes: Array | None, is_narrowed: bool) -> list[Finding]:
@@ -150,7 +150,7 @@ def in_file_order(o: Outcomes) -> list[Subsample]:
     strata = sorted_runs(ProbedDataset.of(columns, o.truth), rows)
     length = run_length(centred(_mistakes(o)[rows, None], strata), len(rows) // 2)
     places = np.arange(len(o))
-    rising = [] if strata.any() else last_period(places, _FALSE_ALARMS, o)
+    rising = [] if strata.any() else worse_periods(places, _FALSE_ALARMS, o)
     return [*as_runs(places, length, o), *rising]
 
 

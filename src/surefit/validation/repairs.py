@@ -42,7 +42,7 @@ class Repairer:
     def repaired(self, first: Split, turns: Indices, share: float) -> Split:
         """`first` is a random split by these turns."""
         found = self.found
-        if found.interpolated or not (found.cases or found.copies or found.series):
+        if found.interpolated or not found.needs_split:
             return self.recounted(first)
         n_kept = (turns[first.held].max() + 2) // 2
         kept, pool = np.flatnonzero(turns < n_kept), np.flatnonzero(turns >= n_kept)
@@ -55,8 +55,9 @@ class Repairer:
             second = self._blocks_aside(blocks, turns[pool], n_kept / (turns.max() + 1), share)
         second = self._counted(second, blocks, probed)
         held = np.union1d(kept, pool[second.held])
-        own = Subsample(rows=held.searchsorted(pool[second.held]), share=found.share)
+        own = Subsample(rows=held.searchsorted(pool[second.held]))
         ways = [way.within(own) for way in second.ways]
+        ways[0] = replace(ways[0], share=found.share)
         ways.append(Subsample("{}_or_random_rows", held.searchsorted(kept)))
         provenance = second.provenance | {"split_found": True}
         split = replace(
@@ -89,7 +90,11 @@ class Repairer:
         known, ways = np.isin(keys, levels := levels_of(keys[split.train])), []
         for way in split.ways:
             rows = known[split.held if way.rows is None else split.held[way.rows]]
-            ways += [] if rows.all() else [Subsample("{}_on_known_levels", rows).within(way)]
+            ways += (
+                []
+                if rows.all()
+                else [Subsample("{}_on_known_levels", rows, share=way.share).within(way)]
+            )
         split = replace(split, ways=(*split.ways, *ways), known_column=grouping.name)
         return split.noting(narrowing_to(grouping.name, len(levels)))
 
@@ -134,7 +139,10 @@ class Repairer:
         held, train, times = numbered(blocks[second.held]), second.train, second.times
         if self.found.copies and not self.found.cases:
             rows = one_of_each(held)
-            ways, times = [Subsample(rows=rows), *by_rows(held)], times and times.take(rows)
+            ways, times = (
+                [Subsample(rows=rows), Subsample("{}_on_all_rows")],
+                times and times.take(rows),
+            )
             equal = row_numbers([*probed.inputs, probed.target_column], len(probed))[train]
             is_kind = np.bincount(equal)[equal] > _LARGEST_CASE
             train = train[first_of_each(equal) | is_kind]

@@ -35,7 +35,7 @@ class Split:
     held: Indices
     ways: tuple[Subsample, ...] = (Subsample(),)  # their rows are places among the held ones
     times: Variable | None = None  # of the first way's rows, if those are the latest
-    train_groups: Indices | None = None  # if they are other than the user's
+    train_groups: Indices | None = None
     known_column: str | None = None  # if the promise is only about its levels in training
     findings: tuple[Finding, ...] = ()
     provenance: dict[str, Any] = field(default_factory=dict)

@@ -33,7 +33,9 @@ def prove_by_strata(o: Outcomes, unlabelled: Outcomes, request: Request) -> Draf
     names = (
         k for k in ("truth", "answers", "scores", "scales", "given") if getattr(o, k) is not None
     )
-    joined: dict[str, Any] = {k: np.concatenate([getattr(o, k), getattr(unlabelled, k)]) for k in names}
+    joined: dict[str, Any] = {
+        k: np.concatenate([getattr(o, k), getattr(unlabelled, k)]) for k in names
+    }
     everyone = replace(o, **joined, by=(), rival=None, compared=None, groups=None)
     strata = _strata(everyone, np.arange(len(everyone)) < len(o))
     if not strata.any():

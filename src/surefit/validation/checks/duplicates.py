@@ -30,7 +30,7 @@ _MOST_TESTS = 5
 _PROBES = 100
 _BURST = 1.5  # the mean number of copies, as seen from a row, from which they matter
 _LARGEST_CASE = 50
-_FEW_COPIES = 0.03  # of the rows
+_FEW_COPIES = 0.08  # of a class's rows
 
 
 def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
@@ -48,11 +48,10 @@ def may_be_copies(seen: Floats, keys: Array, target: Array) -> bool:
 
 
 def has_copies(data: ProbedDataset) -> bool:
-    """Whether equal rows are copies, and are many enough, in all or in one class, to matter."""
+    """Whether equal rows are copies, and are many enough in some class to matter."""
     later = ~first_of_each(data.cells)
-    by_band = np.bincount(data.bands, later), np.bincount(data.bands)
-    in_one_band = np.any(by_band[0] >= np.maximum(0.15 * by_band[1], 5))
-    return bool(later.mean() > _FEW_COPIES or in_one_band) and not _coincide(data)
+    least = np.maximum(_FEW_COPIES * np.bincount(data.bands), 5)
+    return bool(np.any(np.bincount(data.bands, later) >= least)) and not _coincide(data)
 
 
 def _coincide(data: ProbedDataset) -> bool:

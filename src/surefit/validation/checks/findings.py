@@ -20,6 +20,7 @@ from surefit.validation.checks.near_duplicates import clump_numbers, find_clumps
 from surefit.validation.checks.order import Series, find_series
 from surefit.validation.checks.oversampling import find_interpolated
 from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset, is_measurement, one_of_each
+from surefit.validation.periods import FILE_ORDER
 
 _MOST_ROWS = 12_000
 _STRETCH = 100
@@ -38,6 +39,10 @@ class Dependences:
     def cases(self) -> Grouping | None:
         """The grouping, if new rows will bring new groups."""
         return self.grouping if self.grouping and not self.grouping.recurs else None
+
+    @property
+    def needs_split(self) -> bool:
+        return bool(self.cases or self.copies or self.series)
 
     @property
     def share(self) -> float:
@@ -68,6 +73,18 @@ class Dependences:
             f"many {labels} rows seem to be made up",
         )
 
+    def remedy(self) -> str:
+        """For a user who can ask for the split."""
+        if self.cases or not (self.copies or self.series):
+            asked = argument("groups", self.cases and self.cases.name)
+        elif self.copies:
+            asked = argument("repeats", "copies")
+        else:
+            asked = argument(
+                "order", clock.name if self.series and (clock := self.series.clock) else FILE_ORDER
+            )
+        return f"Pass {asked} to allow for that."
+
     def _causes(self) -> Iterator[tuple[str, str, str, str]]:
         overrule = f"If the rows are independent, pass {argument('independent', True)}."
         if self.cases:
@@ -83,7 +100,7 @@ class Dependences:
             where = f"by {quoted(clock.name)}" if (clock := self.series.clock) else "in the file"
             yield (
                 "ordered_rows",
-                f"rows that are neighbours {where} are alike",
+                f"the rows' order {where} bears on the target",
                 "the latest rows",
                 overrule,
             )
@@ -97,9 +114,9 @@ def examine(data: ProbedDataset, groups: Indices | None, repeats: str) -> Depend
         # The groups may themselves belong together, or follow each other.
         leaders = _one_of_each(data, groups)
         wider = suspect_grouping(leaders) if len(leaders) >= LEAST_ROWS else None
-        return Dependences(wider, _interpolated(data), series=find_series(leaders))
+        return Dependences(wider, interpolated_classes(data), series=find_series(leaders))
     part = data.take(stretches(len(data)))
-    grouping, interpolated = suspect_grouping(part), _interpolated(data)
+    grouping, interpolated = suspect_grouping(part), interpolated_classes(data)
     if interpolated:
         return Dependences(interpolated=interpolated)
     if grouping and grouping.is_alone and not grouping.recurs:
@@ -149,7 +166,7 @@ def cases(data: ProbedDataset, near: bool | None = None) -> Indices:
     return exact if numbers is None else numbers[np.searchsorted(firsts, first_rows(exact))][exact]
 
 
-def _interpolated(data: ProbedDataset) -> Sequence[int]:
+def interpolated_classes(data: ProbedDataset) -> Sequence[int]:
     return tuple(find_interpolated(data)) if data.has_classes else ()
 
 

@@ -13,7 +13,7 @@ from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices, numbered, some_of
 from surefit.numerics.formatting import quoted
 from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
-from surefit.validation.checks.probe import ProbedDataset, ranked
+from surefit.validation.checks.probe import ProbedDataset, one_of_each, ranked
 
 LEAK_ROWS = 20_000
 _UNEXPLAINED = 0.01  # of the variance of the ranks
@@ -45,8 +45,12 @@ class Leak:
         return Narrowing("leaky_column", message, f"whose {name} is known beforehand")
 
 
-def find_leaks(data: ProbedDataset, skipped: Collection[str]) -> list[Leak]:
-    """Copies of a row count once, or all columns would look leaky."""
+def find_leaks(
+    data: ProbedDataset, skipped: Collection[str], groups: Indices | None = None
+) -> list[Leak]:
+    """Copies of a row count once, and a group once for each label, or all columns would look leaky."""
+    if groups is not None:
+        data = data.take(one_of_each(numbered(groups * (data.bands.max() + 1) + data.bands)))
     data = data.take(some_of(len(data), LEAK_ROWS))
     if len(distinct := data.distinct()) >= LEAST_ROWS_TO_JUDGE:
         data = distinct
@@ -79,7 +83,11 @@ def _leak(column: Variable, data: ProbedDataset) -> Leak | None:
     if column.kind == "text" or not _gives_label_away(column, truth):
         return None
     is_copy = len(column.sizes) == truth.max() + 1
-    is_status = not column.has_order and _others_tell_of_it(column, data)
+    is_status = (
+        not column.has_order
+        and len(column.sizes) <= 3 * (truth.max() + 1)
+        and _others_tell_of_it(column, data)
+    )
     return Leak(name, "alone gives the label away", is_copy or is_status)
 
 

@@ -42,7 +42,13 @@ def find_series(data: ProbedDataset) -> Series | None:
     ]
     # New rows will not be later in a date of birth.
     others = [c for c in others if not _AGE_NAME.search(c.name)][:_MOST_CLOCKS]
-    if _follow_each_other(data, rows, _FALSE_ALARMS, in_file_order=True):
+    # A fit to the clock itself would hide the change that goes with it.
+    timeless = (
+        ProbedDataset.of([c for c in data.variables if c not in rising], data.target)
+        if rising
+        else data
+    )
+    if _follow_each_other(timeless, rows, _FALSE_ALARMS, in_file_order=True):
         # A coarse clock would cut far from the share that is wanted.
         fine = (c for c in rising if len(c.sizes) >= _FINE or c.levels[0] > c.levels[-1])
         return Series(next(fine, None), 1 + len(others))
