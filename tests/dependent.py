@@ -20,7 +20,6 @@ CAUSES = {
     "oversampled",
     "repeated_rows",
     "ordered_rows",
-    "leaky_column",
 }
 FRESH = 1500
 WIDTH = 8

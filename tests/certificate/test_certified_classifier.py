@@ -35,7 +35,7 @@ def held_out(X, y, seed=0):
 
 def test_the_split_follows_the_seed_and_the_content():
     X, y = blobs(200)
-    assert held_out(X, y).sum() == 40
+    assert held_out(X, y).sum() == 80
     assert np.array_equal(held_out(X, y), held_out(X.copy(), y + 5))
     assert not np.array_equal(held_out(X, y), held_out(X + np.eye(200, 4), y))
     assert not np.array_equal(held_out(X, y), held_out(X, y, seed=1))
@@ -47,9 +47,9 @@ def test_the_certificate_is_about_the_model_that_predicts():
     model = CertifiedClassifier(SRMSVC(), confidence=0.9).fit(X, y)
     wrong, certificate = (model.predict(X) != y)[held], model.certificate_
     k = wrong.sum()
-    assert (certificate.errors, certificate.n) == (k, 60)
-    assert certificate.error_bound == pytest.approx(beta.ppf(0.9, k + 1, 60 - k))
-    assert certificate.baseline_error == pytest.approx(1 - np.bincount(y[held]).max() / 60)
+    assert (certificate.errors, certificate.n) == (k, 120)
+    assert certificate.error_bound == pytest.approx(beta.ppf(0.9, k + 1, 120 - k))
+    assert certificate.baseline_error == pytest.approx(1 - np.bincount(y[held]).max() / 120)
     for label, entry in certificate.per_class.items():
         k, n = wrong[y[held] == label].sum(), np.sum(y[held] == label)
         expected = {"errors": k, "n": n, "error_bound": beta.ppf(1 - 0.1 / 3, k + 1, n - k)}
@@ -83,7 +83,7 @@ def test_a_rare_class_on_one_side(side, n_classes, same_positions):
 def test_weights_never_inflate_n():
     X, y = blobs(200)
     model = CertifiedClassifier(make_pipeline(StandardScaler(), SRMSVC(class_weight="balanced")))
-    assert model.fit(X, y, sample_weight=np.full(200, 1000.0)).certificate_.n == 40
+    assert model.fit(X, y, sample_weight=np.full(200, 1000.0)).certificate_.n == 80
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])

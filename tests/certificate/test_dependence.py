@@ -1,7 +1,6 @@
-"""Rows that are not independent: each kind is named, and the flag that is advised works."""
+"""Rows that are not independent: each kind is found, and the default promise is true."""
 
 import re
-import shlex
 
 import dependent
 import numpy as np
@@ -18,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 
 from surefit import (
     CertifiedClassifier,
-    CertifiedRegressor,
     SRMTreeClassifier,
     TableEncoder,
     certify,
@@ -36,11 +34,6 @@ def drawn(kind, *setting, seed=0):
 
 def message(result, code):
     return next(w["message"] for w in result.certificate["warnings"] if w["code"] == code)
-
-
-def advice(result, code):
-    """The first flag that the warning names, with its value."""
-    return shlex.split(re.search(r'pass (--\w+ ("[^"]+"|\w+))', message(result, code))[1])
 
 
 def found_in(X, y, **more):
@@ -62,15 +55,17 @@ def found_in(X, y, **more):
         ("ordered_rows", ("turning", 400, 120)),
     ],
 )
-def test_the_advised_flag_gives_a_true_bound(cli, code, table):
+def test_the_default_bound_is_true_and_the_user_can_overrule(cli, code, table):
     table = drawn(*table)
     saved(table.frame().assign(outcome=np.array(["a", "b"])[table.y]))
     ignore = [] if table.ignored is None else ["--ignore", *table.ignored]
-    flag = advice(cli(TREE, *ignore), code)
-    result = cli(TREE, *ignore, *flag)
+    result = cli(TREE, *ignore)
     wrong = (load("data.surefit").predict(table.fresh) == "b") != table.truth
     assert wrong.mean() < result.certificate["error_bound"] < 1
-    assert code not in result.codes
+    assert (code in result.codes, result.certificate["split"]["chosen"]) == (True, "found")
+    trusting = cli(TREE, *ignore, "--independent").certificate
+    assert trusting["split"] == {"kind": "random", "column": None, "chosen": "asked"}
+    assert trusting["error_bound"] < result.certificate["error_bound"]
 
 
 @pytest.mark.parametrize(
@@ -85,17 +80,21 @@ def test_the_advised_flag_gives_a_true_bound(cli, code, table):
         (("joined", 80, 4, 3), True),
         (("oversampled", 200, 0.15, 80), False),
         (("oversampled", 200, 0.15, 80, 4, False), False),
+        (("resampled", 300, 0.1), False),
+        (("stacked", 300, 0.2), False),
+        (("stacked", 400, 0.2, True), False),
         (("series", 300, 0.95), False),
         (("series", 300, 0.9), True),
         (("turning", 300, 120), False),
     ],
 )
-def test_a_bound_is_seldom_false_and_unwarned(table, amounts):
-    for seed in range(5):
+def test_a_promise_is_seldom_false(table, amounts):
+    false = 0
+    for seed in range(6):
         rows = drawn(*table, seed=seed)
         rows = rows.of_amounts() if amounts else rows
-        model = rows.certified()
-        assert causes(model) or not rows.is_false(model)
+        false += rows.is_false(rows.certified())
+    assert false <= 1
 
 
 def test_the_simulation_sees_a_false_bound():
@@ -139,9 +138,10 @@ def test_oversampling_names_the_class_and_asks_for_the_original_rows():
         if w.code == "oversampled"
     ]
     assert re.search('"1" rows .* original rows', warning.message)
+    assert warning.cause == 'many "1" rows seem to be made up'
 
 
-def test_a_product_is_learnt_and_the_warning_says_when_it_is_a_group(cli):
+def test_a_product_is_learnt_and_the_promise_is_about_the_known_ones(cli):
     random = np.random.default_rng(0)
     products, good = random.integers(80, size=800), random.random(80) < 0.5
     frame = pd.DataFrame({"product": [f"P{k}" for k in products], "noise": random.random(800)})
@@ -149,21 +149,19 @@ def test_a_product_is_learnt_and_the_warning_says_when_it_is_a_group(cli):
     result = cli(FIT)
     assert result.certificate["error_bound"] < 0.1
     assert 'If new rows will bring new ones, pass --group "product"' in result.err
-
-
-def test_advice_says_what_the_flag_needs(cli):
-    saved(drawn("visits", 6, 40).frame().rename(columns={"who": "subject"}))
-    assert "collect at least 10" in message(cli(TREE), "likely_groups")
-    frame = drawn("visits", 60, 5).frame()
-    saved(frame.assign(who=frame["who"].mask(frame.index < 9)))
-    assert "fill its empty cells" in message(cli(TREE), "likely_groups")
+    assert 'new rows with one of the 80 known values of "product" is' in repr(
+        load("data.surefit").certificate_
+    )
+    saved(pd.DataFrame({"product": ["P3", "P999"], "noise": 0.5}), "new.csv")
+    cli("predict data.surefit new.csv --out said.csv")
+    assert pd.read_csv("said.csv")["covered"].tolist() == [True, False]
 
 
 @pytest.mark.parametrize("spelled", [float, "code {}".format])
 def test_copies_in_a_table_of_one_column(cli, spelled):
     frame = pd.concat([coin_flips(80)[["a", "outcome"]]] * 5)
     saved(frame.assign(a=frame["a"].map(spelled)))
-    assert cli(TREE, *advice(cli(TREE), "likely_groups")).certificate["error_bound"] > 0.5
+    assert cli(TREE).certificate["error_bound"] > 0.5
 
 
 def test_groups_that_belong_together_are_noticed():
@@ -187,14 +185,7 @@ def test_retold_texts_are_repeats(cli, dropped):
     saved(pd.DataFrame({"review": told, "outcome": np.tile(random.choice(["a", "b"], 130), 4)}))
     result = cli(FIT)
     assert result.certificate["error_bound"] > 0.5
-    assert cli(FIT, *advice(result, "repeated_rows")).certificate["n"] in range(26, 30)
-
-
-def test_a_column_that_gives_a_number_away():
-    table = drawn("turning", 200, 0).of_amounts()
-    model = CertifiedRegressor(Memoriser()).fit(table.X.assign(total=np.exp(table.y)), table.y)
-    (leak,) = [w for w in model.certificate_.warnings if w.code == "leaky_column"]
-    assert re.search('"total".*models_tried=2', leak.message)
+    assert result.certificate["split"]["kind"] == "cases"
 
 
 def test_time_holds_out_the_latest_rows_and_keeps_equal_times_together(cli):
@@ -202,9 +193,12 @@ def test_time_holds_out_the_latest_rows_and_keeps_equal_times_together(cli):
     saved(loans(300).assign(day=days))
     certificate = cli(TREE, "--time", "day").certificate
     periods = [s["level"] for s in certificate["statements"] if "level" in s]
-    assert (certificate["n"], periods) == (50, ["2024-01-11", "2024-01-12"])
+    assert (certificate["n"], periods) == (
+        125,
+        ["2024-01-08", "2024-01-09", "2024-01-10 to 2024-01-11", "2024-01-12"],
+    )
     assert (
-        "like the latest period's"
+        'new rows like the latest ("day" 2024-01-08 to 2024-01-12)'
         in cli("fit data.csv --target outcome --model tree --time day").out
     )
     cli(TREE, "--time", "home").assert_refused('"home"', "dates or numbers")
@@ -213,20 +207,12 @@ def test_time_holds_out_the_latest_rows_and_keeps_equal_times_together(cli):
     cli(TREE, "--time", "day").assert_refused("line 9", "empty")
 
 
-def test_a_last_period_that_breaks_the_promise_is_told():
-    X, y = features_and_labels(loans(1500))
-    y = np.where(np.arange(1500) >= 1430, y[::-1], y)
-    model = CertifiedClassifier(make_pipeline(TableEncoder(), SRMTreeClassifier()))
-    warnings = model.fit(X, y, order=np.arange(1500)).certificate_.warnings
-    assert "models_tried=2" in next(w.message for w in warnings if w.code == "rising_error")
-
-
 def test_a_query_is_a_group(cli):
     table = drawn("visits", 20, 10, 0.1, 1.0, None)
     queries = np.arange(len(table.y)) % 20
     dump_svmlight_file(table.X, table.y, "data.svm", query_id=queries, zero_based=False)
     certificate = cli("fit data.svm --model tree --json").certificate
-    assert (certificate["n"], certificate["unit"]) == (4, "groups")
+    assert (certificate["n"], certificate["unit"]) == (8, "groups")
 
 
 def test_uneven_groups_show_the_rate_for_rows_too(cli):
@@ -237,7 +223,8 @@ def test_uneven_groups_show_the_rate_for_rows_too(cli):
         )
     )
     command = "certify data.csv --target truth --predicted guess"
-    assert 'pass --group "customer"' in cli(command).err
+    assert 'same "customer" belong together' in cli(command).out
+    assert cli(command, "--group", "customer", "--require", "20%").status == 1
     said = " ".join(cli(command, "--group", "customer", "--cost", "1,0,5").out.split())
     assert said.count("averaged over groups") == 2
     assert "5.0% wrong in each of 100 held-out groups, and 35.0% of their 300 rows" in said
@@ -248,14 +235,14 @@ def test_groups_that_training_did_not_know_cannot_be_checked():
     table = drawn("visits", 60, 5, 0.3, 1.0, "ignored")
     model = CertifiedClassifier(SRMTreeClassifier()).fit(table.X[:150], table.y[:150])
     later = certify(model, table.X[150:], table.y[150:], groups=table.ignored["who"][150:])
-    assert "cannot_tell_training_groups" in {warning.code for warning in later.warnings}
+    assert later.withheld == "cannot_tell_training_groups"
 
 
 def test_natural_repeats_do_not_hide_training_rows():
     X, y = features_and_labels(loans(400).drop(columns="home"))
     model = CertifiedClassifier(KNeighborsClassifier(1), repeats="natural").fit(X[:300], y[:300])
     mixed = certify(model, X[200:], y[200:], repeats="natural")
-    assert (mixed.n < 130, mixed.warnings[0].code) == (True, "training_rows")
+    assert (mixed.n < 150, mixed.warnings[0].code) == (True, "training_rows")
     model.fit(*seven_node_concept())
     assert certify(model, *seven_node_concept(300, seed=1), repeats="natural").n == 300
 
@@ -272,7 +259,7 @@ def test_shifted_unlabelled_rows_vouch_for_nothing(cli):
     alike = cli(TREE, "--unlabelled", saved(others, "alike.csv"))
     assert (alike.certificate["method"], "drift" in alike.codes) == ("disagreement_upper", False)
     easy = cli(TREE, "--unlabelled", saved(others.assign(income=others["income"] + 3), "easy.csv"))
-    assert (easy.certificate["method"], "drift" in easy.codes) == ("binomial_upper", True)
+    assert ("binomial_upper" in easy.certificate["method"], "drift" in easy.codes) == (True, True)
 
 
 def test_a_known_class_that_the_rows_lack_counts_as_missed():

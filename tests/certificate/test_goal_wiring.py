@@ -123,7 +123,7 @@ def test_runs_are_measured_once(monkeypatch):
     X, y = population(2, 3000)
     request, signals = Request(0.95, goal=Recall(0.8, 1)), []
     monkeypatch.setattr(periods, "run_length", lambda signal, _: signals.append(signal) or 4.0)
-    runs = partial(periods.runs_as_groups, np.arange(3000), 1.0, None)
+    runs = partial(periods.in_time_order, np.arange(3000), 1.0)
     ruled = prove(outcomes(X, y, request), request, from_losses=runs).outcomes
     (signal,) = signals
     assert signal.sum() > np.sum(ruled.wrong & (y == 1))
@@ -133,7 +133,7 @@ def test_false_alarms_need_the_band_once_other_samples_have_a_say():
     request = Request(0.95, goal=Recall(0.8, 1))
     seen = outcomes(*population(2, 900), request)
     for others, upper in [([], bounds.binomial_upper), ([Subsample("twice")], anytime_upper)]:
-        (s,) = prove(seen, request, others).named("false_alarm_rate")
+        (s,) = prove(seen, request, [Subsample(), *others]).named("false_alarm_rate")
         assert s.limit == pytest.approx(upper(s.errors, s.n, 0.05))
 
 

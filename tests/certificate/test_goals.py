@@ -91,11 +91,13 @@ def test_catboost_is_fitted_with_its_categories_and_its_fit_parameters():
 def test_fit_parameters_are_split_with_the_rows_and_may_not_peek():
     (X, y), other = rare(), rare(300, seed=1)
     model = CertifiedClassifier(CatBoostClassifier(**QUIET))
-    for eval_set, peeks in [(other, False), ((X, y), True)]:
-        warnings = model.fit(X, y, eval_set=eval_set).certificate_.warnings
-        assert any("eval_set" in warning.message for warning in warnings) == peeks
+    assert not model.fit(X, y, eval_set=other).certificate_.withheld
+    with pytest.raises(ValueError, match="eval_set holds rows of X"):
+        model.fit(X, y, eval_set=(X, y))
     model = CertifiedClassifier(lightgbm.LGBMClassifier(n_estimators=2, verbose=-1, n_jobs=1))
     plain = model.fit(X, y).predict_proba(X)
+    with pytest.raises(ValueError, match="init_model is already trained"):
+        model.fit(X, y, init_model=model.estimator_)
     assert not np.allclose(model.fit(X, y, init_score=X[:, 0]).predict_proba(X), plain)
 
 

@@ -61,6 +61,7 @@ def test_every_statement_holds(grouped):
 def test_the_simulation_catches_bounds_with_no_allowance(grouped, monkeypatch):
     for name in ("binomial_upper", "kl_upper"):
         monkeypatch.setattr(bounds, name, lambda k, n, _: k / n)
+    monkeypatch.setattr("surefit.risk.statements.mean_upper", lambda losses, _: losses.mean())
     monkeypatch.setattr(bounds, "paired_difference_upper", lambda a, b, n, _: (a - b) / n)
     assert failure_counts(grouped).min() > binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)
 

@@ -128,7 +128,7 @@ def test_held_out_targets_move_only_the_threshold(same_positions):
     first = CertifiedRegressor(LinearRegression()).fit(X, y)
     held = np.isin(y, first.certificate_.curves.true)
     second = CertifiedRegressor(LinearRegression()).fit(X, np.where(held, -50 * y, y))
-    assert held.sum() == 80
+    assert held.sum() == 160
     assert first.scale_
     assert second.rule_.threshold > 10 * first.rule_.threshold
     second.rule_ = replace(second.rule_, threshold=first.rule_.threshold)

@@ -10,18 +10,18 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.dummy import DummyClassifier
 
 from surefit import CertifiedClassifier, SRMTreeClassifier, audit
-from surefit.data.dataset import Dataset
 from surefit.validation import hold_out
+from surefit.validation.checked_table import CheckedTable
 from surefit.validation.hold_out import design_rows
-from surefit.validation.splits import seeded, set_aside
+from surefit.validation.splits import random_turns, seeded, set_aside
 
 
 def generator(X, y, seed=0):
-    return seeded(seed, Dataset.of(all_variables(X, None, True, None), y))
+    return seeded(seed, CheckedTable(X), y)
 
 
 def held(X, y, seed=0):
-    return set_aside(np.arange(len(y)), 0.2, generator(X, y, seed)).held.tolist()
+    return set_aside(random_turns(np.arange(len(y)), generator(X, y, seed)), 0.2).held.tolist()
 
 
 @pytest.fixture

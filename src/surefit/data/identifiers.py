@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
-from scipy.special import pdtrc
+from scipy.special import pdtr, pdtrc
 
 from surefit.data.dataset import Dataset
 from surefit.data.frames import as_coded
@@ -68,9 +68,10 @@ def _restarts(values: Floats, ordered: Floats) -> bool:
         return False
     if np.mean(np.diff(values) > 0) > 0.98:
         return True
-    # Measurements that fill a range so densely would tie more than this somewhere.
-    most = np.unique(ordered, return_counts=True)[1].max()
-    return bool(most <= 4 and span * pdtrc(most, n / span) > _NEVER)
+    # Measurements that fill a range so densely would tie more often, or more deeply.
+    sizes, ties = np.unique(ordered, return_counts=True)[1], n + span * np.expm1(-n / span)
+    too_few = pdtr(n - len(sizes), ties) < 1e-6 or span * pdtrc(sizes.max(), n / span) > _NEVER
+    return bool(sizes.max() <= 4 and too_few)
 
 
 def _is_day(ordered: Floats) -> bool:

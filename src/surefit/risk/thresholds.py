@@ -46,7 +46,7 @@ def complement(level: float) -> float:
 def shortest_cut(cut: float, below: float) -> float:
     """The number of fewest digits, from four on, that is above `below` and no more than `cut`."""
     rounded = (
-        float(Context(digits, ROUND_FLOOR).create_decimal(repr(cut))) for digits in range(4, 17)
+        float(Context(digits, ROUND_FLOOR).create_decimal(str(cut))) for digits in range(4, 17)
     )
     return next((number for number in rounded if number > below), cut)
 

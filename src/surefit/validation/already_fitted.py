@@ -222,13 +222,13 @@ def _column_findings(
     )
     kept = [*request.include, *(model.encoder.table.include if model.encoder.table else ())]
     some = columns.take(rows := some_of(len(data), LEAK_ROWS))
-    skipped = [*kept, *suspects, found.grouping.name if found.grouping else ""]
+    skipped = [*suspects, found.grouping.name if found.grouping else ""]
     leaks = find_leaks(
         ProbedDataset.of(with_gaps(some), data.target[rows]),
         skipped,
         None if groups is None else groups[rows],
     )
-    return [leak.finding(False) for leak in leaks] + [
+    return [leak.finding(kept) for leak in leaks] + [
         Narrowing(
             "identifier_column",
             f"Column {quoted(name)} looks like an identifier, and the model may have learnt from "

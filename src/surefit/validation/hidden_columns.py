@@ -53,10 +53,11 @@ class HiddenColumns:
         group = found.grouping.name if found.grouping else ""
         if can_hide and found.cases and fold(group) not in kept and group in names:
             notes[group] = "names groups"
-        for leak in find_leaks(probed, [*kept, group], groups):
-            if is_left_out := leak.is_trace and can_hide and leak.name in names:
+        for leak in find_leaks(probed, [group], groups):
+            is_left_out = leak.is_trace and can_hide and leak.name in names
+            if is_left_out and fold(leak.name) not in kept:
                 notes[leak.name] = "gives the target away"
-            findings.append(leak.finding(is_left_out))
+            findings.append(leak.finding(kept, is_left_out))
         places = set(map(names.index, notes))
         if encoder is None and training.hides_identifiers:
             for place, name in identifiers_in(training.X).items():

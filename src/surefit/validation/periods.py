@@ -65,7 +65,7 @@ def worse_periods(times: Array, chance: float, o: Outcomes) -> list[Subsample]:
     tests = [(places > 1 - 1 / _PERIODS, chance, "The last quarter")]
     others = [(periods == k, _FALSE_ALARMS / count, "One period") for k in np.unique(periods)]
     tests.append(max(others, key=lambda test: _rate(o, test[0])[0]))
-    found = []
+    found: list[Subsample] = []
     for rows, level, name in tests:
         (rate, n), (usual, m) = _rate(o, rows), _rate(o, ~rows)
         if n and m and bdtrc(rate * n - 1, math.ceil(rate * n + usual * m), n / (n + m)) < level:

@@ -145,7 +145,8 @@ class Repairer:
             )
             equal = row_numbers([*probed.inputs, probed.target_column], len(probed))[train]
             is_kind = np.bincount(equal)[equal] > _LARGEST_CASE
-            train = train[first_of_each(equal) | is_kind]
+            # A lone column whose values no longer repeated would be taken for an identifier.
+            train = train[first_of_each(equal) | is_kind | (len(probed.inputs) == 1)]
         else:
             ways = [Subsample(groups=held), *(by_rows(held) if self.found.cases else ())]
         groups = numbered(blocks[train])

@@ -31,6 +31,7 @@ from surefit.validation.periods import run_length
 from surefit.validation.schemes import observe
 
 _STRETCHES = 10
+_LEAST_RUNS = 30  # a longer run of mistakes is a change, and the very thing to report
 _BEYOND_CHANCE = np.log(10_000)
 
 
@@ -126,7 +127,8 @@ class SequentialTest:
     def _once_for_each(self, losses: Floats, at: int, limit: float, delta: float) -> int | None:
         """A refutation must stand with one bet for each case, and for each run of mistakes."""
         rows = np.flatnonzero(first_of_each(np.concatenate(self._cases)))
-        length = math.ceil(run_length(losses[rows, None], len(rows) // 2) - 0.25)
+        length = run_length(losses[rows, None], len(rows) // _LEAST_RUNS)
+        length = math.ceil(length - 0.25)
         if len(rows) == len(losses) and length == 1:
             return at
         message = (

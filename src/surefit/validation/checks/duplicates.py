@@ -51,7 +51,10 @@ def has_copies(data: ProbedDataset) -> bool:
     """Whether equal rows are copies, and are many enough in some class to matter."""
     later = ~first_of_each(data.cells)
     least = np.maximum(_FEW_COPIES * np.bincount(data.bands), 5)
-    return bool(np.any(np.bincount(data.bands, later) >= least)) and not _coincide(data)
+    if not np.any(np.bincount(data.bands, later) >= least):
+        return False
+    levels = np.transpose([column.levels for column in data.inputs]).astype(float)
+    return may_be_copies(levels, data.cells, data.target)
 
 
 def _coincide(data: ProbedDataset) -> bool:

@@ -16,11 +16,13 @@ from surefit.validation.checks.probe import ProbedDataset, ranked
 _FALSE_ALARMS = 0.004  # for a whole table
 _HINT = 0.05  # a chance that is small enough once the rows also look alike
 LEAST_GROUPS = 10
-_SMALL_GROUP = 12
 _MANY_GROUPS = 30
 _MOST_MEASUREMENTS = 12
 _CASES = "patient|subject|participant|volunteer|person|user|customer|client|speaker|household"
 _NAME = re.compile(rf"(?:^|[\W_])(?i:q?id|key|uuid|(?:{_CASES})(?:[\W_]?n\w*)?)$|[a-z](?:Id|ID)$")
+_OTHER_CASES = re.compile(
+    r"(?i)account|employee|member|student|pupil|respondent|animal|device|session"
+)
 _PLACE_CODE = re.compile(r"(?i)(?:^|[\W_])(?:zip|post(?:al)?)(?:[\W_]?code)?$|(?:^|[\W_])code$")
 _RECURRING = re.compile(
     r"(?i)(?:^|[\W_])(?:zip|post(?:al)?|city|town|county|district|neighbou?rhood|region|state|country"
@@ -28,7 +30,7 @@ _RECURRING = re.compile(
     r"|sku|brand|make|model|category|type|class|department|division|occupation|job|title|channel"
     r"|campaign|merchant)(?:code|name|id)?(?:$|[\W_\d])"
 )
-_CASE_NAME = re.compile(rf"(?i)(?:^|[\W_])(?:{_CASES})(?:[\W_]?(?:id|no|nr|number))?$")
+_CASE_NAME = re.compile(rf"(?i)(?:{_CASES})(?:[\W_]?(?:id|no|nr|number))?")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,13 @@ def narrowing_to(column: str, n_levels: int) -> Finding:
 
 
 def find_grouping(data: ProbedDataset) -> Grouping | None:
-    possible = [column for column in data.variables if _could_group(column)]
+    # A measurement is never a group, but a lone one may show copies.
+    codes = (
+        c
+        for c in data.variables
+        if not (c.has_order and np.any(c.values % 1 > 0)) or data.inputs == [c]
+    )
+    possible = list(filter(_could_group, codes))
     numbers = [c for c in possible if c.has_order and not _is_named(c.name)]
     # Of many such, a list of cases is among those whose values are about equally frequent.
     numbers.sort(key=lambda c: (-_effective_count(c.sizes) / len(c.sizes), c.name))
@@ -68,7 +76,7 @@ def find_grouping(data: ProbedDataset) -> Grouping | None:
 
 def names_cases(name: str) -> bool:
     """As patient_id does, and product_id does not."""
-    return bool(_NAME.search(name)) and not recurs(name)
+    return bool(_NAME.search(name) or _OTHER_CASES.fullmatch(name)) and not recurs(name)
 
 
 def recurs(name: str) -> bool:
@@ -77,7 +85,7 @@ def recurs(name: str) -> bool:
 
 def _is_named(name: str) -> bool:
     """Whether its numbers are codes."""
-    return bool(_NAME.search(name) or _PLACE_CODE.search(name))
+    return bool(_NAME.search(name) or _PLACE_CODE.search(name) or names_cases(name))
 
 
 def blocks_of(values: Floats) -> Indices:
@@ -91,24 +99,13 @@ def levels_of(values: Floats) -> Floats:
 
 
 def _could_group(column: Variable) -> bool:
-    least = 3 if _CASE_NAME.search(column.name) and not _is_scale(column) else LEAST_GROUPS
-    if column.has_order and np.any(column.values % 1 > 0):  # a measurement is never a group
-        return False
+    least = 3 if _CASE_NAME.fullmatch(column.name) else LEAST_GROUPS
     if not column.name or column.kind == "date" or np.count_nonzero(column.sizes > 1) < least:
         return False
     sizes, n = np.bincount(blocks_of(column.values)), len(column.values)
     if _NAME.search(column.name):
         return bool(sizes.max() <= n / 2)
     return bool(len(sizes) <= 0.7 * n and _effective_count(sizes) >= 0.8 * LEAST_GROUPS)
-
-
-def _is_scale(column: Variable) -> bool:
-    """Marks from 1 to 5, say, unless the name is that of a list of cases and no more."""
-    return (
-        column.has_order
-        and not _CASE_NAME.fullmatch(column.name)
-        and not column.name.lower().endswith("id")
-    )
 
 
 def _effective_count(sizes: Indices) -> float:
@@ -142,15 +139,10 @@ def _judge(column: Variable, data: ProbedDataset, level: float) -> Grouping | No
         enough = share > 0.35 and count > 0.82 * len(sizes)
     if not enough or (is_number and _follows_target(column, data, len(sizes))):
         return None
-    is_case = names_cases(column.name) or (
-        not recurs(column.name) and (alike or np.median(sizes) <= _SMALL_GROUP)
-    )
+    is_alone = data.inputs == [column]
+    is_case = names_cases(column.name) or (not recurs(column.name) and (alike or is_alone))
     lasts = not is_case or len(sizes) < LEAST_GROUPS
-    return (
-        None
-        if is_number and lasts
-        else Grouping(column.name, best.share, lasts, data.inputs == [column])
-    )
+    return None if is_number and lasts else Grouping(column.name, best.share, lasts, is_alone)
 
 
 def _follows_target(column: Variable, data: ProbedDataset, n_levels: int) -> bool:

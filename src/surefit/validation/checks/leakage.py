@@ -27,8 +27,10 @@ class Leak:
     sign: str  # what the column does
     is_trace: bool  # else it may be the very rule that decides the target
 
-    def finding(self, is_left_out: bool) -> Finding:
+    def finding(self, include: Collection[str], is_left_out: bool = False) -> Finding:
         name, keep = quoted(self.name), argument("include", [self.name])
+        if fold(self.name) in map(fold, include):
+            return Finding("leaky_column", f"Column {name} {self.sign}, and stays in as you asked.")
         cause = f"column {name} {self.sign}"
         if is_left_out:
             message = (
