@@ -151,7 +151,7 @@ def audit(
     population, random = _Population(X, y, units), np.random.default_rng(random_state)
     # Rows drawn with replacement repeat, and are independent draws all the same.
     model = (CertifiedRegressor if amounts else CertifiedClassifier)(
-        estimator, holdout, confidence, repeats="natural", goal=goal
+        estimator, holdout, confidence, independent=True, goal=goal
     )
 
     results, refusals, met = defaultdict(list), [], 0
