@@ -1,7 +1,7 @@
 """A MkDocs hook. It fills in the parts of the manual that the code already states."""
 
 from surefit.bounds._catalogue import CATALOGUE
-from surefit.cli import app
+from surefit.cli.app import app
 
 
 def _formulas():

@@ -92,6 +92,7 @@ def test_a_reader_that_leaves_does_not_change_the_status(cli):
 IMPATIENT = """
 import atexit, signal, sys
 from surefit import cli
+from surefit.cli import app
 
 def twice(*_, **__):
     try:
@@ -109,7 +110,7 @@ def while_importing(*_, **__):
 def too_late(*_, **__):
     print("cleaned up")
 
-cli.app = globals()[sys.argv[1]]
+app.app = globals()[sys.argv[1]]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 atexit.register(signal.raise_signal, signal.SIGINT)
 sys.exit(cli.main())

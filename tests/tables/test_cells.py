@@ -192,8 +192,6 @@ def test_one_unit_to_a_column():
         read(encoder, ["3 days", "2 weeks"])
     with pytest.raises(InputError, match='"9 lb" is not in kg'):
         fitted([f"{amount} kg" for amount in AMOUNTS] + ["9 lb"])
-    mixed = fitted([f"{a} {'kg' if i % 2 else 'lb'}" for i, a in enumerate(AMOUNTS)])
-    assert '"lb" and "kg"' in mixed.warnings_[0]["message"]
     with pytest.raises(InputError, match='"950" is not in k'):
         fitted([f"{amount}k" for amount in AMOUNTS] + ["950"])
 
@@ -373,7 +371,7 @@ def test_long_tails_are_not_wild(values):
 def test_nested_and_viewed_columns():
     assert "nested" in fitted([[a, 1.0] for a in AMOUNTS]).warnings_[0]["message"]
     assert "nested" in fitted([{"a": a} for a in AMOUNTS]).warnings_[0]["message"]
-    viewed = as_table(table(pa.array(["a", "b"] * 9, pa.string_view()))).take(np.arange(9))
+    viewed = as_table(table(pa.array(["a", "b"] * 9, pa.string_view()))).take(np.arange(10))
     assert TableEncoder().fit(viewed).columns_[0].levels == ("a", "b")
 
 

@@ -17,16 +17,19 @@ from surefit.data.encoder import TableEncoder
 from surefit.data.frames import (
     as_labels,
     count_rows,
+    frame_names,
     group_codes,
     rows_and_labels,
     sample_weights,
     text_codes,
 )
+from surefit.data.labels import require_unit, unit_of
 from surefit.data.steps import HideColumns
+from surefit.data.table import as_table
 from surefit.learners.auto import AutoClassifier
 from surefit.learners.span.estimators import SpanEstimator
 from surefit.learners.wrapping import MetaEstimator, refuse_frozen
-from surefit.model.external import ExternalModel, as_model
+from surefit.model.external import ExternalModel, as_model, with_names
 from surefit.model.model import Model, ResidualScale
 from surefit.model.rules import Interval, Rule
 from surefit.numerics import parameters
@@ -100,6 +103,8 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         X, y = rows_and_labels(X, y)
         (target, classes), n = self._target(y), len(y)
         encoder, hide = _leading_encoder(self.estimator, X), self.identifiers == "hide"
+        if encoder and frame_names(X):  # then the training rows know the whole of their table
+            X = as_table(X)
         variables = all_variables(X, encoder, hide, ignored)
         data = Dataset.of(
             variables,
@@ -121,10 +126,12 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
         found = certify_by(scheme, self.estimator, data, replace(request, seed=seed))
         n_groups = n if data.groups is None else int(data.groups.max()) + 1
-        return self.keep(found, X, n_groups, Origin(n))
+        return self.keep(
+            found, X, n_groups, Origin(n, unit=unit_of(y) if classes is None else None)
+        )
 
     def keep(self, found: Certified, X: Any, n_groups: int, origin: Origin) -> Self:
-        model, unseen = found.model, found.unseen
+        model, unseen, self._names = found.model, found.unseen, frame_names(X)
         self.estimator_, self.certificate_, self.origin_ = (
             found.estimator,
             found.certificate,
@@ -169,6 +176,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         model, classes = as_model(self.estimator_), vars(self).get("classes_")
         if isinstance(model, ExternalModel):
             model = replace(model, is_regressor=classes is None, scale=self.scale_)
+            model = with_names(model, self._names)
         positive = self.certificate_.positive
         return replace(
             model, rule=self.rule_, classes=classes, positive=positive, row_hashes=self.row_hashes_
@@ -200,6 +208,13 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
             (self.score_profile_, 2),
         ):
             expect(not (profile and width) or len(profile.starts) == width + 1, "profile")
+
+
+def require_like_target(estimator: Any, name: str, y: Any, unit: str | None = None) -> None:
+    """Refuse true numbers in another unit than a certified model predicts. y may still be text."""
+    if isinstance(estimator, CertifiedModel) and estimator.certificate_.of_ranges:
+        unit, median = unit or unit_of(y), float(estimator.certificate_.baseline_label)
+        require_unit(name, y, unit or "", estimator.origin_.unit or "", median)
 
 
 def _leading_encoder(estimator: Any, X: Any) -> TableEncoder | None:

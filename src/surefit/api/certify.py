@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
-from surefit.api.certified_model import CertifiedModel, Origin
+from surefit.api.certified_model import CertifiedModel, Origin, require_like_target
+from surefit.data.pairing import paired
 from surefit.model.external import ExternalModel
 from surefit.numerics import parameters
 from surefit.risk.certificate import Certificate
@@ -13,6 +14,7 @@ from surefit.validation.already_fitted import certify_fitted
 from surefit.validation.predictions import Said, certify_said
 
 
+@paired
 def certify_predictions(
     y_true: Any,
     y_pred: Any = None,
@@ -74,6 +76,7 @@ def certify_predictions(
     return certify_said(request, y_true, Said(**said), task, groups, by, ignored)
 
 
+@paired
 def certify(
     model: Any,
     X: Any,
@@ -108,11 +111,13 @@ def certify(
         The class that the AUC and the share flagged are about; by default the rarer of two.
     """
     request = Request(confidence, models_tried, costs, anytime=anytime, positive=positive)
+    require_like_target(model, "y", y)
     return certify_fitted(
         model, X, y, request, groups, by, repeats, rival=rival, X_train=X_train
     ).certificate
 
 
+@paired
 def calibrate(
     model: Any,
     X: Any,
@@ -141,6 +146,7 @@ def calibrate(
     """
     parameters.require(goal is not None, "goal", goal, "a goal, such as Recall(0.8)")
     request = Request(confidence, models_tried, costs, goal)
+    require_like_target(model, "y", y)
     return recertified(model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train)
 
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from surefit.api.certified_model import require_like_target
 from surefit.data.dataset import take_rows
 from surefit.data.frames import count_rows, targets_for
 from surefit.data.labels import read_amounts
+from surefit.data.pairing import paired
 from surefit.model.external import as_model
 from surefit.numerics.arrays import is_missing
 from surefit.numerics.errors import InputError
@@ -20,6 +22,7 @@ _ALL, _LATEST = slice(None), slice(-1, None)
 _LOOKS = 4  # the columns and the scores, each in all batches and in the latest
 
 
+@paired
 def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
     """Look for drift in new rows and, given their labels, test the certificate's promise.
 
@@ -53,6 +56,8 @@ def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
         All of this in JSON's types.
     """
     watch = Monitor(model)
+    if y is not None:
+        require_like_target(model, "y", y)
     watch.see("X", X, None if y is None else _entered(watch, X, y, groups))
     return watch.verdict()
 

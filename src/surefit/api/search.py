@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.capacity import Capacity, ClassSize, Dimension, known_capacity
 from surefit.data.duplicates import RowHashes, chance_explains, row_keys
-from surefit.data.frames import as_coded, rows_and_labels
+from surefit.data.frames import as_coded, frame_names, rows_and_labels
 from surefit.learners.base import TrainingTest
 from surefit.learners.wrapping import MetaClassifier, fit_clone, inner_has
-from surefit.model.external import as_model
+from surefit.model.external import as_model, with_names
 from surefit.model.model import Model
 from surefit.model.rules import Predictions
 from surefit.numerics import parameters
@@ -75,6 +75,7 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         request, (X, y) = Request(self.confidence), rows_and_labels(X, y)
+        self._names = frame_names(X)
         grid, classes = list(ParameterGrid(self.param_grid)), np.unique(y)
         given = self._given_capacities(grid, len(classes))
         models = (clone(self.estimator).set_params(**params) for params in grid)
@@ -122,12 +123,13 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
     def model_(self) -> Model:
         check_is_fitted(self)
         own = {"positive": self.certificate_.positive, "row_hashes": self._row_hashes}
-        return replace(as_model(self.best_estimator_), searched=True, **own)
+        return replace(
+            with_names(as_model(self.best_estimator_), self._names), searched=True, **own
+        )
 
     @inner_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.inner().decision_function(X)
+        return self.answering(X).decision_function(X)
 
     @property
     def classes_(self) -> Array:

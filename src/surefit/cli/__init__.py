@@ -4,80 +4,15 @@ Commands import the library inside their bodies, so that `surefit --help` answer
 """
 
 import sys
-import threading
-from collections.abc import Callable, Sequence
-
-from cyclopts import App, CycloptsError
-
-import surefit
-from surefit.cli import console, process
-from surefit.cli.bound import bound
-from surefit.cli.certify import certify, monitor
-from surefit.cli.fit import examples, fit
-from surefit.cli.lab import lab
-from surefit.cli.options import as_flag
-from surefit.cli.plan import audit, plan
-from surefit.cli.predict import predict
-from surefit.cli.show import export, show
-from surefit.numerics.arguments import spelling_arguments
-from surefit.numerics.errors import InputError
-
-app = App(
-    name="surefit",
-    help=surefit.__doc__,
-    version=surefit.__version__,
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-_COMMANDS: tuple[Callable[..., object], ...] = (
-    fit,
-    predict,
-    certify,
-    monitor,
-    show,
-    export,
-    plan,
-    bound,
-    audit,
-    examples,
-)
-for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, sort_key=_order)
-lab.sort_key = len(_COMMANDS)
-app.command(lab)
+from collections.abc import Sequence
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if done, 1 if unmet or alarmed, 2 on bad input."""
-    if arguments is None and threading.current_thread() is threading.main_thread():
-        process.take_over()
-    with process.guarding(), spelling_arguments(as_flag):
-        return _run(arguments)
-
-
-def _run(arguments: Sequence[str] | None) -> int:
     try:
-        with process.interruptible():
-            status = app(arguments, exit_on_error=False, print_error=False)
-            sys.stdout.flush()
-    except CycloptsError as error:
-        console.fail(f"{' '.join(str(error).split())} See --help.")
-        return 2
-    except InputError as error:
-        console.fail(str(error))
-        return 2
-    except MemoryError:
-        console.fail("Out of memory. Use fewer rows or columns.")
-        return 2
-    except process.Terminated as ending:
-        console.fail("Terminated.")
-        return ending.status
+        from surefit.cli.app import run  # here, as Ctrl-C may come while it loads
+
+        return run(arguments)
     except KeyboardInterrupt:
-        console.fail("Interrupted.")
+        print("Error: Interrupted.", file=sys.stderr)
         return 130
-    except BrokenPipeError:  # --out named a pipe, and its reader left
-        return 0
-    except OSError as error:  # as when the folder for temporary files is full
-        console.fail(f"Cannot go on: {error}. Check the disk's space and permissions.")
-        return 2
-    return status or 0

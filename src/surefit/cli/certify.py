@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Reading, Source, Switch
+from surefit.cli.options import Certifying, GoalOptions, Reading, Switch
+from surefit.cli.saving import Files, default_output
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs, default_output, replacing
+from surefit.numerics.files import check_outputs, replacing
 from surefit.numerics.formatting import as_text, printable
 
 
 def certify(
-    file: Source,
-    data: Source | None = None,
+    file: str,
+    data: str | None = None,
     /,
     *,
     target: str | None = None,
@@ -63,24 +64,23 @@ def certify(
     with console.working("Certifying"), console.collecting() as raised:
         from surefit.cli import models
         from surefit.cli.certifying import Certification
-        from surefit.report import page
         from surefit.validation.predictions import Said
 
+        files = Files()
         job = Certification(target, rival, anytime, certifying, goals, reading, raised)
         if data is None:
             summary = job.of_predictions(file, Said(predicted, score, low, high, rival))
+            models.reported(summary, files, report)
         else:
-            summary = job.of_model(file, data, out)
-        with replacing(report) as stream:
-            stream.write(page.render(summary, console.command_line()))
-    models.present(summary, as_json=json, saved=(out, report))
+            summary = job.of_model(file, data, files, out, report)
+    models.present(summary, as_json=json, files=files)
     return models.gate(summary, certifying)
 
 
 def monitor(
     model: Path,
     /,
-    *data: Source,
+    *data: str,
     target: str | None = None,
     group: str | None = None,
     report: Path | None = None,

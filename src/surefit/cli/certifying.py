@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.api.certified_model import Origin
+from surefit.api.certified_model import Origin, require_like_target
 from surefit.api.certify import recertified
 from surefit.api.monitor import Monitor
 from surefit.cli.console import collecting
@@ -18,8 +18,11 @@ from surefit.cli.models import (
     model_input,
     needed_columns,
     origin_of,
+    publish,
+    reported,
 )
 from surefit.cli.options import Certifying, GoalOptions, Reading
+from surefit.cli.saving import Files
 from surefit.data.encoder import TableEncoder
 from surefit.data.labels import (
     Labelled,
@@ -34,14 +37,12 @@ from surefit.data.table import Table
 from surefit.model.external import as_model
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import replacing
 from surefit.numerics.formatting import printable, quoted
 from surefit.numerics.progress import announce
 from surefit.numerics.results import Finding
 from surefit.report.monitoring import Verdict
 from surefit.report.summary import Summary
 from surefit.risk.goals import Request
-from surefit.store import archive
 from surefit.validation.predictions import Said, certify_said
 from surefit.validation.sequential_test import Source
 
@@ -122,7 +123,9 @@ class Certification:
                 return self._rows(table, self.target, "classify")
         return rows
 
-    def of_model(self, path: str, data: str, out: Path | None) -> Summary:
+    def of_model(
+        self, path: str, data: str, files: Files, out: Path | None, report: Path
+    ) -> Summary:
         """With `out`, the model is saved there with this certificate, and any new rule."""
         estimator, rival = load_model(Path(path), self.reading), self.rival
         model, origin = as_model(estimator), origin_of(estimator)
@@ -136,7 +139,7 @@ class Certification:
         table = read_table(data, self.reading.for_file(target))
         rows, other = self._rows(table, target, task, origin), None
         if model.predicts_number:
-            require_unit(rows, origin.unit or "")
+            require_like_target(estimator, rows.target, rows.labels, rows.unit)
             replace(self.goals, task="regress").refuse_for_amounts(
                 rows.target, self.asked, rival=rival
             )
@@ -153,13 +156,11 @@ class Certification:
         request = self._request(rows, [*y, *model.labels] if model.labels else ())
         given = {"groups": rows.groups, "by": rows.subgroups, "rival": other, "repeats": repeats}
         estimator = recertified(estimator, model_input(model, rows.table), y, request, **given)
-        content = archive.as_bytes(estimator) if out else Path(path).read_bytes()
+        facts: dict[str, Any] = {"rows": len(y), "source": table.source, "target": rows.target}
         if out:
-            with replacing(out) as stream:
-                stream.write(content)
-        return described(
-            estimator, content, rows.table, rows=len(y), source=table.source, target=rows.target
-        )
+            return publish(estimator, rows.table, self.asked, files, out, report, **facts)
+        summary = described(estimator, Path(path).read_bytes(), rows.table, **facts)
+        return reported(summary, files, report)
 
     def _rows(
         self, table: Table, target: str | None, task: str, origin: Origin | None = None
@@ -178,9 +179,12 @@ class Certification:
 
     def _numbers(self, rows: Labelled, name: str) -> Floats:
         """A column in which every row has a number, however it is spelled."""
-        return filled_amounts_in(
+        values, unit = filled_amounts_in(
             rows.table, rows.table.find(name), self.reading.missing, self.reading.decimal_mark
         )
+        if rows.of_amounts:
+            require_unit(name, values, unit, rows.unit, float(np.median(rows.labels)))
+        return values
 
 
 def monitor_files(
@@ -199,6 +203,7 @@ def monitor_files(
             found |= bool(target and table.match(target))
             if has_labels(table, label, [*(origin.missing or ()), *reading.missing]):
                 rows = labelled(table, label, task, origin, group, reading)
+                require_like_target(estimator, rows.target, rows.labels, rows.unit)
                 y = rows.labels if rows.of_amounts else respelled(rows.labels, model.labels)
                 source = Source(table.source, table.place, rows.table.lines)
                 rate = watch.test.add(model_input(model, rows.table), y, rows.groups, source)
@@ -209,7 +214,7 @@ def monitor_files(
             table.find(target)
         verdict = watch.verdict()
     findings += raised()
-    if verdict.promise and not verdict.promise.n:
+    if verdict.promise and not watch.test.has_rows:
         where = f"in a column {quoted(label)}, or name theirs" if label else "and name their column"
         findings.append(
             Finding("no_labels", f"To test the promise too, add true labels {where} with --target.")

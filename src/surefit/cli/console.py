@@ -93,12 +93,13 @@ def _as_findings(raised: list[Any]) -> list["Finding"]:
     from surefit.data.columns import UnseenCategoryWarning
     from surefit.numerics.results import Finding
 
-    unseen: dict[str, Counter[str]] = {}
+    unseen: dict[tuple[str, bool], Counter[str]] = {}
     codes = {}
     for warning in raised:
         if isinstance(warning, UnseenCategoryWarning):
-            unseen.setdefault(warning.column, Counter()).update(warning.counts)
+            unseen.setdefault((warning.column, warning.pooled), Counter()).update(warning.counts)
         else:
             codes[str(warning)] = "reading" if isinstance(warning, DataWarning) else "computing"
-    codes |= {str(UnseenCategoryWarning(*entry)): "unseen_category" for entry in unseen.items()}
+    for (column, pooled), counts in unseen.items():
+        codes[str(UnseenCategoryWarning(column, counts, pooled))] = "unseen_category"
     return [Finding(code, message) for message, code in codes.items()]

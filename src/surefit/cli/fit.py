@@ -7,16 +7,17 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Source, Switch
+from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Switch
 from surefit.cli.process import on_cluster
+from surefit.cli.saving import Files, default_output, unclaimed
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs, default_output, replacing
+from surefit.numerics.files import check_outputs, replacing
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
 
 def fit(
-    data: Source,
+    data: str,
     /,
     *,
     target: str | None = None,
@@ -73,10 +74,8 @@ def fit(
         numeric: A column to read as numbers.
         text: A column to read as free text, by its words.
     """
-    report = report or (
-        out.with_suffix(".html") if out and out.name else default_output(data, ".html")
-    )
-    out = out or default_output(data, ".surefit")
+    out, written = out or default_output(data, ".surefit"), Files()
+    report = report or (unclaimed(out.with_suffix(".html")) if out.name else out)
     check_outputs([out, report], [data, unlabelled])
     if (kernel or method != "auto") and model != "svm":
         raise InputError("--kernel and --method need --model svm.")
@@ -111,8 +110,8 @@ def fit(
             goals,
             reading,
         )
-        summary = job.publish(fitted, table, out, report, console.command_line())
-    models.present(summary, as_json=json, seconds=seconds, saved=(out, report))
+        summary = models.publish(fitted, table, certifying, written, out, report)
+    models.present(summary, as_json=json, seconds=seconds, files=written)
     return models.gate(summary, certifying)
 
 

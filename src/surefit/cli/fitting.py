@@ -13,7 +13,7 @@ from surefit.api.audit import POPULATIONS, Audit, audit
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import CertifiedModel, Origin
 from surefit.cli.console import collecting
-from surefit.cli.models import described, labelled
+from surefit.cli.models import labelled
 from surefit.cli.options import Certifying, GoalOptions, Reading
 from surefit.data.encoder import TableEncoder
 from surefit.data.labels import labelled_rows, require_classes
@@ -26,12 +26,8 @@ from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.numerics.arrays import Array
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import replacing
 from surefit.numerics.formatting import amount, quoted
-from surefit.report import page
-from surefit.report.summary import Summary
 from surefit.risk.goals import DEFAULT_COVERAGE
-from surefit.store import archive
 from surefit.validation.checks.findings import FILE_ORDER
 
 
@@ -181,17 +177,6 @@ def fit(
         len(table), table.source, rows.target, rows.group, rows.unit or None, tuple(rows.missing)
     )
     return model, table, time.perf_counter() - start
-
-
-def publish(model: Any, table: Table, out: Path, report: Path, command: str) -> Summary:
-    """The report takes its place only once the model has, so it never tells of another one."""
-    content = archive.as_bytes(model)
-    summary = described(model, content, table)
-    with replacing(report) as stream, replacing(out) as model_file:
-        stream.write(page.render(summary, command))
-        stream.flush()
-        model_file.write(content)
-    return summary
 
 
 def audit_population(

@@ -14,7 +14,8 @@ from surefit.api.certified_model import Origin
 from surefit.api.files import load
 from surefit.cli import console
 from surefit.cli.options import Certifying, Reading
-from surefit.data.columns import Column, read_column
+from surefit.cli.saving import Files
+from surefit.data.columns import Column, read_column, source_of
 from surefit.data.dataset import Dataset
 from surefit.data.labels import Labelled, labelled_rows
 from surefit.data.sparse import SparseEncoder
@@ -23,12 +24,13 @@ from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.numerics.errors import InputError
-from surefit.numerics.formatting import as_text, printable
-from surefit.report import sentences
+from surefit.numerics.formatting import as_text
+from surefit.report import page, sentences
 from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
 from surefit.risk import wording
 from surefit.risk.gates import failures
+from surefit.store import archive
 
 
 def load_model(path: Path, reading: Reading | None = None) -> Any:
@@ -46,7 +48,7 @@ def origin_of(estimator: Any) -> Origin:
 
 def needed_columns(model: Model) -> list[str]:
     is_sparse = any(isinstance(step, SparseEncoder) for step in model.encoder.steps)
-    return [] if is_sparse else [feature.name for feature in model.features]
+    return [] if is_sparse else list(dict.fromkeys(map(source_of, model.features)))
 
 
 def model_input(model: Model, table: Table) -> Any:
@@ -79,6 +81,26 @@ def model_input(model: Model, table: Table) -> Any:
 def summarised(estimator: Any, **data: Any) -> Summary:
     certificate = getattr(estimator, "certificate_", None)
     return Summary.of(as_model(estimator), certificate, **dict(origin_of(estimator)) | data)
+
+
+def publish(
+    estimator: Any,
+    table: Table,
+    asked: Certifying,
+    files: Files,
+    out: Path,
+    report: Path,
+    **data: Any,
+) -> Summary:
+    """The model is saved first, so that no fault of the report can lose it."""
+    content = archive.as_bytes(estimator)
+    files.write_model(out, content, not any(failures(estimator.certificate_, asked.requirements())))
+    return reported(described(estimator, content, table, **data), files, report)
+
+
+def reported(summary: Summary, files: Files, report: Path) -> Summary:
+    files.write_report(report, page.render(summary, console.command_line()))
+    return summary
 
 
 def described(estimator: Any, file: bytes, table: Table, **data: Any) -> Summary:
@@ -121,7 +143,7 @@ def present(
     as_json: bool,
     details: bool = False,
     seconds: float | None = None,
-    saved: tuple[Any, ...] = (),
+    files: Files | None = None,
 ) -> None:
     certificate, card = summary.certificate, summary.card
     if as_json:
@@ -138,9 +160,11 @@ def present(
         console.say(as_text(blocks, width))
         if card and card.rules and (details or card.rules.count("\n") <= _FEW_RULES):
             console.say("\n" + card.rules.rstrip())
-        if files := [printable(path) for path in saved if path]:
-            console.say(f"\nSaved {' and '.join(files)}")
+    if files:
+        files.tell(as_json)
     console.warn(certificate.warnings if certificate else ())
+    if files and files.failure:
+        raise files.failure
 
 
 def gate(summary: Summary, asked: Certifying) -> int:

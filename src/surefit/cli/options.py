@@ -32,7 +32,7 @@ OptionalShare = Annotated[float | None, Parameter(converter=_share)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 Names = Annotated[list[str], Parameter(negative="", show_default=False, json_list=False)]
-Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 Texts = Annotated[Names, Parameter(allow_leading_hyphen=True)]
 
 
@@ -104,15 +104,15 @@ class GoalOptions:
         coverage: Give ranges, or sets of classes, that hold the truth in at least this share of
             rows. For a number, 90% unless given.
         positive: The class to catch. By default the rarest or, for --score, 1, true or yes.
-        task: Whether the target holds classes or a number. auto takes many different numbers as
-            a number.
+        task: Whether the target holds classes or a number. auto takes amounts, counts and
+            durations as a number.
     """
 
     recall: OptionalShare = None
     precision: OptionalShare = None
     max_error: OptionalShare = None
     coverage: OptionalShare = None
-    positive: Source | None = None
+    positive: Text | None = None
     task: Literal["auto", "classify", "regress"] = "auto"
 
     def __post_init__(self) -> None:
@@ -145,12 +145,14 @@ class GoalOptions:
 
     def positive_among(self, labels: Any) -> Any:
         """--positive, spelled as the labels are."""
-        from surefit.data.labels import respelled
+        from surefit.data.labels import no_positives, respelled
 
         if self.positive is None:
             return None
         known = sorted(set(labels), key=str)
         if (label := respelled([self.positive], known)[0]) not in known:
+            if len(known) == 1:
+                raise InputError(no_positives(self.positive))
             raise InputError(
                 f"--positive names {quoted(self.positive)}, but the labels are {listed(known)}."
             )

@@ -13,7 +13,6 @@ from surefit.cli.options import (
     Reading,
     Seed,
     Share,
-    Source,
     Switch,
 )
 
@@ -70,7 +69,7 @@ def plan(
 
 
 def audit(
-    population: Source = "noisy",
+    population: str = "noisy",
     /,
     *,
     target: str | None = None,

@@ -10,7 +10,7 @@ from typing import IO, Annotated, Any
 from cyclopts import Parameter, validators
 
 from surefit.cli import console
-from surefit.cli.options import Names, Reading, Source, Switch
+from surefit.cli.options import Names, Reading, Switch
 from surefit.numerics.files import check_outputs
 from surefit.numerics.formatting import counted, printable
 
@@ -20,7 +20,7 @@ Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 def predict(
     model: Path,
-    data: Source,
+    data: str,
     /,
     *,
     out: Path | None = None,
@@ -48,6 +48,7 @@ def predict(
         json: Print one JSON object and nothing else. Without --out, it holds the predictions.
     """
     check_outputs([out], [model, data])
+    to_sheet = out is not None and out.suffix.lower() == ".xlsx"
     collected: dict[str, list[Any]] = {}
 
     def collect(columns: dict[str, list[Any]]) -> None:
@@ -65,7 +66,7 @@ def predict(
                 stack.enter_context(table_writer(out, escape)) if out else CsvWriter(stream, escape)
             )
             write = collect if json and not out else writer.write
-            wanted = job.Wanted(keep or (), proba, top, reasons)
+            wanted = job.Wanted(keep or (), proba, top, reasons, to_sheet)
             rows, notices = job.predict(model, data, wanted, reading, write)
         notices += writer.warnings()
         if not out and not json:

@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from surefit.cli.console import collecting
 from surefit.cli.models import load_model, model_input, needed_columns
 from surefit.cli.options import Reading
+from surefit.data.columns import source_of
+from surefit.data.numbers import may_be_thousands
 from surefit.data.readers import read_parts
-from surefit.data.spelling import as_text, tidy
+from surefit.data.spelling import as_text, blank_out, tidy
 from surefit.data.table import Table
 from surefit.model.external import as_model
 from surefit.model.model import Model
@@ -23,6 +27,7 @@ from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.formatting import listed, signed
 from surefit.numerics.progress import announce
 from surefit.numerics.results import Finding
+from surefit.report.effects import by_source
 from surefit.validation.drift import DriftWatch
 
 Columns = dict[str, list[Any]]
@@ -37,6 +42,7 @@ class Wanted:
     proba: bool = False
     top: int | None = None
     reasons: int | None = None
+    to_sheet: bool = False  # whether kept numbers should be numbers
 
 
 def predict(
@@ -63,7 +69,9 @@ def predict(
                 raise InputError(
                     f"The output has its own column {listed(clash)}. Rename the one to keep."
                 )
-            copied = {name: as_text(part.columns[name].take(rows)).to_pylist() for name in kept}
+            copied = {
+                name: _kept(part, name, wanted.to_sheet).take(rows).to_pylist() for name in kept
+            }
             (ranking.add if ranking else write)(copied | results)
         if ranking:
             write(ranking.columns)
@@ -73,6 +81,19 @@ def predict(
     if caveat := max(caveats, key=len, default=""):
         notices.append(Finding("approximate_reasons", f"The reasons are {caveat}."))
     return min(seen, wanted.top or seen), notices + watch.warnings()
+
+
+def _kept(table: Table, name: str, as_numbers: bool) -> pa.Array:
+    """As text, or as numbers if no cell would lose a leading zero, a digit or its meaning."""
+    text = as_text(table.columns[name])
+    if not as_numbers or (table.may_group_by_points and may_be_thousands(text)):
+        return text
+    mark = "," if table.decimal_marks == [","] else "."
+    cells = blank_out(text, (), [""])
+    is_number = pc.match_substring_regex(cells, rf"^-?(?:0|[1-9]\d{{0,14}})(?:[{mark}]\d+)?$")
+    if not pc.all(is_number).as_py():
+        return text
+    return pc.replace_substring(cells, ",", ".").cast(pa.float64())
 
 
 def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
@@ -112,7 +133,7 @@ def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
 def _reasons(
     model: Model, X: Any, part: Table, rows: Indices, count: int, caveats: list[str]
 ) -> Columns:
-    count = min(count, len(model.features))
+    count = min(count, len(set(map(source_of, model.features))))
     columns: Columns = {f"reason_{rank + 1}": [] for rank in range(count)}
     if not len(rows):
         return columns
@@ -120,7 +141,7 @@ def _reasons(
         explainer = Explainer(model, X, model.scored_class)
     for some, found in explainer.in_batches(rows):
         caveats.append(found.caveat)
-        for name, words in worded(found, part, some, count).items():
+        for name, words in worded(by_source(found, model), part, some, count).items():
             columns[name] += words
     return columns
 

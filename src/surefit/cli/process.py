@@ -1,6 +1,7 @@
 """The process's edges: output that cannot be written, and signals that end it."""
 
 import atexit
+import errno
 import gc
 import io
 import signal
@@ -33,7 +34,12 @@ class _Output(io.FileIO):
             return len(data) if self._lost else super().write(data)
         except OSError as error:
             self._lost = True
-            if self.reports and not isinstance(error, BrokenPipeError):
+            # On Windows, a closed pipe can be an invalid argument.
+            if (
+                self.reports
+                and not isinstance(error, BrokenPipeError)
+                and error.errno != errno.EINVAL
+            ):
                 message = f"Cannot write the output: {error.strerror}. Send it somewhere else."
                 raise InputError(message) from None
             return len(data)

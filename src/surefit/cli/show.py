@@ -5,7 +5,8 @@ from typing import Literal
 
 from surefit.cli import console
 from surefit.cli.options import Switch
-from surefit.numerics.files import check_outputs, default_output, replacing
+from surefit.cli.saving import default_output
+from surefit.numerics.files import check_outputs, replacing
 
 
 def show(
@@ -53,6 +54,7 @@ def export(
     """
     out = out or default_output(str(model), f".{to}")
     check_outputs([out], [model])
+    done = "Replaced" if out.is_file() else "Saved"
     with console.working("Exporting"), console.collecting() as raised:
         from surefit.cli.models import load_model
         from surefit.export.files import to_onnx
@@ -67,5 +69,5 @@ def export(
     if json:
         console.say_json({"to": to, "out": str(out), "warnings": notices})
     else:
-        console.say(f"Saved {out}. {_HINTS[to]}")
+        console.say(f"{done} {out}. {_HINTS[to]}")
     console.warn(notices)

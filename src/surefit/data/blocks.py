@@ -8,6 +8,8 @@ import numpy as np
 
 from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column, present
 from surefit.data.dataset import Feature
+from surefit.data.mixed import KIND_STYLES
+from surefit.data.privacy import inner_range
 from surefit.data.vocabulary import Vocabulary
 from surefit.data.words import Words
 from surefit.numerics.arrays import Array, Floats
@@ -15,6 +17,7 @@ from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.saved import Saved, expect
 
 FARTHEST = 1e12  # standard deviations; beyond this, squares and sums could overflow
+_LARGEST = 1e308
 MOST_ONE_HOT = 100  # categories
 _WATCHED_WORDS = 30  # the commonest, whose rates show drift
 _WILD_SHARE = 0.05  # the most cells, at either end, that can be wild
@@ -57,8 +60,9 @@ class Block(Saved):
         tame = None
         if column.kind != "category" and (ends := _tame_range(known)):
             known = known[(known >= ends[0]) & (known <= ends[1])]
-            margin = (ends[1] - ends[0]) / 4
-            tame = max(ends[0] - margin, -1) * size, min(ends[1] + margin, 1) * size
+            low, high = inner_range(known) or ends
+            margin, limit = (high - low or ends[1] - ends[0]) / 2, _LARGEST / max(size, 1)
+            tame = max(low - margin, -limit) * size, min(high + margin, limit) * size
             size, known = size * float(np.abs(known).max()), known / np.abs(known).max()
         spread = float(known.std()) * size or 1.0
         return cls(column, float(known.mean()) * size, spread, missing, tame)
@@ -124,7 +128,9 @@ class Dates(Block):
 
 class Categories(Block):
     styles: ClassVar = {
-        style: {style} if style in ("boolean", "declared") else {style, f"{style}, NA a level"}
+        style: {style}
+        if style in ("boolean", "declared", *KIND_STYLES)
+        else {style, f"{style}, NA a level"}
         for style in CATEGORY_KEYS
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.data import numbers, spelling
+from surefit.data import mixed, numbers, spelling
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.data.dates import WrittenDates, has_one_colon, in_format, read_durations, typed_seconds
 from surefit.data.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
@@ -30,7 +30,8 @@ CATEGORY_KEYS = {
     "exact": spelling.tidy,
     "boolean": spelling.fold_truth,
     "declared": spelling.tidy,  # and only an empty cell is missing
-}
+} | dict.fromkeys(mixed.KIND_STYLES, mixed.kind_key)
+_NOTABLE_ROWS, _NOTABLE_SHARE = 10, 0.05  # more than a level that was pooled is likely to have
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Column(Feature):
     # A number's decimal mark and any thousands separator, or one of DURATIONS; a date's order of
     # day and month; or one of CATEGORY_KEYS.
     style: str = ""
-    has_rare_levels: bool = False  # in format 1, `levels` kept only the commonest
+    has_rare_levels: bool = False  # whether training saw more than `levels`. They are all UNSEEN.
     note: str = ""
     # The rules that it is read by. With None, those of format 1: typed numbers are cast, a missing
     # code has one spelling, and a file's date format is not heeded.
@@ -49,6 +50,8 @@ class Column(Feature):
     extent: tuple[float, float] | None = None
     zoned: bool | None = None
     header: str | None = None  # as the file wrote it, if that is not the name
+    is_mixed: bool = False  # whether it takes any unit, and reads a word as a gap
+    part_of: str | None = None  # the mixed column whose cells' kinds it holds
 
 
 def header_of(feature: Feature) -> str:
@@ -56,17 +59,28 @@ def header_of(feature: Feature) -> str:
     return (feature.header if isinstance(feature, Column) else None) or feature.name
 
 
+def source_of(feature: Feature) -> str:
+    """The user's column that it is read from."""
+    return (feature.part_of if isinstance(feature, Column) else None) or feature.name
+
+
 class UnseenCategoryWarning(DataWarning):
-    def __init__(self, column: str, counts: Counter[str]) -> None:
-        super().__init__(column, counts)
-        self.column, self.counts = column, counts
+    def __init__(self, column: str, counts: Counter[str], pooled: bool = False) -> None:
+        super().__init__(column, counts, pooled)
+        self.column, self.counts, self.pooled = column, counts, pooled
 
     def __str__(self) -> str:
         values = listed([value for value, _ in self.counts.most_common()], most=5)
+        text = (
+            f"Column {quoted(self.column)} holds {values} in {counted(self.counts.total(), 'row')}"
+        )
+        if self.pooled:
+            return (
+                f"{text}, which training saw rarely if at all. The model treats rare values alike."
+            )
         return (
-            f"Column {quoted(self.column)} holds {values} in "
-            f"{counted(self.counts.total(), 'row')}, "
-            "which training never saw. The model treats that as none of the known categories."
+            f"{text}, which training never saw. "
+            "The model treats that as none of the known categories."
         )
 
 
@@ -78,7 +92,9 @@ def read_column(
     `style` is the user's word on the decimal mark or date order, which overrides all evidence.
     """
     if column.kind == "category":
-        return _read_categories(column, table.columns[name], missing)
+        return _read_categories(
+            column, category_cells(column, table.columns[name], missing), missing
+        )
     if column.kind == "date":
         values = _read_dates(column, table, name, missing, style)
     elif column.style in DURATIONS:
@@ -104,6 +120,12 @@ def filled_text(cells: pa.Array, missing: Sequence[str], edition: int | None) ->
     if edition and missing:
         return pc.if_else(numbers.is_missing_code(text, missing), None, text)
     return text
+
+
+def category_cells(column: Column, cells: pa.Array, missing: Sequence[str]) -> pa.Array:
+    if column.part_of is None:
+        return cells
+    return mixed.kinds_of(filled_text(cells, missing, column.edition), column.style)
 
 
 def read_words(table: Table, name: str, missing: Sequence[str]) -> Words:
@@ -163,36 +185,61 @@ def _read_numbers(
         return values
     mark = style or column.style[:1] or "."
     trust_points = style == "." or (mark == "." and column.style != ".,")
-    quick = trust_points and not missing and column.unit != "%"
-    if quick and spelling.is_text(cells) and (plain := plain_numbers(cells)) is not None:
+
+    def is_plain(text: pa.Array) -> bool:
+        if style or (trust_points and table.separator in (None, ",")):
+            return True
+        return not may_be_thousands(text) or (trust_points and not table.may_group_by_points)
+
+    quick = trust_points and not missing and column.unit != "%" and spelling.is_text(cells)
+    if quick and (plain := plain_numbers(cells)) is not None and is_plain(cells):
         return plain
     text = filled_text(cells, missing, column.edition)
     plain = plain_numbers(text) if column.unit != "%" and style != "," else None
-    if plain is not None and (trust_points or not may_be_thousands(text)):
+    if plain is not None and is_plain(text):
         return plain
 
-    if column.extent == (0, 1) and (truths := _truths(text)) is not None:
+    if column.extent == (0, 1) and not column.is_mixed and (truths := _truths(text)) is not None:
         return truths
-    has_words = numbers.is_word(column.unit)
+    has_words = column.is_mixed or numbers.is_word(column.unit)
     written = WrittenNumbers.with_words(text) if has_words else WrittenNumbers.of(text)
     if not style and not written.only_under(mark).any():
-        # This file may have been saved with other settings than the training file.
-        if written.only_under(other_mark(mark)).any():
-            mark = other_mark(mark)
-        elif (doubtful := written.doubtful(mark if column.style[1:] else other_mark(mark))).any():
-            raise decimal_error(table, name, doubtful)
-    filled = spelling.flags(text.is_valid())
+        mark = _mark_of_file(column, table, name, written, mark)
+    filled = written.is_number if column.is_mixed else spelling.flags(text.is_valid())
     if (stray := filled & ~written.is_number).any():
         raise stray_text_error(table, name, stray, "a number")
     if (clash := filled & ~written.fits[mark]).any():
         problem = f"is no number with a decimal {MARK_NAMES[mark]}, which this column uses"
         raise cell_error(table, name, clash, problem, "Use one decimal mark throughout.")
-    if column.unit and (foreign := written.not_in(column.unit)).any():
+    if column.unit and not column.is_mixed and (foreign := written.not_in(column.unit)).any():
         problem = f"is not in {column.unit}, as the rest of the column is"
         raise cell_error(table, name, foreign, problem, "Convert the column to one unit.")
     values = written.values(mark)
     _check_percentages(column, table, name, values, spelling.flags(pc.equal(written.units, "%")))
     return values
+
+
+def _mark_of_file(
+    column: Column, table: Table, name: str, written: WrittenNumbers, trained: str
+) -> str:
+    """A file may have been saved with other settings than the training file."""
+    other = other_mark(trained)
+    if written.only_under(other).any():
+        return other
+    if not (doubtful := written.doubtful()).any():
+        return trained
+    largest = max(map(abs, column.extent or (np.nan,)))
+    sizes = {mark: np.abs(written.values(mark)[doubtful]).max() for mark in ".,"}
+    suits = {mark for mark, size in sizes.items() if largest / 100 < size < largest * 10}
+    if column.extent and table.decimal_marks == [other]:
+        if suits == {other}:
+            return other
+    elif not written.doubtful(trained if column.style[1:] else other).any():
+        # Between semicolons, 8.200 among values in the thousands is hardly 8.2.
+        is_grouped = table.separator == ";" and not table.decimal_marks and suits == {other}
+        if not is_grouped:
+            return trained
+    raise decimal_error(table, name, doubtful)
 
 
 def _truths(text: pa.Array) -> Floats | None:
@@ -205,12 +252,17 @@ def _check_percentages(
     column: Column, table: Table, name: str, values: Floats, signed: Array
 ) -> None:
     """12 may stand for 12%, and would then be read a hundred times too large, or the reverse."""
-    largest = max(map(abs, column.extent or (0.5,)))
+    largest = max(map(abs, column.extent or (0,))) or 0.5
     if column.unit == "%":
         if (bare := ~signed & (np.abs(values) > min(10 * largest, max(1, 2 * largest)))).any():
             problem = "has no % sign, which this column had in training"
             raise cell_error(table, name, bare, problem, "Write percentages as 12% or as 0.12.")
-    elif signed.any() and largest > 1 and np.abs(values[signed]).max() < largest / 10:
+    elif (
+        not column.is_mixed
+        and signed.any()
+        and largest > 1
+        and np.abs(values[signed]).max() < largest / 10
+    ):
         problem = "has a % sign, which this column did not have in training"
         raise cell_error(table, name, signed, problem, "Write the column as it was written there.")
 
@@ -218,11 +270,11 @@ def _check_percentages(
 def _read_durations(column: Column, table: Table, name: str, missing: Sequence[str]) -> Floats:
     cells = table.columns[name]
     text = filled_text(cells, missing, column.edition)
-    filled = spelling.flags(text.is_valid())
+    values = typed_seconds(cells) if pa.types.is_duration(cells.type) else read_durations(text)
+    filled = ~np.isnan(values) if column.is_mixed else spelling.flags(text.is_valid())
     if column.style == "m:ss" and filled.any() and not has_one_colon(text).any():
         problem = "is not written as in training, where 40:55 could mean hours or minutes"
         raise cell_error(table, name, filled, problem, "Write it the same way in both tables.")
-    values = typed_seconds(cells) if pa.types.is_duration(cells.type) else read_durations(text)
     if (stray := filled & np.isnan(values)).any():
         raise stray_text_error(table, name, stray, "a duration")
     return values
@@ -249,7 +301,10 @@ def _read_dates(
         written = WrittenDates.of(text)
         order = style or column.style or date_order(table, name, written)
         values, zoned = written.seconds(order or "dmy"), written.zoned(order or "dmy")
-        if (stray := spelling.flags(text.is_valid()) & np.isnan(values)).any():
+        meant = spelling.flags(text.is_valid())
+        if column.is_mixed:  # bare numbers are dates in some other form
+            meant = written.is_date | WrittenNumbers.of(text).is_number
+        if (stray := meant & np.isnan(values)).any():
             expected = {"dmy": "a date with the day first", "mdy": "a date with the month first"}
             raise stray_text_error(table, name, stray, expected.get(order, "a date"))
     filled = ~np.isnan(values)
@@ -284,8 +339,10 @@ def _read_categories(column: Column, cells: pa.Array, missing: Sequence[str]) ->
         dtype=np.float64,
     )
     values[is_declared_missing(spellings, missing, column.edition)] = np.nan
-    if (unseen := np.flatnonzero(values == UNSEEN)).size and not column.has_rare_levels:
+    if (unseen := np.flatnonzero(values == UNSEEN)).size:
         counts = np.bincount(codes)
-        found = Counter({spellings[index].strip(): int(counts[index]) for index in unseen})
-        warnings.warn(UnseenCategoryWarning(column.name, found), stacklevel=2)
+        least = max(_NOTABLE_ROWS, _NOTABLE_SHARE * len(codes)) if column.has_rare_levels else 1
+        if found := {spellings[k].strip(): int(counts[k]) for k in unseen if counts[k] >= least}:
+            warning = UnseenCategoryWarning(column.name, Counter(found), column.has_rare_levels)
+            warnings.warn(warning, stacklevel=2)
     return values[codes]

@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import issparse
 
-from surefit.data.table import Table
+from surefit.data.table import Table, plain_cells
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_rows, numbered
 from surefit.numerics.saved import Saved, expect
 
@@ -173,6 +174,8 @@ class Dataset:
 
 def take_rows(X: Any, rows: Indices) -> Any:
     """Some rows of a table of any make."""
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        X = type(X).from_arrays(list(map(plain_cells, X.columns)), X.column_names)
     if isinstance(X, Table | Dataset) or type(X).__module__.startswith("pyarrow"):
         return X.take(rows)
     from sklearn.utils import _safe_indexing  # slow to import, and no file needs it

@@ -32,13 +32,18 @@ _CLOCK = (
 )
 # Forms that dateutil lacks, each with its spelling in ISO 8601 or English.
 _RESPELLINGS = {
+    # The fifth and sixth of eight digits are a month or a century, so no cell is both.
+    r"^((?:19|20)\d\d)(0\d|1[012])(\d\d)(?:\.0)?$": r"\1-\2-\3",
+    r"^(\d\d?)(\d\d)((?:19|20)\d\d)(?:\.0)?( \d\d?:.*)?$": r"\1/\2/\3\4",
+    r"^(\d+[-./]\w+[-./]\d{2,4})-(\d\d?:\d\d:)": r"\1 \2",
     r"^(\d{4}):?(\d\d):?(\d\d)([ T_]\d\d:)": r"\1-\2-\3\4",
-    r"^((?:19|20)\d\d)(\d\d)(\d\d)[ _-](\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5:\6",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)[ _-]?(\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5:\6",
     r"^(\d{4}|\d\d)_(\d\d)_(\d{4}|\d\d)\b": r"\1-\2-\3",
     r"^#(\d[^#]+)#$": r"\1",
     r"^(\d+[-./]\w+[-./]\d+\.?)(?:[-_T]|,? | klo )(\d\d?)[-.](\d\d)[-.](\d\d)": r"\1 \2:\3:\4",
     r"(:\d\d:\d\d):(\d{3}(?:\D|$))": r"\1.\2",
     r"^(\d{4}-\d\d-\d\d)(Z|[+-]\d\d:00$)": r"\1T00:00\2",
+    r"^(\d+[-./]\w+[-./]\d{2,4})-(\d\d?:\d\d)": r"\1 \2",  # unless it was an offset, above
     r"^((?:19|20)\d\d) ?M(\d\d)$": r"\1-\2",
     r"^(\d{4})(W\d\d)$": r"\1-\2",
     r"(\d)(г\.?)$": r"\1 \2",  # noqa: RUF001

@@ -1,6 +1,7 @@
 """TableEncoder: raw columns in, a learner's numbers out."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -9,9 +10,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.blocks import KINDS, MOST_ONE_HOT, Block, count_readings
-from surefit.data.columns import DURATIONS, Column, read_column, read_words
+from surefit.data.columns import DURATIONS, Column, read_column, read_words, source_of
 from surefit.data.dataset import Dataset, Variable
 from surefit.data.dates import ORDERS
+from surefit.data.frames import has_names
 from surefit.data.inference import Inference
 from surefit.data.sparse import as_columns
 from surefit.data.steps import Step
@@ -32,7 +34,8 @@ from surefit.numerics.saved import expect
 class TableEncoder(Step):
     """Learns each column's type, and encodes a pandas, polars or pyarrow table by it.
 
-    Columns are found by name. Constant columns, names and identifiers are left out.
+    Columns are found by name. Constant columns, names and identifiers are left out. Categories
+    and words of under 5 rows are pooled, and not kept.
 
     Parameters
     ----------
@@ -55,7 +58,8 @@ class TableEncoder(Step):
     ----------
     columns_ : tuple
         Each column's `name`, `kind` ("number", "category", "date", "text" or "unused") and
-        `levels`.
+        `levels`. A column that mixes numbers with words or units is followed by a category of its
+        cells' kinds, whose `part_of` names it.
     warnings_ : tuple
         A `code` and a `message` for each decision that the user should know of.
     """
@@ -63,6 +67,7 @@ class TableEncoder(Step):
     columns_: tuple[Column, ...]
     blocks_: tuple[Block, ...]
     notices_: tuple[Finding, ...]  # the warnings that hold for either output
+    feature_names_in_: Array
 
     def __init__(
         self,
@@ -86,27 +91,34 @@ class TableEncoder(Step):
         self.text = text
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._learn(as_table(X))
+        self._learn(X)
         return self
 
     def fit_on_part(self, X: Any, rows: Indices) -> int:
-        table = as_table(X)
-        self._learn(table)
+        self._learn(X)
         named = {c.name: c for c in self.columns_ if c.note not in ("", "constant", "empty")}
-        whole, warnings = self.columns_, self.notices_
-        self._learn(table.take(rows), settled=named)
-        for ours, theirs in zip(self.columns_, whole, strict=True):
+        whole, warnings = self.given_columns, self.notices_
+        self._learn(X, rows, settled=named)
+        for ours, theirs in zip(self.given_columns, whole, strict=True):
             alike = ours.kind == theirs.kind and ours.kind in ("number", "date")
             if alike and ours.style[:1] != theirs.style[:1] and ours.style not in DURATIONS:
                 raise InputError(
                     f"With no hold-out, a few rows must show how to read {listed([ours.name])}, "
                     f"and they do not. Pass {argument('decimal')} or {argument('dates')}."
                 )
+        # The other rows may hold more levels, which training will see. That only words a warning.
+        sizes = {c.name: len(c.levels) + c.has_rare_levels for c in whole}
+        self.columns_ = tuple(
+            replace(c, has_rare_levels=True) if 0 < len(c.levels) < sizes.get(c.name, 0) else c
+            for c in self.columns_
+        )
+        used = (column for column in self.columns_ if column.kind != "unused")
+        self.blocks_ = tuple(replace(b, column=c) for b, c in zip(self.blocks_, used, strict=True))
         self.notices_ = warnings
         return len(named)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self.encode(self._learn(as_table(X)))
+        return self.encode(self._learn(X))
 
     def transform(self, X: Any) -> Any:
         return self.encode(self.read(X))
@@ -114,7 +126,7 @@ class TableEncoder(Step):
     def read(self, X: Any) -> Dataset:
         """The columns in use, as numbers."""
         check_is_fitted(self)
-        trained = [column.name for column in self.columns_]
+        trained = [column.name for column in self.given_columns]
         table = as_columns(as_table(X), trained)
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
             raise InputError(
@@ -124,8 +136,10 @@ class TableEncoder(Step):
         if isinstance(X, np.ndarray):  # it has no names, so its columns go by place
             table = replace(table, columns=dict(zip(trained, table.columns.values(), strict=True)))
         columns = [block.column for block in self.blocks_]
-        names = [table.match(column.name) for column in columns]
-        if absent := [c.name for c, n in zip(columns, names, strict=True) if n is None]:
+        found = {name: table.match(name) for name in map(source_of, columns)}
+        claims = Counter([*trained, *(new for old, new in found.items() if new != old)])
+        names = [found[source_of(column)] for column in columns]
+        if absent := [k for k, new in found.items() if new != k and (not new or claims[new] > 1)]:
             raise InputError(
                 f"The model needs {listed(absent)}, which {table.source} does not have. "
                 + table.list_columns()
@@ -181,13 +195,29 @@ class TableEncoder(Step):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        if self.output != "scaled":
-            return np.array([block.column.name for block in self.blocks_], dtype=object)
-        return np.array([name for block in self.blocks_ for name in block.names()], dtype=object)
+        own = [column.name for column in self.given_columns]
+        given = own if input_features is None else list(map(str, input_features))
+        if hasattr(self, "feature_names_in_") and given != own:
+            raise InputError(f"input_features is not equal to feature_names_in_, {listed(own)}.")
+        if len(given) != len(own):
+            raise InputError(f"input_features should have length equal to {len(own)}.")
+        renamed = dict(zip(own, given, strict=True))
+        names = [
+            renamed[source] + name.removeprefix(source)
+            for block in self.blocks_
+            for source in [source_of(block.column)]
+            for name in (block.names() if self.output == "scaled" else [block.column.name])
+        ]
+        return np.array(names, dtype=object)
+
+    @property
+    def given_columns(self) -> list[Column]:
+        """One for each column of the training table."""
+        return [column for column in self.columns_ if column.part_of is None]
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.columns_)
+        return len(self.given_columns)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -198,6 +228,7 @@ class TableEncoder(Step):
         self.check_parameters()
         used = [column for column in self.columns_ if column.kind != "unused"]
         expect([block.column for block in self.blocks_] == used, "columns")
+        expect({c.part_of for c in used} <= {None, *(c.name for c in used)}, "columns")
         expect(0 < len(used) == len({column.name for column in used}), "columns")
         expect(all(column.kind == "category" or not column.levels for column in used), "columns")
         expect(all(isinstance(level, str) for c in used for level in c.levels), "columns")
@@ -214,15 +245,18 @@ class TableEncoder(Step):
         if both := set(self.text) & {*self.categorical, *self.numeric}:
             raise InputError(f"Two types are given for {listed(sorted(both))}. Keep one of them.")
 
-    def _learn(self, table: Table, settled: dict[str, Column] | None = None) -> Dataset:
+    def _learn(
+        self, X: Any, rows: Indices | None = None, settled: dict[str, Column] | None = None
+    ) -> Dataset:
         self.check_parameters()
+        table = as_table(X) if rows is None else as_table(X).take(rows)
         inference = self._inference(table, table.find)
         if settled is not None:
             inference.include = set(table.columns)
-        read = [
-            (settled[name], np.empty(0)) if settled and name in settled else inference.column(name)
-            for name in table.columns
-        ]
+        read: list[tuple[Column, Floats]] = []
+        for name in table.columns:
+            left_out = (settled or {}).get(name)
+            read += [(left_out, np.empty(0))] if left_out else inference.parts(name)
         for place, (column, values) in enumerate(read):
             if (
                 column.kind != "unused"
@@ -244,6 +278,9 @@ class TableEncoder(Step):
             )
         self.columns_ = tuple(column for column, _ in read)
         self.notices_ = tuple(inference.notices)
+        self.__dict__.pop("feature_names_in_", None)
+        if has_names(X):
+            self.feature_names_in_ = np.array(list(table.columns), object)
         self.blocks_ = tuple(
             KINDS[column.kind].of(column, values, inference.words.get(column.name))
             for column, values in used
@@ -257,7 +294,7 @@ class TableEncoder(Step):
             for index, block in enumerate(self.blocks_)
             if block.vocabulary
         }
-        return Dataset(values, features, len(self.columns_) * count_readings(), texts)
+        return Dataset(values, features, self.n_features_in_ * count_readings(), texts)
 
     def encode(self, table: Dataset) -> Floats | Dataset:
         if self.output != "scaled":

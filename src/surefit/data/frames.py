@@ -1,20 +1,22 @@
 """X, y and weights as Python hands them over: checked, and as numbers with nothing learnt."""
 
 import hashlib
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import issparse
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import comparable
-from surefit.data.table import Table
+from surefit.data.pairing import require_same_order
+from surefit.data.table import Table, as_table, named_cells
 from surefit.numerics.arrays import Array, Floats, Indices, first_rows, is_missing, numbered
-from surefit.numerics.errors import DataWarning, InputError
+from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
 
 
@@ -38,7 +40,7 @@ def as_coded(X: Any, like: Sequence[Feature] = ()) -> Dataset | None:
         return Dataset(comparable(X), (Feature("hash"), Feature("hash")))
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        named = {str(name): frame.get_column(name).to_numpy() for name in frame.columns}
+        named = {str(series.name): _as_array(series) for series in frame.iter_columns()}
     else:
         try:
             array = np.asarray(X)
@@ -58,6 +60,11 @@ def as_coded(X: Any, like: Sequence[Feature] = ()) -> Dataset | None:
     return Dataset(np.array([values for _, values in coded]).T, tuple(f for f, _ in coded))
 
 
+def _as_array(series: Any) -> Array:
+    is_huge = series.dtype in (nw.Int128, nw.UInt128)  # NumPy has no such type
+    return (series.cast(nw.Float64) if is_huge else series).to_numpy()
+
+
 def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Floats]:
     if not is_text:
         with suppress(ValueError, TypeError):
@@ -66,28 +73,19 @@ def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Float
 
 
 def targets_for(X: Any, y: Any) -> Any:
-    """y, with boxed numbers and booleans unboxed. Warns if its index pairs the rows otherwise."""
-    ours, theirs = _index(X), _index(y)
-    if ours is not None and theirs is not None and _is_reordered(ours, theirs):
-        message = (
-            "X and y have the same index in different orders. Rows are paired by position, not "
-            "by index: pass y.loc[X.index] if they belong together by index."
-        )
-        warnings.warn(message, DataWarning, 3)
-    if (theirs is not None or isinstance(y, np.ndarray)) and (cells := np.asarray(y)).dtype == "O":
-        kinds = set(map(type, cells.ravel()))
-        if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
-            return np.array(cells.tolist())
+    """y, with boxed numbers and booleans unboxed, and durations in seconds."""
+    require_same_order({"X": X, "y": y})
+    if y is None or issparse(y) or not (hasattr(y, "__array__") or isinstance(y, list)):
+        return y
+    cells = np.asarray(y)
+    kinds = set(map(type, cells.ravel())) if cells.dtype == "O" else set()
+    if kinds and all(issubclass(kind, timedelta) for kind in kinds):
+        cells = cells.astype("m8[us]")
+    if cells.dtype.kind == "m":
+        return cells / np.timedelta64(1, "s")
+    if kinds and all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        return np.array(cells.tolist())
     return y
-
-
-def _index(data: Any) -> Any:
-    is_pandas = nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
-    return data.index if is_pandas else None
-
-
-def _is_reordered(ours: Any, theirs: Any) -> bool:
-    return len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs)
 
 
 def non_text_names(X: Any) -> list[str] | None:
@@ -147,6 +145,10 @@ _LARGEST = 1e150  # so that squares can be summed
 def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
     """One finite number for each row."""
     cells = as_labels(values, name, n_rows)
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "s")
+    if cells.dtype.kind == "M":
+        raise InputError(f"{name} holds dates. Give it as a number, such as days since a start.")
     if cells.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {name} must hold real numbers.")
     try:
@@ -183,7 +185,44 @@ def has_rows(value: Any, n: int) -> bool:
 
 def has_names(X: Any) -> bool:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
-    return isinstance(frame, nw.DataFrame | Table | dict) and not issparse(X)
+    return isinstance(frame, nw.DataFrame | Table) or named_cells(X) is not None
+
+
+def frame_names(X: Any) -> list[str] | None:
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    return list(map(str, frame.columns)) if isinstance(frame, nw.DataFrame) else None
+
+
+def require_names(known: list[str] | None, X: Any) -> None:
+    """For a model that may read a data frame by place, and would not notice another order."""
+    from sklearn.base import BaseEstimator  # slow to import
+    from sklearn.utils.validation import validate_data
+
+    if known is None:
+        return
+    if named_cells(X) is not None:
+        raise InputError(f"This model takes a data frame, with the columns {listed(known)}.")
+    if (given := frame_names(X)) is None or given == known:
+        return
+    witness, cause = BaseEstimator(), f"The columns are {listed(given)}.\n"
+    witness.feature_names_in_ = np.array(known, object)
+    try:
+        if not non_text_names(X):
+            validate_data(witness, X, reset=False, skip_check_array=True)
+    except ValueError as error:  # programs know scikit-learn's wording
+        cause = str(error)
+    raise InputError(f"{cause}Give the model its own columns in their order: {listed(known)}.")
+
+
+def as_frame(X: Any, order: Sequence[str] = ()) -> Any:
+    """X in a form that scikit-learn reads. Records have no order of their own, and take this."""
+    if named_cells(X) is not None:
+        columns = as_table(X).columns
+        return pa.table({k: columns[k] for k in order} if set(order) == set(columns) else columns)
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    schema = frame.schema if isinstance(frame, nw.DataFrame) else {}
+    huge = [name for name, kind in schema.items() if kind in (nw.Int128, nw.UInt128)]
+    return frame.with_columns(nw.col(*huge).cast(nw.Float64)).to_native() if huge else X
 
 
 def holds_plain_numbers(X: Any) -> bool:
@@ -201,7 +240,7 @@ def group_codes(groups: Any, n_rows: int) -> Indices | None:
 
 
 def count_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    return X.shape[0] if hasattr(X, "shape") else len(as_table(X) if isinstance(X, dict) else X)
 
 
 def sample_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.data import numbers, spelling
+from surefit.data import mixed, numbers, spelling
 from surefit.data.columns import (
     CATEGORY_KEYS,
+    DURATIONS,
     EDITION,
     Column,
+    category_cells,
     date_cells,
     date_order,
     decimal_error,
@@ -24,19 +25,22 @@ from surefit.data.columns import (
     present,
     read_column,
     read_words,
-    stray_text_error,
 )
-from surefit.data.dates import WrittenDates, has_one_colon, read_durations
+from surefit.data.dates import ORDERS, WrittenDates, has_one_colon, read_durations
 from surefit.data.identifiers import LEAST_ROWS_TO_JUDGE, identifier_reason
 from surefit.data.numbers import WrittenNumbers, may_be_thousands, other_mark, plain_numbers
+from surefit.data.privacy import LEAST_ROWS, inner_range
 from surefit.data.table import Table
 from surefit.data.words import Words, is_prose
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.formatting import counted, listed, quoted
+from surefit.numerics.errors import quietly
+from surefit.numerics.formatting import quoted
 from surefit.numerics.results import Finding
 
+RARE = "only rare values"
 _FEW_CODES = 20
+_MOST_UNITS = 5
 _SAMPLE = 2000
 # A quick test before the slow ones: a cell has a digit, and is no code such as A11.
 _VALUE = r"^(?:\d|[^A-Z\d]\D*\d|[A-Z]\D+\d|[PQ]\d)"
@@ -63,13 +67,17 @@ class Inference:
     def column(self, name: str) -> tuple[Column, Floats]:
         """The column's type, and its values."""
         column = replace(self._typed(name), edition=EDITION)
+        if column.has_order and self._is_mixed(column):
+            column = replace(column, is_mixed=True, unit="s" * (column.style in DURATIONS))
+            self._parsed.pop(name, None)
         style = self.dates if column.kind == "date" else self.decimal
         values = self._parsed.pop(name, None)
         if column.kind == "text":
             self.words[name] = read_words(self.table, name, self.missing)
             values = self.words[name].keys
         if values is None or np.isinf(values).any():
-            values = read_column(column, self.table, name, self.missing, style)
+            with quietly():  # about the levels that were just pooled
+                values = read_column(column, self.table, name, self.missing, style)
         known = present(values)
         if len(known) == 0:
             return Column(name, "unused", note="empty"), values
@@ -91,10 +99,40 @@ class Inference:
             return Column(name, "unused", note=reason), values
         low, high = float(known.min()), float(known.max())
         if len(known) == len(values) and low == high:
-            return Column(name, "unused", note="constant"), values
+            if column.has_rare_levels:
+                self._warn(
+                    "rare_levels",
+                    f"Column {quoted(name)} was left out: no value of it is in {LEAST_ROWS} "
+                    "training rows, and rarer ones are never kept.",
+                )
+                return Column(name, "unused", note=RARE), values
+            if not column.is_mixed:
+                return Column(name, "unused", note="constant"), values
         if column.kind == "number":
-            column = replace(column, extent=(low, high))
+            extent = (low, high) if (low, high) == (0, 1) else inner_range(known)
+            column = replace(column, extent=extent)
         return replace(column, note=""), values
+
+    def parts(self, name: str) -> list[tuple[Column, Floats]]:
+        """Like `column`. A mixed column is followed by its cells' kinds."""
+        column, values = self.column(name)
+        if not column.is_mixed:
+            return [(column, values)]
+        style = "duration" if column.style in DURATIONS else column.kind
+        own = f"{name} (kind)"
+        while own in self.table.columns:
+            own += "'"
+        kinds = Column(own, "category", style=style, edition=EDITION, part_of=name)
+        cells = category_cells(kinds, self.table.columns[name], self.missing)
+        kinds = _with_levels(kinds, _sizes(self._counts(cells), style))
+        self._warn(
+            "mixed_column",
+            f"Column {quoted(name)} mixes {style}s with other values or units. Its {style}s are "
+            f"learnt, and the rest as the categories of {quoted(own)}. If some mean a missing "
+            f"value, pass them to {argument('missing')}.",
+        )
+        with quietly():
+            return [(column, values), (kinds, read_column(kinds, self.table, name, self.missing))]
 
     def _warn(self, code: str, message: str) -> None:
         self.notices.append(Finding(code, message))
@@ -119,6 +157,8 @@ class Inference:
         if pa.types.is_temporal(kind):
             return Column(name, "date", zoned=pa.types.is_timestamp(kind) and kind.tz is not None)
         if numbers.is_numeric_type(cells):
+            if dates := self._digit_dates(name, cells):
+                return dates
             is_code = not pa.types.is_floating(kind) and self._spells_codes(name, cells)
             return self._category(name) if is_code else Column(name)
 
@@ -126,10 +166,13 @@ class Inference:
         if self.missing or not spelling.is_text(cells) or (plain := plain_numbers(cells)) is None:
             text = filled_text(cells, self.missing, EDITION)
             plain = plain_numbers(text)
+        if plain is not None and (dates := self._digit_dates(name, text)):
+            return dates
         if plain is not None and self._spells_codes(name, text, plain):
             return self._category(name)
         if self.decimal != "," and plain is not None:
-            if self.decimal or self.table.separator != ";" or not may_be_thousands(text):
+            is_settled = self.decimal or self.table.separator in (None, ",")
+            if is_settled or not (may_be_thousands(text) and self.table.may_group_by_points):
                 self._parsed[name] = plain
                 return Column(name, style=".")
             return Column(name, style=self._marks(name, WrittenNumbers.of(text)))
@@ -139,7 +182,52 @@ class Inference:
             for read_as in (self._numbers, self._dates, self._measures, self._durations):
                 if column := read_as(name, text, sample):
                     return column
+        distinct = pc.unique(sample)  # a few words may fill most rows
+        if spelling.flags(pc.match_substring_regex(distinct, _VALUE)).sum() > _FEW_CODES:
+            for read_as in (self._numbers, self._dates):
+                if column := read_as(name, text, distinct):
+                    return column
         return self._category(name)
+
+    def _digit_dates(self, name: str, cells: pa.Array) -> Column | None:
+        """Dates with no marks, such as 20221120 and 20112022."""
+        for part in (cells.slice(0, 200), cells):
+            text = filled_text(part, self.missing, EDITION)
+            if name in self.numeric or not _all(text, r"^(?:\d{7,8}(?:\.0)?|\d{14})$"):
+                return None
+        days = pc.unique(text).drop_null()
+        written = WrittenDates.of(days)
+        if len(days) < 2 or all(np.isnan(written.seconds(order)).any() for order in ORDERS):
+            return None
+        return self._dates(name, text, days)
+
+    def _is_mixed(self, column: Column) -> bool:
+        """Whether too many cells are odd to be slips. Rows that are held out count too.
+
+        That tells a model nothing about them, as the other outcome is a refusal.
+        """
+        table, name = self.table, column.name
+        if table.whole is not None and name in table.whole.columns:
+            table = table.whole
+        elif name in self._parsed:
+            return False
+        cells = table.columns[name]
+        if name in self.numeric or not spelling.is_text(cells) or name in table.date_formats:
+            return False
+        if column.kind == "number" and plain_numbers(cells) is not None:
+            return False
+        counts = pc.value_counts(cells)
+        text = filled_text(counts.field("values"), self.missing, EDITION)
+        if column.kind == "date":
+            odd = ~WrittenDates.of(text).is_date & ~WrittenNumbers.of(text).is_number
+        elif column.style in DURATIONS:
+            odd = np.isnan(read_durations(text))
+        else:
+            has_words = numbers.is_word(column.unit)
+            written = WrittenNumbers.with_words(text) if has_words else WrittenNumbers.of(text)
+            odd = ~written.is_number | (written.not_in(column.unit) if column.unit else False)
+        odd &= spelling.flags(text.is_valid())
+        return bool(counts.field("counts").to_numpy()[odd].sum() >= mixed.LEAST_ODD_CELLS)
 
     def _spells_codes(self, name: str, cells: pa.Array, values: Floats | None = None) -> bool:
         """Whether reading these cells as numbers would merge ones that differ: 042 and 0042."""
@@ -168,7 +256,7 @@ class Inference:
             return None
         written = WrittenNumbers.of(text)
         stray = spelling.flags(text.is_valid()) & ~written.is_number
-        if name not in self.numeric and self._holds_codes(name, text, stray, "a number"):
+        if name not in self.numeric and _holds_codes(text, stray):
             return self._category(name)
         return self._with_unit(name, written)
 
@@ -185,7 +273,7 @@ class Inference:
             if not np.isnan(read_durations(odd)).any():  # 40:55 among 07:01
                 return None
             seasons = pc.all(pc.match_substring_regex(odd, r"^\d+[-/]\d+$")).as_py()
-            if seasons or self._holds_codes(name, text, stray, "a date"):
+            if seasons or _holds_codes(text, stray):
                 return self._category(name)
         order = self.dates or date_order(self.table, name, written)
         zoned = np.unique(written.zoned(order or "dmy")[filled]).tolist()
@@ -194,7 +282,7 @@ class Inference:
         return Column(name, "date", style=order, zoned=zoned[0] if len(zoned) == 1 else None)
 
     def _measures(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
-        """Numbers with one unit word. 4G and 12A are codes, and a few slips are refused later."""
+        """Numbers with a unit word, or with one of a few. 4G and 12A are codes."""
         if name in self.numeric:
             is_duration = not np.isnan(read_durations(sample)).any()
             return None if is_duration else self._with_unit(name, WrittenNumbers.with_words(text))
@@ -208,17 +296,11 @@ class Inference:
             if odd.any() or not (spaced or (len(unit) > 1 and unit.islower())):
                 return None
         elif odd.mean() > 0.05:
-            if (
-                len(set(map(numbers.unit_key, units))) <= 5
-                and np.isnan(read_durations(sample)).any()
-            ):
-                bare = " and bare numbers" if written.units.null_count else ""
-                self._warn(
-                    "mixed_column",
-                    f"Column {quoted(name)} was not read as numbers, because it mixes the units "
-                    f"{listed(units)}{bare}. If it is a measure, convert it to one unit.",
-                )
-            return None
+            keys = set(map(numbers.unit_key, units))
+            are_letters = all(len(word) == 1 and word.isupper() for word in units)
+            are_codes = len(keys) > _MOST_UNITS or (are_letters and not keys <= {"k", "M", "b"})
+            if are_codes or np.isnan(read_durations(sample)).mean() <= 0.1:
+                return None
         written = WrittenNumbers.with_words(text)
         if written.not_in(unit).any() and not np.isnan(read_durations(text.drop_null())).any():
             return None
@@ -228,38 +310,19 @@ class Inference:
         if np.isnan(read_durations(sample)).mean() > 0.1:
             return None
         filled = spelling.flags(text.is_valid())
-        if self._holds_codes(name, text, filled & np.isnan(read_durations(text)), "a duration"):
+        if _holds_codes(text, filled & np.isnan(read_durations(text))):
             return None
         return Column(
             name, unit="s", style="m:ss" if has_one_colon(text)[filled].all() else "duration"
         )
-
-    def _holds_codes(self, name: str, text: pa.Array, stray: Array, expected: str) -> bool:
-        """Whether text among numbers or dates is part of a code, as 4+ is, and not a slip."""
-        if not stray.any():
-            return False
-        counts = Counter(text.filter(stray).to_pylist())
-        rows = len(text) - text.null_count
-        frequent = max(counts.values()) >= max(3, 0.01 * rows)
-        if frequent and pc.count_distinct(text).as_py() <= _FEW_CODES:
-            return True
-        if len(counts) < 10 or counts.total() < 0.1 * rows:
-            raise stray_text_error(self.table, name, stray, expected)
-        self._warn(
-            "mixed_column",
-            f"Column {quoted(name)} was read as categories, because "
-            f"{counted(counts.total(), 'cell')}, such as {quoted(next(iter(counts)))}, "
-            f"are not {expected}.",
-        )
-        return True
 
     def _marks(self, name: str, written: WrittenNumbers) -> str:
         """The decimal mark, followed by the thousands separator if the column has one."""
         proofs = {mark: written.only_under(mark).sum() for mark in ".,"}
         if self.decimal or any(proofs.values()):
             mark = self.decimal or max(proofs, key=proofs.__getitem__)
-        elif len(self._marks_elsewhere) == 1:
-            mark = self._marks_elsewhere[0]
+        elif len(self.table.decimal_marks) == 1:
+            mark = self.table.decimal_marks[0]
         elif (doubtful := written.doubtful()).any():
             raise decimal_error(self.table, name, doubtful)
         else:
@@ -267,16 +330,8 @@ class Inference:
         grouped = pc.any(pc.match_substring(written.digits, other_mark(mark))).as_py()
         return mark + other_mark(mark) if grouped else mark
 
-    @cached_property
-    def _marks_elsewhere(self) -> list[str]:
-        columns = [c for c in self.table.columns.values() if spelling.is_text(c)]
-        samples = [spelling.blank_out(cells.slice(0, 500), self.missing) for cells in columns]
-        written = [(WrittenNumbers.of(s), len(s) - s.null_count) for s in samples]
-        numeric = [w for w, size in written if w.is_number.sum() == size]
-        return [mark for mark in ".," if any(w.only_under(mark).any() for w in numeric)]
-
-    def _category(self, name: str) -> Column:
-        cells = self.table.columns[name]
+    def _counts(self, cells: pa.Array) -> Counter[str]:
+        """The rows of each spelling."""
         spellings, codes = spelling.distinct(cells)
         counts: Counter[str] = Counter()
         given = ~is_declared_missing(spellings, self.missing, EDITION)
@@ -285,6 +340,10 @@ class Inference:
         ):
             counts[spelling.tidy(text)] += count
         del counts[""]
+        return counts
+
+    def _category(self, name: str) -> Column:
+        counts = self._counts(cells := self.table.columns[name])
         is_text = name in self.text or (spelling.is_text(cells) and is_prose(name, counts))
         if is_text and self.reads_texts and name not in self.categorical:
             return Column(name, "text")
@@ -296,27 +355,46 @@ class Inference:
                 style, words = "declared", sorted(counts)
             elif len(set(map(CATEGORY_KEYS[style], words))) < len(words):
                 style = "exact"
-        alike: dict[str, Counter[str]] = defaultdict(Counter)
-        for text in words:
-            alike[CATEGORY_KEYS[style](text)][text] = counts[text]
-        sizes = {group.most_common(1)[0][0]: group.total() for group in alike.values()}
-        note = ""
+        sizes, note = _sizes({text: counts[text] for text in words}, style), ""
         # Where most cells are blank, being filled says much, and few rows have shown few repeats.
         distinct = 0.9 if 2 * sum(sizes.values()) < len(cells) and not is_text else 0.6
         if len(sizes) >= LEAST_ROWS_TO_JUDGE and len(sizes) > distinct * sum(sizes.values()):
             note = "free text" if is_text else "an identifier"
             note = "nested" if pa.types.is_nested(cells.type) else note
-        is_left_out = note and name not in self.include
-        levels = [] if is_left_out else sorted(sizes, key=_natural_order)
-        if is_left_out:
-            self._parsed[name] = np.zeros(len(cells))
-        return Column(name, "category", tuple(levels), style=style, note=note)
+        if note and name not in self.include:
+            self._parsed[name], sizes = np.zeros(len(cells)), {}
+        return _with_levels(Column(name, "category", style=style, note=note), sizes)
 
     def _names_rows(self, column: Column, values: Floats) -> str:
         """Why the column seems to name rows, not describe them, or "" if it does not."""
         if column.kind != "number":
             return column.note
         return identifier_reason(column.name, values) if len(self.table.columns) > 1 else ""
+
+
+def _all(text: pa.Array, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py())
+
+
+def _holds_codes(text: pa.Array, stray: Array) -> bool:
+    """Whether text among a few numbers or dates is one of their codes, as 4+ is."""
+    if not stray.any() or pc.count_distinct(text).as_py() > _FEW_CODES:
+        return False
+    counts, rows = Counter(text.filter(stray).to_pylist()), len(text) - text.null_count
+    return max(counts.values()) >= max(3, 0.01 * rows)
+
+
+def _sizes(counts: Mapping[str, int], style: str) -> dict[str, int]:
+    """The rows of each category, under its commonest spelling."""
+    alike: dict[str, Counter[str]] = defaultdict(Counter)
+    for text in sorted(counts):
+        alike[CATEGORY_KEYS[style](text)][text] = counts[text]
+    return {group.most_common(1)[0][0]: group.total() for group in alike.values()}
+
+
+def _with_levels(column: Column, sizes: Mapping[str, int]) -> Column:
+    levels = sorted((text for text in sizes if sizes[text] >= LEAST_ROWS), key=_natural_order)
+    return replace(column, levels=tuple(levels), has_rare_levels=len(levels) < len(sizes))
 
 
 def _category_style(words: list[str]) -> str:

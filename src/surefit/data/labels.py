@@ -5,7 +5,7 @@ import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surefit.data import spelling
-from surefit.data.columns import EDITION, is_declared_missing
+from surefit.data.columns import EDITION, is_declared_missing, present
+from surefit.data.dates import WrittenDates, read_durations
 from surefit.data.frames import as_amounts
 from surefit.data.inference import Inference
-from surefit.data.numbers import WrittenNumbers, any_numbers, unit_key
+from surefit.data.numbers import any_numbers, unit_key
 from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table, as_table
+from surefit.data.tasks import MANY_CLASSES, is_quantity, may_be_quantity
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import MAX_CLASSES, DataWarning, InputError
 from surefit.numerics.formatting import counted, listed, quoted
 from surefit.numerics.results import Finding
 
-_MANY_CLASSES = 20
 _FIRST_ROWS = 5000
 _UNPADDED = re.compile(
     r"[+-]?(?:0|[1-9]\d{0,14})(?:[.,]0{0,2}|\.0{4,}|(?:\.\d+)?e[+-]?\d\d?)?", re.I
 )
+
+_ENDS = [rf"(?i)^\s*{sign}(?:inf|infinity|∞)\s*$" for sign in ("[-\u2212]", r"\+?")]
 
 # Where these signs lead the amount, a comma parts thousands. Beside € it may be a decimal mark.
 _GROUPED_MONEY = r"^[\s(+-]*(?:US)?[$£¥₹]\s?-?[1-9]\d{0,2}(?:,\d{3})+[\s)]*$"
@@ -92,7 +95,7 @@ def labelled_rows(
     task: str = "classify",
     decimal: str | None = None,
 ) -> Labelled:
-    """The labels are floats if `task` is "regress", or "auto" and they are many numbers."""
+    """The labels are floats if `task` is "regress", or "auto" and they are a quantity."""
     if table.is_libsvm:
         target, group = SPARSE_LABEL, group or table.match(SPARSE_GROUP)
     elif target is None:
@@ -123,6 +126,12 @@ def labelled_rows(
             )
             notices.append(Finding("missing_labels", message))
         table, labels = table.take(np.flatnonzero(~unlabelled)), labels[~unlabelled]
+    if task == "auto" and not amounts and may_be_quantity(target, Counter(labels.tolist())):
+        message = (
+            f"The numbers in {quoted(target)} were taken as classes. If they count or measure "
+            f"something, pass {argument('task', 'regress')}."
+        )
+        notices.append(Finding("doubtful_task", message))
     return Labelled(
         table.without([target, *filter(None, [group]), *map(table.find, ignore)]),
         target,
@@ -136,12 +145,34 @@ def labelled_rows(
     )
 
 
-def require_unit(rows: Labelled, unit: str) -> None:
-    """Refuse a target in another unit than the model predicts."""
-    if rows.unit and unit and unit_key(rows.unit) != unit_key(unit):
+def unit_of(y: Any) -> str | None:
+    """Of numbers that are written as text."""
+    return (_any_amounts(y)[1] or None) if np.asarray(y).dtype.kind in "OU" else None
+
+
+def _any_amounts(y: Any) -> tuple[Floats, str]:
+    cells = np.ravel(y)
+    return (cells, "") if cells.dtype.kind == "f" else amounts_in(as_table({"y": cells}), "y")
+
+
+def require_unit(name: str, y: Any, unit: str, known: str, median: float) -> None:
+    """Refuse numbers in another unit than the `known` one, in which `median` is typical."""
+    if unit and known and unit_key(unit) != unit_key(known):
         raise InputError(
-            f"Column {quoted(rows.target)} is in {quoted(rows.unit)}, but the model predicts it in "
-            f"{quoted(unit)}. Convert the column."
+            f"Column {quoted(name)} is in {quoted(unit)}, but the target is in "
+            f"{quoted(known)}. Convert the column."
+        )
+    if (unit == "%") == (known == "%") or not len(sizes := np.abs(present(_any_amounts(y)[0]))):
+        return
+    # 12 may stand for 12%, and 0.12 may too.
+    if known == "%" and np.median(sizes) > (10 * abs(median) or 1):
+        raise InputError(
+            f"Column {quoted(name)} has no % sign, which the target had. Write "
+            "percentages as 12% or as 0.12."
+        )
+    if unit == "%" and abs(median) > 10 * np.median(sizes):
+        raise InputError(
+            f"Column {quoted(name)} has a % sign, which the target did not have. Write it without."
         )
 
 
@@ -237,23 +268,12 @@ def _doubtful_classes(classes: list[str]) -> list[Finding]:
 
 
 def _holds_amounts(table: Table, name: str, missing: Sequence[str]) -> bool:
-    """Whether the column holds numbers that would make poor classes.
-
-    The first rows often settle it.
-    """
+    """Whether the column would make poor classes. The first rows often settle it."""
     for part in (table.take(np.arange(min(len(table), _FIRST_ROWS))), table):
         labels = _labels_of(part, name, missing)
-        classes = pa.array(sorted(set(labels) - {""}), pa.large_string())
-        if len(classes) > MAX_CLASSES:
+        if len(set(labels) - {""}) > MAX_CLASSES:
             break
-    if len(classes) <= _MANY_CLASSES:
-        return False
-    thin, written = np.sum(labels != "") < 3 * len(classes), WrittenNumbers.of(classes)
-    if written.is_number.mean() > 0.9:
-        has_fractions = np.any(written.values(".") % 1 > 0) or written.only_under(",").any()
-        return bool(thin or has_fractions or len(classes) > 100)
-    measures = WrittenNumbers.with_words(classes).is_number.mean() > 0.9
-    return bool(measures and (thin or len(classes) > MAX_CLASSES))
+    return is_quantity(name, Counter(labels[labels != ""].tolist()))
 
 
 def require_classes(labels: Array, name: str) -> None:
@@ -265,13 +285,21 @@ def require_classes(labels: Array, name: str) -> None:
             f"{column} has only one class, {quoted(classes[0])}. A classifier needs two classes or "
             "more."
         )
-    thin = len(classes) > _MANY_CLASSES and len(labels) < 3 * len(classes)
+    thin = len(classes) > MANY_CLASSES and len(labels) < 3 * len(classes)
     if thin or len(classes) > MAX_CLASSES:
         raise InputError(
             f"{column} has {len(classes):,} classes in {len(labels):,} rows. The limit is "
             f"{MAX_CLASSES}, with three rows each on average. Merge rare classes, or pick another "
-            "target."
+            f"target. If it is a number to predict, pass {argument('task', 'regress')}."
         )
+
+
+def no_positives(label: Any = None) -> str:
+    named = "" if label is None else f", {quoted(label)}"
+    return (
+        f"No row has the positive class{named}, so these rows show nothing of how well it is "
+        "found. Add rows that have it."
+    )
 
 
 def is_yes(label: Any) -> bool:
@@ -290,29 +318,44 @@ def amounts_in(
             if pc.all(pc.match_substring_regex(marked, _GROUPED_MONEY), min_count=1).as_py()
             else None
         )
+    head = spelling.blank_out(cells.slice(0, 200), missing).drop_null()
+    if 2 * np.sum(WrittenDates.of(head).is_date & _is_no_amount(head)) > len(head):
+        raise InputError(
+            f"Column {quoted(name)} holds dates. Give it as a number, such as days since a start, "
+            f"or pass {argument('task', 'classify')} if each date is a class."
+        )
+    if pa.types.is_time(cells.type):  # a spreadsheet's duration of under a day
+        table = replace(table, columns=table.columns | {name: spelling.as_text(cells)})
     try:
         column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
     except InputError as error:  # its advice is for a column to learn from
         advice = argument("categorical", [name]), argument("task", "classify")
         raise InputError(str(error).replace(*advice)) from None
-    if column.kind == "date":
-        raise InputError(
-            f"Column {quoted(name)} holds dates. Give it as a number, such as days since a start."
-        )
     return values, column.unit
+
+
+def _is_no_amount(text: pa.Array) -> Array:
+    return np.isnan(any_numbers(text)) & np.isnan(read_durations(text))
 
 
 def filled_amounts_in(
     table: Table, name: str, missing: Sequence[str] = (), decimal: str | None = None
-) -> Floats:
-    values, _ = amounts_in(table, name, missing, decimal)
+) -> tuple[Floats, str]:
+    """Like `amounts_in`, where a cell may be infinite, but not empty."""
+    cells = table.columns[name]
+    ends = [spelling.flags(pc.match_substring_regex(spelling.as_text(cells), p)) for p in _ENDS]
+    if (infinite := ends[0] | ends[1]).any():
+        finite = pc.if_else(infinite, None, spelling.as_text(cells))
+        table = replace(table, columns=table.columns | {name: finite})
+    values, unit = amounts_in(table, name, missing, decimal)
+    values = np.select(ends, [-np.inf, np.inf], values)
     if (gaps := np.isnan(values)).any():
         raise InputError(f"{table.where(int(gaps.argmax()), name)} is empty. Give it a number.")
-    return values
+    return values, unit
 
 
 def read_amounts(y: Array) -> Floats:
     """Numbers, which may be text such as "$1,250"."""
     return as_amounts(
-        filled_amounts_in(as_table({"y": y}), "y") if y.dtype.kind in "OU" else y, "y"
+        filled_amounts_in(as_table({"y": y}), "y")[0] if y.dtype.kind in "OU" else y, "y"
     )

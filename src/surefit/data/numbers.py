@@ -117,11 +117,11 @@ def plain_numbers(cells: pa.Array) -> Floats | None:
 
 def may_be_thousands(text: pa.Array) -> bool:
     """Whether every point in these plain numbers could separate thousands, as in 1.250."""
-    dotted = text.filter(pc.match_substring(text, "."))
-    return all(
-        bool(pc.all(pc.match_substring_regex(part, r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$")).as_py())
-        for part in (dotted.slice(0, 50), dotted)
-    )
+    for part in (text.slice(0, 200), text):  # the first cells mostly settle it
+        dotted = part.filter(pc.match_substring(part, "."))
+        if not flags(pc.match_substring_regex(dotted, r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$")).all():
+            return False
+    return len(dotted) > 0
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,10 @@ def as_text(cells: pa.Array) -> pa.Array:
     try:
         return cells.cast(pa.large_string()).fill_null("")
     except pa.ArrowException:
-        return pa.array(["" if v is None else str(v) for v in cells.to_pylist()], pa.large_string())
+        try:
+            return text_array(["" if v is None else str(v) for v in cells.to_pylist()])
+        except OverflowError:  # Python has no date past 9999
+            return text_array([cells.slice(row, 1).to_string() for row in range(len(cells))])
 
 
 def distinct(cells: pa.Array) -> tuple[list[str], Indices]:

@@ -1,8 +1,10 @@
 """The table that every reader produces and the encoder consumes."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import issparse, vstack
 
-from surefit.data.spelling import fold
+from surefit.data.numbers import WrittenNumbers
+from surefit.data.spelling import blank_out, fold, is_text
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Indices
 from surefit.numerics.errors import InputError
@@ -41,6 +44,8 @@ class Table:
     sparse: Any = None  # a sparse file's values, by index; `columns` then has only its label
     sparse_names: tuple[str, ...] = ()  # if the indices have names
     first_index: int = 1  # 0 if any row of the file has an index 0
+    # The table that these rows were taken from. It may excuse a cell, but never sets its value.
+    whole: "Table | None" = field(default=None, repr=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -56,17 +61,34 @@ class Table:
     def take(self, rows: Indices) -> "Table":
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
         matrix = None if self.sparse is None else self.sparse[rows]
-        return replace(self, columns=columns, lines=self.lines[rows], sparse=matrix)
+        whole = self if self.whole is None else self.whole
+        return replace(self, columns=columns, lines=self.lines[rows], sparse=matrix, whole=whole)
+
+    @cached_property
+    def decimal_marks(self) -> list[str]:
+        """Those that the first rows prove, in any column of numbers."""
+        samples = [blank_out(c.slice(0, 500), ()) for c in self.columns.values() if is_text(c)]
+        written = [(WrittenNumbers.of(s), len(s) - s.null_count) for s in samples]
+        numeric = [w for w, size in written if w.is_number.sum() >= 0.8 * size]
+        return [mark for mark in ".," if any(w.only_under(mark).any() for w in numeric)]
+
+    @property
+    def may_group_by_points(self) -> bool:
+        """Whether the file was saved where 1.250 can be over a thousand."""
+        if self.separator in (None, ","):
+            return False
+        return self.separator == ";" or self.decimal_marks == [","]
 
     def without(self, names: Iterable[str]) -> "Table":
         gone = set(names)
         return replace(self, columns={k: v for k, v in self.columns.items() if k not in gone})
 
     def match(self, name: str) -> str | None:
-        """The column of that name or, failing that, the only one that differs in case or spaces."""
+        """The column of that name or, failing that, the only one that is another spelling of it."""
         if name in self.columns:
             return name
         alike = [other for other in self.columns if fold(other) == fold(name)]
+        alike = alike or [other for other in self.columns if _bare_name(other) == _bare_name(name)]
         return alike[0] if len(alike) == 1 else None
 
     def find(self, name: str) -> str:
@@ -89,6 +111,11 @@ class Table:
         return f"In {self.source}, {self.place} {self.lines[row]}, column {quoted(name)}"
 
 
+def _bare_name(name: str) -> str:
+    """The same for Area M2, area_m2 and AreaM2. In t-1 and x1_1, the marks may mean something."""
+    return re.sub(r"(?<=[^\W_])[ _.-]+(?=[^\W\d_])|(?<=[^\W\d_])[ _.]+(?=\d)", "", fold(name))
+
+
 def concatenate(parts: Sequence[Table]) -> Table:
     columns = {
         name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
@@ -96,18 +123,32 @@ def concatenate(parts: Sequence[Table]) -> Table:
     matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
     lines = np.concatenate([part.lines for part in parts])
     first_index = min(part.first_index for part in parts)
-    return replace(parts[0], columns=columns, lines=lines, sparse=matrix, first_index=first_index)
+    return replace(
+        parts[0], columns=columns, lines=lines, sparse=matrix, first_index=first_index, whole=None
+    )
+
+
+def named_cells(data: Any) -> Mapping[Any, Any] | None:
+    """The columns of a dict of columns, a record or a list of records. None for anything else."""
+    if isinstance(data, Mapping) and not issparse(data):
+        if all(hasattr(cells, "__len__") and not isinstance(cells, str) for cells in data.values()):
+            return data
+        data = [data]
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return {name: [row.get(name) for row in data] for name in names}
+    return None
 
 
 def as_table(data: Any) -> Table:
-    """A pandas, polars or pyarrow table, a dict of columns or a 2-D array, as a Table."""
+    """A pandas, polars or pyarrow table, a dict of columns, records or a 2-D array, as a Table."""
     if isinstance(data, Table):
         return data
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         columns = {str(name): _cells(frame.get_column(name)) for name in frame.columns}
-    elif isinstance(data, dict) and not issparse(data):
-        columns = {str(name): cells_of(list(values)) for name, values in data.items()}
+    elif (named := named_cells(data)) is not None:
+        columns = {str(name): cells_of(list(values)) for name, values in named.items()}
     else:
         from sklearn.utils import check_array  # slow to import, and no file needs it
 
@@ -143,6 +184,8 @@ def plain_cells(cells: pa.Array) -> pa.Array:
 
 
 def _cells(series: Any) -> pa.Array:
+    if series.dtype in (nw.Int128, nw.UInt128):  # Arrow has no such type
+        return cells_of(series.to_list())
     try:
         return plain_cells(series.to_arrow())
     except (pa.ArrowException, OverflowError):

@@ -18,7 +18,7 @@ from surefit.data.dataset import Variable
 from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_coded, text_codes
 from surefit.data.identifiers import identifiers, identifiers_in
-from surefit.data.inference import Inference
+from surefit.data.inference import RARE, Inference
 from surefit.data.table import as_table
 from surefit.data.words import near_duplicate_keys
 from surefit.numerics.arrays import Floats, numbered
@@ -117,10 +117,14 @@ def _typed_variable(inference: Inference, name: str) -> Variable:
     if column.kind != "unused":
         if column.has_rare_levels:
             values = np.where(np.isnan(values), np.nan, _text_codes(inference, name))
+        if column.is_mixed:  # each word takes a place above the values
+            codes = _text_codes(inference, name)
+            above = np.nanmax(values) + 1 + numbered(codes) + 0 * codes
+            values = np.where(np.isnan(values), above, values)
         return Variable.of(name, column.kind, values)
     if column.note in ("constant", "empty"):
         return Variable.of(name, "number", values)
-    if column.note == "an identifier" and not values.any():  # texts, which were not read
+    if column.note == RARE or (column.note == "an identifier" and not values.any()):  # not read
         return Variable.of(name, "category", _text_codes(inference, name), used=False)
     return replace(_typed_variable(replace(inference, include=[name]), name), used=False)
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array, hstack, vstack
 
 from surefit.data.dataset import UNSEEN
+from surefit.data.privacy import LEAST_ROWS
 from surefit.data.words import Spellings, Words, tally
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.saved import Saved
 
 MOST_TERMS = 30_000  # of each of the three sorts
-_LEAST_TEXTS = 2  # different ones; a term of one text alone teaches nothing, and could identify it
 _MOST_LETTERS = 5_000_000  # that the terms are chosen from, and that are encoded at a time
 
 
@@ -76,7 +76,7 @@ def _commonest(counts: csr_array) -> tuple[Indices, Floats]:
     """The columns to keep, and their inverse document frequencies."""
     texts = np.bincount(counts.indices, minlength=counts.shape[1])
     kept = np.argsort(-texts, kind="stable")[:MOST_TERMS]
-    kept = kept[texts[kept] >= _LEAST_TEXTS]
+    kept = kept[texts[kept] >= LEAST_ROWS]  # of different texts
     return kept, 1 + np.log((1 + counts.shape[0]) / (1 + texts[kept]))
 
 

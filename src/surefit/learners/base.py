@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import RowHashes, chance_explains, comparable, row_keys
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import check_order, count_rows, has_names, non_text_names
+from surefit.data.frames import as_frame, check_order, count_rows, has_names, non_text_names
+from surefit.data.pairing import Paired
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity, Link
 from surefit.model.model import Fitted, Model, ResidualScale
@@ -75,7 +76,7 @@ class OutOfFold:
     probabilities: Floats  # by `classes_`
 
 
-class Learner(Saved, Fitted, BaseEstimator):
+class Learner(Saved, Paired, Fitted, BaseEstimator):
     """A scikit-learn estimator whose `fit` sets `terms_` and `link_`."""
 
     takes: ClassVar[str] = "scaled"  # the TableEncoder output that suits it
@@ -117,14 +118,14 @@ class Learner(Saved, Fitted, BaseEstimator):
             data, self.n_features_in_ = X, X.shape[1]
         elif encoder is None:
             self.non_text_names_ = non_text_names(X)
-            values = self._numbers(X, reset=True)
+            values = self._numbers(as_frame(X), reset=True)
             names = getattr(self, "feature_names_in_", (f"x{k}" for k in range(values.shape[1])))
             data = Dataset(values, tuple(map(Feature, names)))
         else:
             self.encoder_, data = encoder, encoder.fit_transform(X)
             self.n_features_in_ = encoder.n_features_in_
             if has_names(X):
-                self.feature_names_in_ = np.array([c.name for c in encoder.columns_], object)
+                self.feature_names_in_ = encoder.feature_names_in_
         self.features_ = data.features
         return data
 
@@ -138,6 +139,7 @@ class Learner(Saved, Fitted, BaseEstimator):
         if self.encoder_:
             return self.encoder_.read(X)
         check_order(self.non_text_names_, X)
+        X = as_frame(X, getattr(self, "feature_names_in_", ()))
         return Dataset(self._numbers(X, reset=False), self.features_)
 
     def _numbers(self, X: Any, reset: bool) -> Matrix:
@@ -147,9 +149,10 @@ class Learner(Saved, Fitted, BaseEstimator):
         """One value for each column in use becomes one for each column given."""
         if not self.encoder_:
             return values
-        spread = np.zeros(self.n_features_in_)
-        spread[[column.kind != "unused" for column in self.encoder_.columns_]] = values
-        return spread
+        columns = self.encoder_.columns_
+        places = np.cumsum([column.part_of is None for column in columns]) - 1
+        used = [column.kind != "unused" for column in columns]
+        return np.bincount(places[used], values, self.n_features_in_).astype(np.float64)
 
     def check(self) -> None:
         width = len(self.encoder_.blocks_) if self.encoder_ else self.n_features_in_

@@ -4,18 +4,22 @@ from abc import abstractmethod
 from contextlib import nullcontext
 from typing import Any
 
-from sklearn import config_context
+import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import (
     get_tags,
 )
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from surefit.data.frames import require_names
+from surefit.data.pairing import Paired
 from surefit.learners.base import ConstantClassifier
-from surefit.model.external import pipeline_parts
+from surefit.model.external import finds_columns, pipeline_parts
 from surefit.model.model import Fitted
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
@@ -26,7 +30,9 @@ def inner_has(method: str) -> Any:
     return available_if(lambda self: hasattr(self.inner(), method))
 
 
-class MetaEstimator(Fitted, BaseEstimator):
+class MetaEstimator(Paired, Fitted, BaseEstimator):
+    _names: list[str] | None = None  # of the data frame that it was fitted or certified on
+
     @abstractmethod
     def inner(self) -> Any:
         """The fitted model or, before fitting, its like."""
@@ -34,6 +40,18 @@ class MetaEstimator(Fitted, BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         return self.inner().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self._names is None:
+            return self.inner().feature_names_in_
+        return np.array(self._names, object)
+
+    def answering(self, X: Any) -> Any:
+        """The inner model, if X has the columns that it expects."""
+        check_is_fitted(self)
+        require_names(None if finds_columns(self.inner()) else self._names, X)
+        return self.inner()
 
     def __sklearn_tags__(self) -> Any:
         tags, (encoder, last) = super().__sklearn_tags__(), pipeline_parts(self.inner())
@@ -44,13 +62,11 @@ class MetaEstimator(Fitted, BaseEstimator):
 
 class MetaClassifier(ClassifierMixin, MetaEstimator):
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.inner().predict(X)
+        return self.answering(X).predict(X)
 
     @inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self.inner().predict_proba(X)
+        return self.answering(X).predict_proba(X)
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:
@@ -83,6 +99,11 @@ def unfitted(estimator: Any) -> Any:
         return type(estimator)(**estimator.get_params(deep=False))
 
 
+def _asks(consumer: Any, method: str, given: dict[str, Any]) -> bool:
+    """Whether it, or any part of it, has requested some of this metadata."""
+    return bool(given and get_routing_for_object(consumer).consumes(method, list(given)))
+
+
 def fit_clone(
     estimator: Any,
     X: Any,
@@ -91,15 +112,23 @@ def fit_clone(
     groups: Array | None = None,
     **given: Any,
 ) -> Any:
-    prefix, learner = last_step(estimator)
-    if groups is not None and getattr(learner, "takes_groups", False):
-        given["groups"] = groups
+    model = unfitted(estimator)
+    prefix, learner = last_step(model)
     given |= {} if weights is None else {"sample_weight": weights}
-    extra = {name if "__" in name else prefix + name: value for name, value in given.items()}
+    grouped = {} if groups is None else {"groups": groups}
+    is_routed = get_config()["enable_metadata_routing"] and _asks(model, "fit", given | grouped)
+    if is_routed:
+        if grouped and getattr(learner, "takes_groups", False):
+            learner.set_fit_request(groups=True)
+        extra = given | (grouped if _asks(model, "fit", grouped) else {})
+    else:  # they are for the last step, whether or not it has asked for them
+        splitter = getattr(learner, "cv", None)
+        if getattr(learner, "takes_groups", False) or _asks(splitter, "split", grouped):
+            given |= grouped
+        extra = {name if "__" in name else prefix + name: value for name, value in given.items()}
     try:
-        # These are for the last step, whether or not it has asked for them.
-        with config_context(enable_metadata_routing=False) if extra else nullcontext():
-            return unfitted(estimator).fit(X, y, **extra)
+        with config_context(enable_metadata_routing=is_routed) if extra else nullcontext():
+            return model.fit(X, y, **extra)
     except ValueError:
         if len(set(y.tolist())) > 1:
             raise

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, is_outlier_detector, is_regressor
+from sklearn.compose import ColumnTransformer
 
-from surefit.data.frames import as_amounts, as_labels, number
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_amounts, as_labels, frame_names, number, require_names
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity
 from surefit.model.model import Fitted, Model
@@ -16,8 +18,10 @@ from surefit.model.rules import Interval, Predictions, Rule
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.expression import refuse_export
+from surefit.numerics.formatting import listed
 
 _FEW_VALUES = 20
+_FARTHEST_SCORE = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,7 @@ class ExternalModel(Model):
 
     estimator: Any = None
     is_regressor: bool = False
+    names: list[str] | None = None  # the columns that a data frame must have, in order
 
     @property
     def predicts_number(self) -> bool:
@@ -34,10 +39,12 @@ class ExternalModel(Model):
     def predict(self, X: Any) -> Array:
         if type(self.rule) is not Rule:
             return super().predict(X)
+        require_names(self.names, X)
         answers = self.estimator.predict(X)
         return np.ravel(answers) if np.shape(answers)[1:] == (1,) else answers
 
     def _predictions(self, X: Any, scores: bool) -> Predictions:
+        require_names(self.names, X)
         if self.is_regressor:
             answers = as_amounts(self.estimator.predict(X), "The model's output")
             scales = (
@@ -67,7 +74,9 @@ class ExternalModel(Model):
         if hasattr(self.estimator, "predict_proba"):
             return Predictions.of_scores(labels, self.estimator.predict_proba(X), True)
         if hasattr(self.estimator, "decision_function") and (by_pairs != "ovo" or len(labels) < 3):
-            return Predictions.of_scores(labels, self.estimator.decision_function(X), False)
+            return Predictions.of_scores(
+                labels, finite_scores(self.estimator.decision_function(X)), False
+            )
         return None
 
     def cells(self) -> NoReturn:
@@ -100,6 +109,36 @@ class ScoringClassifier:
         if not self.probable:
             raise AttributeError("The model's scores are not probabilities.")
         return self._scores
+
+
+class OutlierClassifier:
+    """Gives classes to one of scikit-learn's outlier detectors, which answers -1 for an outlier."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.classes_ = model, np.array([-1, 1])
+
+    def decision_function(self, X: Any) -> Floats:
+        return self.model.decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        return self.model.predict(X)
+
+
+def finite_scores(scores: Any) -> Floats:
+    """A log-probability of -inf is the lowest score. Among scores, -inf marks an unknown class."""
+    return np.clip(np.asarray(scores, np.float64), -_FARTHEST_SCORE, _FARTHEST_SCORE)
+
+
+def finds_columns(estimator: Any) -> bool:
+    """Whether it is known to find a data frame's columns by name, or to check their names."""
+    encoder, last = pipeline_parts(getattr(estimator, "best_estimator_", estimator))
+    return isinstance([*encoder.steps, last][0], ColumnTransformer | TableEncoder | Fitted)
+
+
+def with_names(model: Model, names: list[str] | None) -> Model:
+    if isinstance(model, ExternalModel) and not finds_columns(model.estimator):
+        return replace(model, names=names)
+    return model
 
 
 def pipeline_parts(estimator: Any) -> tuple[Encoder, Any]:
@@ -159,6 +198,9 @@ def model_for(estimator: Any, X: Any, y: Array, wants_ranges: bool = False) -> M
             "model has no predict method. To certify predictions, use certify_predictions."
         )
     model = as_model(estimator)
+    own = getattr(estimator, "feature_name", lambda: getattr(estimator, "feature_names_in_", ()))
+    if callable(own) and sorted(names := list(own())) == sorted(frame_names(X) or [""]):
+        require_names(None if finds_columns(estimator) else names, X)  # LightGBM goes by place
     if (
         not isinstance(model, ExternalModel)
         or model.learnt is not None
@@ -166,9 +208,21 @@ def model_for(estimator: Any, X: Any, y: Array, wants_ranges: bool = False) -> M
     ):
         return model
     output, classes = np.asarray(estimator.predict(X)), number(y)[0]
+    if isinstance(estimator, BaseEstimator) and is_outlier_detector(estimator):
+        if not set(classes) <= {-1, 1}:
+            raise InputError(
+                f"The labels are {listed(classes)}, but an outlier detector answers -1 for an "
+                "outlier and 1 for any other row. Write them that way."
+            )
+        return _external(model, OutlierClassifier(estimator))
     if are_amounts(output, y, classes, wants_ranges):
         return replace(model, is_regressor=True)
     if output.dtype.kind == "f" and np.isfinite(output).all():
+        if output.ndim == 2 and output.shape[1] > len(classes):
+            raise InputError(
+                f"The model gives {output.shape[1]} scores, but these rows have only "
+                f"{listed(classes)}, and so lack a class. Add rows of every class."
+            )
         are_labels = not (output % 1).any() or set(np.unique(output)) <= set(classes)
         if output.size != len(y) or (len(classes) == 2 and not are_labels):
             probable = Predictions.of_scores(classes, output).probable

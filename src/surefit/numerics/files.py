@@ -1,7 +1,6 @@
 """Where outputs go, and writing each so that it is either whole or untouched."""
 
 import os
-import re
 import secrets
 import shutil
 import sys
@@ -14,8 +13,11 @@ from surefit.numerics.errors import InputError
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a stream whose contents take the place of `path` only if the block succeeds."""
+def replacing(path: str | os.PathLike[str], like: Path | None = None) -> Iterator[BinaryIO]:
+    """Yield a stream whose contents take the place of `path` only if the block succeeds.
+
+    It keeps the permissions of the file there, or takes those of `like`.
+    """
     given = Path(path)
     try:
         if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
@@ -26,8 +28,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft = target.with_name(f".surefit-{secrets.token_hex(6)}.part")
         try:
             with draft.open("xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, draft)
+                if like or target.exists():
+                    shutil.copymode(like or target, draft)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -39,12 +41,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"Cannot write {given}: {reason}. Choose another place.") from error
-
-
-def default_output(data: str, suffix: str) -> Path:
-    """The data's name with another ending, in the current folder."""
-    unpacked = re.sub(r"\.(?:gz|bz2|xz|zst)$", "", data)
-    return Path(("model" if data == "-" else Path(unpacked).stem) + suffix)
 
 
 def _is_same(path: Path, other: Path) -> bool:

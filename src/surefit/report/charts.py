@@ -10,8 +10,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from surefit.data.privacy import LEAST_ROWS, inner_range
 from surefit.learners.base import SearchPath
-from surefit.numerics.arrays import Floats
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.formatting import quoted
 from surefit.report.outlook import flag_shares
 from surefit.risk.certificate import Certificate
@@ -142,21 +143,37 @@ def _of_answers(c: Certificate, curves: ScoreCurves) -> Iterator[Chart]:
     yield Chart("Error against rows answered", caption, x, y, series)
 
 
+def _pooled(said: Floats, true: Floats, sides: Array) -> tuple[Floats, Floats, Array]:
+    """Means of neighbouring rows on one side of their ranges, so that no dot is anybody's row."""
+    said, true = (np.clip(v, *inner_range(v) or (np.median(v),) * 2) for v in (said, true))
+    dots = []
+    for side in (-1, 0, 1):
+        rows = np.flatnonzero(sides == side)
+        if n_dots := len(rows) // LEAST_ROWS:
+            for strip in np.array_split(rows[np.argsort(said[rows])], math.isqrt(n_dots)):
+                strip = strip[np.argsort((true - said)[strip])]
+                parts = np.array_split(strip, len(strip) // LEAST_ROWS)
+                dots += [(said[part].mean(), true[part].mean(), side) for part in parts]
+    x, y, outside = np.reshape(dots, (-1, 3)).T
+    return x, y, outside != 0
+
+
 def of_ranges(c: Certificate) -> Iterator[Chart]:
     if not isinstance(curves := c.curves, RangeCurves):
         return
     true, (low, high), given = curves.true, curves.ranges.T, curves.predicted is not None
     said = low / 2 + high / 2 if curves.predicted is None else curves.predicted
-    name, missed = "prediction" if given else "middle of the range", (true < low) | (true > high)
+    name = "prediction" if given else "middle of the range"
+    said, true, missed = _pooled(said, true, (true > high).astype(int) - (true < low))
 
     def dots(y: Floats) -> list[Trace]:
         inside = Trace("in its range", "dots", said[~missed], y[~missed])
         return [inside, Trace("outside", "misses", said[missed], y[missed])]
 
-    if np.isfinite(said).all():
+    if len(said) and np.isfinite(said).all():
         x = ChartAxis.of_amounts(name, np.append(said, true))
         series = [*dots(true), Trace("a perfect match", "plain", *[[x.low, x.high]] * 2)]
-        caption = "Each dot is a row. A far one is drawn at the edge."
+        caption = f"Each dot is the mean of {LEAST_ROWS} or more like rows. Extremes are drawn in."
         yield Chart("Predicted against true", caption, x, replace(x, title="true value"), series)
         x, y = (
             ChartAxis.of_amounts(name, said),

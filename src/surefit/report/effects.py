@@ -1,22 +1,25 @@
 """Which columns move the model's output, and which way: the reasons of some rows, averaged."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from surefit.data.columns import source_of
 from surefit.data.dataset import UNSEEN, Feature
+from surefit.data.privacy import LEAST_ROWS, inner_range
 from surefit.data.table import Table
 from surefit.learners.tree.term import threshold_text
 from surefit.model.model import Model
-from surefit.model.shapley import Explainer
+from surefit.model.shapley import Explainer, Explanation
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.formatting import printable, quoted, signed
 
 _RANKED, _DETAILED, _MOST_BARS = 12, 6, 7
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 400, 40, 8000
+_MOST_COLUMNS = 300  # the work of explaining a row grows faster than their number
 _EDGES = 0.07, 0.25, 0.5, 0.75, 0.93  # effects are often in the tails
 _SLIGHT = 0.1  # of the largest effect
 _MISSING, _DAY = "is missing", 86400
@@ -52,8 +55,19 @@ class Effects:
         return round(scale * (min(effect, 0) - min(every)), 1), round(scale * abs(effect), 1)
 
 
+def by_source(found: Explanation, model: Model) -> Explanation:
+    """With the two parts of each mixed column as one."""
+    values = found.values.copy()
+    for feature in model.features:
+        if (source := source_of(feature)) != feature.name:
+            part = found.columns.index(feature.name)
+            values[:, found.columns.index(source)] += values[:, part]
+            values[:, part] = 0
+    return replace(found, values=values)
+
+
 def effects_of(model: Model, table: Table) -> Effects | None:
-    if model.encoder.table is None:
+    if model.encoder.table is None or len(model.features) > _MOST_COLUMNS:
         return None
     size = np.clip(_MOST_CELLS // len(model.features), _LEAST_ROWS, _MOST_ROWS)
     table = table.take(np.sort(np.random.default_rng(0).permutation(len(table))[:size]))
@@ -93,14 +107,19 @@ def _groups(feature: Feature, cells: Floats, effects: Floats) -> Groups:
     if feature.kind == "category":
         groups = {quoted(feature.levels[int(k)], 40): cells == k for k in known[known != UNSEEN]}
         groups = _strongest(groups, effects)
-    elif feature.has_order and len(known):
+    elif feature.has_order and (inner := inner_range(cells[~gaps])):
+        known = np.unique(cells := np.clip(cells, *inner))
         edges = known if len(known) < _MOST_BARS else np.nanquantile(cells, _EDGES, method="lower")
         bins = np.where(gaps, -1, np.searchsorted(edges, cells))
         for rows in (bins == place for place in np.unique(bins[~gaps])):
             ends = (_shown(feature, end, np.ptp(known)) for end in np.sort(cells[rows])[[0, -1]])
             text = " to ".join(dict.fromkeys(ends))
             groups[text] = rows | groups.get(text, False)
-    return groups | ({_MISSING: gaps} if gaps.any() else {})
+    return _large(groups | {_MISSING: gaps})
+
+
+def _large(groups: Groups) -> Groups:
+    return {text: rows for text, rows in groups.items() if rows.sum() >= LEAST_ROWS}
 
 
 def _shown(feature: Feature, value: float, spread: float) -> str:
@@ -114,12 +133,12 @@ def _words(telling: list[list[str]], effects: Floats) -> Groups:
     for row, words in enumerate(telling):
         for word in words:
             groups[f"says {quoted(word, 40)}"][row] = True
-    return _strongest({text: rows for text, rows in groups.items() if rows.sum() > 1}, effects)
+    return _strongest(groups, effects)
 
 
 def _strongest(groups: Groups, effects: Floats) -> Groups:
     """Of those that do most in all, the one that raises the output most comes first."""
-    kept = sorted(groups, key=lambda text: -abs(effects[groups[text]].sum()))[:_MOST_BARS]
+    kept = sorted(_large(groups), key=lambda text: -abs(effects[groups[text]].sum()))[:_MOST_BARS]
     return {text: groups[text] for text in sorted(kept, key=lambda t: -effects[groups[t]].mean())}
 
 

@@ -113,6 +113,8 @@ def range_evidence(c: Certificate) -> str:
 def shortfall(c: Certificate) -> str:
     """What to do about a goal that is not met."""
     assert c.goal
+    if any(warning.code == "no_positives" for warning in c.warnings):
+        return f"No row has the positive class, {quoted(c.positive)}. The goal needs such rows."
     best, more, parts = c.goal.best_level, c.goal.more_rows, []
     if best is not None and 0 < best < 1:
         level = percent_up(best) if c.goal.name == "max_error" else percent_down(best)

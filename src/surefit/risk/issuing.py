@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 
 import surefit
+from surefit.data.labels import no_positives
 from surefit.model.rules import Abstain, Flag, Threshold
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, count_outliers, numbered, some_of
@@ -24,6 +25,7 @@ from surefit.risk.risks import AbsoluteError, BaselineError, Miscoverage, RootMe
 from surefit.risk.statements import Dependence
 
 _FEW_ROWS, _NO_GAIN = 10, 0.98
+_BEYOND_CHANCE = 3.3  # standard deviations
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 
 
@@ -140,6 +142,14 @@ def _remarks(draft: Draft, request: Request) -> Iterator[Finding]:
     if not o.labels:
         yield from _no_gain(o)
         return
+    if o.focus >= 0 and not np.any(o.truth == o.focus):
+        yield Finding("no_positives", no_positives(o.positive))
+    elif o.ranking and (found := lean(o.ranking))[1] < -_BEYOND_CHANCE and found[0] < 0.45:
+        yield Finding(
+            "reversed_scores",
+            f"The scores run the wrong way: {quoted(o.positive)} rows get the lower ones. If they "
+            f"are another class's, name that one with {argument('positive')}, or negate them.",
+        )
     by_likelihood, baseline = head.name == "error" and request.decide != "cost", _baseline(o)
     if by_likelihood and head.value >= baseline["baseline_error"]:
         yield Finding(
@@ -163,6 +173,16 @@ def _remarks(draft: Draft, request: Request) -> Iterator[Finding]:
             f"such as {argument('goal', Recall(0.8))} {argument('positive', missed[0])}, "
             f"and count both runs with {argument('models_tried', 2)}.",
         )
+
+
+def lean(ranking: Ranking) -> tuple[float, float]:
+    """The AUC, and how many standard deviations it lies from that of random scores."""
+    m, n = len(ranking.hits), len(ranking.others)
+    if not m * n:
+        return 0.5, 0.0
+    below = sum(ranking.others.searchsorted(ranking.hits, s).mean() for s in ("left", "right"))
+    auc = float(below) / (2 * n)
+    return auc, (auc - 0.5) * math.sqrt(12 * m * n / (m + n + 1))
 
 
 def _no_gain(o: Outcomes) -> Iterator[Finding]:

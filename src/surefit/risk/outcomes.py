@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from surefit.data.frames import as_labels, group_codes, number
+from surefit.data.privacy import LEAST_ROWS
 from surefit.model.rules import Flag, Predictions
 from surefit.numerics.arrays import Array, Floats, Indices, rarest
 from surefit.numerics.errors import InputError
@@ -23,6 +24,14 @@ class Subgroups(NamedTuple):
     column: str
     levels: list[Any]
     codes: Indices
+
+    @classmethod
+    def of(cls, column: str, cells: Array) -> "Subgroups":
+        """A level of very few rows keeps its figures, as pooling would void them, but no name."""
+        levels, (codes,) = number(cells)
+        for rank, place in enumerate(np.flatnonzero(np.bincount(codes) < LEAST_ROWS), 1):
+            levels[place] = f"(rare {rank})"
+        return cls(column, levels, codes)
 
 
 def subgroup_columns(by: Any, n_rows: int) -> dict[str, Array]:
@@ -67,14 +76,11 @@ class Outcomes(Predictions):
         if rival is not None:
             require_like_labels(rival := as_labels(rival, "rival", len(y)), y)
             rival = np.not_equal(*number(y, rival)[1])
-        numbered = {name: number(cells) for name, cells in subgroup_columns(by, len(y)).items()}
         return cls(
             **{entry.name: getattr(said, entry.name) for entry in fields(Predictions)},
             truth=truth,
             groups=group_codes(groups, len(y)),
-            by=tuple(
-                Subgroups(name, levels, codes) for name, (levels, (codes,)) in numbered.items()
-            ),
+            by=tuple(Subgroups.of(*column) for column in subgroup_columns(by, len(y)).items()),
             rival=rival,
         )
 

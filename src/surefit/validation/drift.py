@@ -10,6 +10,7 @@ from scipy.special import ndtri, rel_entr
 
 from surefit.data.dataset import UNSEEN, Dataset, Feature, take_rows
 from surefit.data.frames import has_rows
+from surefit.data.privacy import LEAST_ROWS, inner_range
 from surefit.model.model import Model
 from surefit.numerics.arrays import Array, Floats, Indices, some_of
 from surefit.numerics.errors import InputError, quietly
@@ -59,17 +60,20 @@ class DriftProfile(Saved):
             known = values[~np.isnan(values)]
             if feature.kind == "text":
                 marks.append(np.append(np.arange(len(feature.levels)), UNSEEN))
-            elif feature.kind == "category" or len(known) == 0:
+            elif feature.kind == "category":
                 levels, sizes = np.unique(known, return_counts=True)
-                marks.append(levels[np.argsort(-sizes, kind="stable")[:_COMMON_LEVELS]])
+                common = np.argsort(-sizes, kind="stable")[:_COMMON_LEVELS]
+                marks.append(levels[common[sizes[common] >= LEAST_ROWS]])
                 if feature.levels:
                     marks[-1] = np.append(marks[-1][marks[-1] != UNSEEN], UNSEEN)
                     last = sum(map(len, marks)) + len(marks) - 1
                     alone = (levels != UNSEEN) & (sizes < 2 * len(table) / n_groups)
                     rare.append((last, sizes[alone].sum()))
-            else:
-                edges = np.unique(np.quantile(known, _QUANTILES, method="nearest"))
+            elif inner := inner_range(known):
+                edges = np.unique(np.quantile(known, _QUANTILES, method="nearest").clip(*inner))
                 marks.append(np.append(edges, np.nextafter(edges[-1], np.inf)))
+            else:
+                marks.append(np.empty(0))
         starts = np.cumsum([0, *map(len, marks)])
         landmarks = np.concatenate(marks)
         counts = _answers(landmarks, starts, table)
@@ -162,7 +166,7 @@ def _question(feature: Feature, mark: float | None, is_last: bool) -> str:
         if 0 <= mark < len(feature.levels):
             return quoted(feature.levels[int(mark)], 30)
         return "an unknown value" if mark == UNSEEN else "one common value"
-    if is_last:  # it lies one step above the largest value
+    if is_last:  # it lies one step above the highest landmark
         mark = np.nextafter(mark, -np.inf)
     if feature.kind == "date" and abs(mark) < 1e15:
         return f"{'up to' if is_last else 'before'} {np.datetime64(int(mark // 86400), 'D')}"

@@ -8,22 +8,26 @@ import numpy as np
 
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_amounts, as_labels, number
-from surefit.data.labels import is_yes, read_amounts
-from surefit.model.external import are_amounts
+from surefit.data.labels import is_yes, no_positives, read_amounts
+from surefit.model.external import are_amounts, finite_scores
 from surefit.model.rules import Interval, Predictions
 from surefit.numerics import parameters
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
-from surefit.numerics.formatting import listed
+from surefit.numerics.formatting import counted, listed
+from surefit.numerics.results import Finding
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import DEFAULT_COVERAGE, ClassGoal, Coverage, Request
-from surefit.risk.issuing import issue
+from surefit.risk.issuing import issue, lean
 from surefit.risk.outcomes import Outcomes, require_like_labels
+from surefit.risk.ranking import Ranking
 from surefit.risk.risk_bounds import prove
 from surefit.risk.risks import Auc, leading_risk
 from surefit.validation.checks.findings import groups_that_err_together
 from surefit.validation.checks.target import outlier_findings
+
+_ROWS_TO_JUDGE = 30
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,16 @@ def certify_said(
         )
     if said.answers is None and said.scores is None and said.low is None:
         raise InputError("There is nothing to certify. Give predictions, scores or ranges.")
-    findings = []
     if task == "regress" or (task == "auto" and _is_about_numbers(y, said, request)):
         request.require_ranges(said.rival)
         if said.low is None:
             request = replace(request, goal=request.goal or DEFAULT_COVERAGE)
         y = read_amounts(y)
-        o, findings = Outcomes.of(y, _of_numbers(said, len(y)), groups, by), outlier_findings(y)
+        o = Outcomes.of(y, _of_numbers(said, y), groups, by)
+        findings = outlier_findings(y) + _odd_ranges(said)
     else:
         o = _of_classes(y, said, request, groups, by)
+        findings = _scores_of_own_class(o) if np.ndim(said.scores) == 1 else []
     draft = prove(o, request)
     if groups is None and others is not None and not Auc.leads(o):
         variables = others if isinstance(others, list) else TableEncoder().variables(others)
@@ -74,22 +79,47 @@ def _is_about_numbers(y: Array, said: Said, request: Request) -> bool:
     return are_amounts(answers, y, number(y)[0], isinstance(request.goal, Coverage))
 
 
-def _of_numbers(said: Said, n: int) -> Predictions:
+def _of_numbers(said: Said, y: Floats) -> Predictions:
     if said.scores is not None:
         raise InputError(f"Scores are for classes. Leave out {argument('scores')}.")
-    answers, low, high = (
-        None if values is None else as_amounts(values, name, n)
-        for name, values in (("y_pred", said.answers), ("low", said.low), ("high", said.high))
-    )
-    if low is None or high is None:
+    answers = None if said.answers is None else as_amounts(said.answers, "y_pred", len(y))
+    if said.low is None:
         return Predictions(answers=answers, rule=Interval())
-    if (crossed := low > high).any():
+    low, high = _ends(said.low, "low", -np.inf, y), _ends(said.high, "high", np.inf, y)
+    if (crossed := low > high).mean() > 0.5:
         row = int(crossed.argmax())
         raise InputError(
             f"{said.where(row) if said.where else f'The low end of row {row + 1:,}'} lies above "
-            f"the high end. Are {argument('low')} and {argument('high')} swapped?"
+            f"the high end, as most do. Are {argument('low')} and {argument('high')} swapped?"
         )
-    return Predictions(answers=answers, given=np.column_stack([low, high]), rule=Interval())
+    # An open end holds the same rows as one at the farthest value, and that has a width.
+    given = np.column_stack([low, high])
+    known = np.append(y, given[np.isfinite(given)])
+    return Predictions(answers=answers, given=given.clip(known.min(), known.max()), rule=Interval())
+
+
+def _ends(values: Any, name: str, open_end: float, y: Floats) -> Floats:
+    is_open = (cells := as_labels(values, name, len(y))) == open_end
+    return np.where(is_open, open_end, as_amounts(np.where(is_open, 0, cells), name))
+
+
+def _odd_ranges(said: Said) -> list[Finding]:
+    if said.low is None:
+        return []
+    low, high, found = np.asarray(said.low, float), np.asarray(said.high, float), []
+    if crossed := int(np.sum(low > high)):
+        message = (
+            f"In {counted(crossed, 'range')}, the low end lies above the high end. Such a range "
+            "holds nothing, and counts as a miss."
+        )
+        found.append(Finding("crossed_ranges", message))
+    if unbounded := int(np.sum(np.isinf(low) | np.isinf(high))):
+        message = (
+            f"In {counted(unbounded, 'range')}, an end is open. For the widths, it was put at the "
+            "farthest value in these rows."
+        )
+        found.append(Finding("open_ranges", message))
+    return found
 
 
 def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) -> Outcomes:
@@ -101,6 +131,8 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
         require_like_labels(answers := as_labels(answers, "y_pred", len(y)), y)
     if said.scores is not None and np.shape(said.scores)[1:] in ((), (1,)):
         positive = _scored_class(labels) if positive is None else positive
+        if len(labels) == 1 and positive not in labels:
+            raise InputError(no_positives(positive))
         if positive not in labels:
             raise InputError(
                 f"The positive class {positive!r} is none of the labels, {listed(labels)}."
@@ -110,7 +142,7 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
             labels = [positive, f"not {positive}"]
         labels = sorted(labels, key=lambda label: label == positive)
     if said.scores is not None:
-        scored = Predictions.of_scores(labels, said.scores)
+        scored = Predictions.of_scores(labels, finite_scores(said.scores))
         if len(scored) != len(y):
             raise InputError(f"There are {len(scored):,} scores for {len(y):,} labels.")
     predictions = cast(Predictions, scored) if answers is None else Predictions.of_labels(answers)
@@ -120,7 +152,29 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
     return o.focused(positive, isinstance(request.goal, ClassGoal))
 
 
+def _scores_of_own_class(o: Outcomes) -> list[Finding]:
+    """Many tools write the probability of whichever class they predict."""
+    scores = o.scores[:, o.focus]
+    if o.answers is None:
+        is_own = o.probable and scores.min() >= 0.5 and len(o) >= _ROWS_TO_JUDGE
+        is_own = is_own and abs(lean(Ranking(scores, o.truth == o.focus))[0] - 0.5) < 0.2
+        sign = "No score is under 0.5, and they rank the rows poorly"
+    else:
+        flagged = o.answers == o.focus
+        is_own = min(flagged.sum(), (~flagged).sum()) >= _ROWS_TO_JUDGE / 6
+        is_own = is_own and 0.02 < lean(Ranking(scores, flagged))[0] < 0.9
+        sign = "The scores do not follow the predictions"
+        sign += ", and none is under 0.5" if scores.min() >= 0.5 else ""
+    message = (
+        f"{sign}. If each is the probability of the predicted class, give that of "
+        f"{listed([o.positive])} instead: with two classes, 1 - score where the other is predicted."
+    )
+    return [Finding("own_class_scores", message)] if is_own else []
+
+
 def _scored_class(labels: list[Any]) -> Any:
+    if len(labels) == 1 and not is_yes(labels[0]):
+        raise InputError(f"Every label is {listed(labels)}. {no_positives()}")
     if len(named := list(filter(is_yes, labels))) != 1 or len(labels) > 2:
         raise InputError(
             f"Which of {listed(labels)} does a high score stand for? Name it with "

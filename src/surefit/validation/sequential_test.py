@@ -9,6 +9,7 @@ from surefit.bounds.betting import first_refutation
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import row_keys
 from surefit.data.frames import as_labels, number, text_codes
+from surefit.data.labels import no_positives
 from surefit.model.model import Model
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
@@ -70,12 +71,18 @@ class SequentialTest:
         self._risk = RISKS[self._head.name](self._head.label)
         self._losses, self._keys, self._places = list[Array](), list[Array](), list[Array]()
         self._sources: list[Source] = []
+        self._has_positives = False
         self.warnings: list[Finding] = []
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._sources)
 
     def add(self, X: Any, y: Any, groups: Any, source: Source) -> Stretch:
         """Returns this batch's own rate."""
         y = as_labels(y, "y")
         seen, scores = self._observe(X, y)
+        self._has_positives |= self._head.label in y.tolist()
         keys = self._group_keys(X, y, groups)
         rows = self._in_order(keys, [number(values)[1][0] for values in (y, *scores)])
         rows, losses = self._risk.in_turn(seen, rows)
@@ -90,6 +97,11 @@ class SequentialTest:
         if head.says_nothing:
             return None
         losses, places = self._units(slice(None))
+        if self.has_rows and not len(losses):
+            if head.label is not None and not self._has_positives:
+                self._warn("no_positives", no_positives(head.label))
+            else:
+                self._warn("untested", "No row so far is of the kind that the promise is about.")
         if self._grouped and len(losses) < sum(len(np.unique(keys)) for keys in self._keys):
             message = (
                 "Some groups have rows in several files. Each was taken as one group, but the "

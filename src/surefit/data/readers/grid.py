@@ -16,7 +16,7 @@ from surefit.data.spelling import MISSING_NUMBER, fold, tidy
 from surefit.data.table import Table
 from surefit.numerics.arguments import argument
 from surefit.numerics.errors import MAX_COLUMNS, DataWarning, InputError
-from surefit.numerics.formatting import counted, listed, quoted
+from surefit.numerics.formatting import counted, quoted
 
 CHUNK_CELLS = 200_000  # readers hand over about this many cells at a time
 
@@ -105,14 +105,14 @@ def _regular_columns(rows: list[list[str]], width: int) -> tuple[list[int], list
     for place in range(min(width, _MOST_COLUMNS_JUDGED)):
         cells = [row[place].strip() for row in rows if place < len(row)]
         cells = [cell for cell in cells if cell.casefold() not in MISSING_NUMBER]
-        if len(cells) >= 3 and sum(map(_is_figure, cells)) >= 0.9 * len(cells):
+        if len(cells) >= 3 and sum(map(is_figure, cells)) >= 0.9 * len(cells):
             figures.append(place)
         elif 0 < 5 * len(set(cells)) <= len(cells):
             words.append(place)
     return figures, words
 
 
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return len(cell) < 60 and bool(_FIGURES.fullmatch(cell))
 
 
@@ -125,12 +125,12 @@ def _is_data(header: list[str], rows: list[list[str]], expected: set[str]) -> bo
     figures, words = _regular_columns(rows, len(header))
     cells = [header[place].strip() for place in figures]
     given = [cell for cell in cells if cell.casefold() not in MISSING_NUMBER]
-    if len(given) + len(words) < 2 or not all(map(_is_figure, given)):
+    if len(given) + len(words) < 2 or not all(map(is_figure, given)):
         return False
     if not all(_recurs(header, place, rows) for place in words):
         return False
     named = [p for p, cell in enumerate(header) if fold(cell) in expected]
-    if any(not _is_figure(header[p]) and not _recurs(header, p, rows) for p in named):
+    if any(not is_figure(header[p]) and not _recurs(header, p, rows) for p in named):
         return False
     numbers = [float(cell) for cell in given if re.fullmatch(PLAIN_NUMBER, cell)]
     steps = {later - earlier for earlier, later in pairwise(numbers)}
@@ -151,9 +151,7 @@ def more_headers(below: list[Row], width: int) -> list[Row]:
         ):
             return True
         text = [p for p in figures + words if cells[p].casefold() not in MISSING_NUMBER]
-        if any(_is_figure(cells[p]) for p in figures) or any(
-            _recurs(row[1], p, data) for p in text
-        ):
+        if any(is_figure(cells[p]) for p in figures) or any(_recurs(row[1], p, data) for p in text):
             return False
         return bool(set(text) & set(figures)) or len(text) >= 3
 
@@ -196,13 +194,12 @@ def tables_from_rows(
     header = header[:width]
     names = column_names(header, source)
     for line, more in more_headers([row for row in below if row[1] != header], width):
-        _warn(
-            f"{where} {line} ({listed(filter(None, more), most=3)}) was taken for a further "
-            "header, and skipped."
-        )
+        _warn(f"{where} {line} was taken for a further header, and skipped.")
         below.remove((line, more))
 
-    body = _regular_rows(chain(below, rows), header, where, in_sheet=separator is None)
+    body = _regular_rows(
+        chain(below, rows), header if header_line else None, width, where, separator is None
+    )
     as_table = partial(
         Table,
         source=source,
@@ -237,10 +234,9 @@ def _warn(message: str) -> None:
 
 
 def _regular_rows(
-    rows: Iterator[Row], header: list[str], where: str, in_sheet: bool
+    rows: Iterator[Row], header: list[str] | None, width: int, where: str, in_sheet: bool
 ) -> Iterator[Row]:
-    """Rows of exactly the header's width. What trails the last of them is dropped."""
-    width = len(header)
+    """Rows of exactly this width. What trails the last of them is dropped."""
     held: list[Row] = []  # empty rows and lone cells: data if more follows, and else footnotes
     for row in rows:
         line, cells = row
@@ -260,8 +256,8 @@ def _regular_rows(
             _warn(f"{where} {line} repeats the header, and was skipped.")
         else:
             yield row
-    for line, cells in [row for row in held if filled(row[1])][:1]:
-        _warn(f"{where} {line}, {quoted(''.join(cells))}, starts a footnote that was skipped.")
+    for line, _ in [row for row in held if filled(row[1])][:1]:
+        _warn(f"{where} {line} starts a footnote that was skipped.")
 
 
 def _fitted(row: Row, width: int, where: str, in_sheet: bool) -> Row:

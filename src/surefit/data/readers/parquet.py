@@ -22,21 +22,28 @@ def read_parquet(stream: IO[bytes], source: str) -> Iterator[Table]:
         yield from _parts(stream, source)
     except MemoryError:
         raise
-    except (pa.ArrowException, OSError, UnicodeError):
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if "crypt" in str(error):
+            raise InputError(f"{source} is encrypted. Save a copy that is not.") from None
         raise damaged(source, "Parquet file") from None
 
 
 def _parts(stream: IO[bytes], source: str) -> Iterator[Table]:
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(stream)
+    # Spark's old timestamps hold years that nanoseconds cannot.
+    options = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+    file = parquet.ParquetFile(stream, **options)
     schema, metadata, packed = file.schema_arrow, file.metadata, stream.seek(0, 2)
     names = column_names(schema.names, source)
     headers = dict(zip(names, schema.names, strict=True))
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     errors.check_unpacked_size(sum(group.total_byte_size for group in groups), packed, source)
+    rows = sum(group.num_rows for group in groups)  # some writers leave 0 in the footer
+    # Reading an encrypted column raises an error, where asking about it aborts the process.
+    next(file.iter_batches(1, use_threads=False), None)
     chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
-    if max(metadata.num_rows * len(names), sum(c.num_values for c in chunks)) > errors.MAX_CELLS:
+    if max(rows * len(names), sum(c.num_values for c in chunks)) > errors.MAX_CELLS:
         raise InputError(
             f"{source} has more than the limit of {errors.MAX_CELLS:,} cells. Split it."
         )
@@ -44,11 +51,13 @@ def _parts(stream: IO[bytes], source: str) -> Iterator[Table]:
     # Text that is stored once and referred to often is measured before it is written out.
     stored_once = {c.path_in_schema for c in chunks if c.has_dictionary_page}
     stored_once -= {c.path_in_schema for c in chunks if "DELTA" in "".join(c.encodings)}
-    file = parquet.ParquetFile(stream, metadata=metadata, read_dictionary=sorted(stored_once))
+    file = parquet.ParquetFile(
+        stream, metadata=metadata, read_dictionary=sorted(stored_once), **options
+    )
     batches = file.iter_batches(max(CHUNK_CELLS // max(len(names), 1), 50), use_threads=False)
     most = max(errors.FREELY_UNPACKED_BYTES, errors.MAX_PACKING_RATIO * packed)
     first, size, most = 1, 0, min(most, errors.MAX_UNPACKED_BYTES)
-    for batch in batches if metadata.num_rows else [pa.RecordBatch.from_pylist([], schema)]:
+    for batch in batches if rows else [pa.RecordBatch.from_pylist([], schema)]:
         columns = {}
         for name, field, cells in zip(names, schema, batch.columns, strict=True):
             size += _excess_bytes(cells)
@@ -65,7 +74,7 @@ def _parts(stream: IO[bytes], source: str) -> Iterator[Table]:
                 columns[name] = plain_cells(cells)
         yield Table(columns, np.arange(first, first + len(batch)), source, headers=headers)
         first += len(batch)
-    if first - 1 != metadata.num_rows:
+    if first - 1 != rows or metadata.num_rows not in (0, rows):
         raise damaged(source, "Parquet file")
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from surefit.data import spelling
 from surefit.data.numbers import any_numbers
+from surefit.data.readers.footers import footer_start
 from surefit.data.table import Table, concatenate
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import DataWarning
@@ -40,6 +41,12 @@ def without_totals(parts: Iterator[Table]) -> Iterator[Table]:
         while cells > _WHOLE_CELLS and len(held) > 2:
             yield held.pop(0)
     table = concatenate(held)
+    if (end := footer_start(table)) < len(table):
+        line = table.lines[end]
+        message = f"In {table.source}, {table.place} {line} starts a footnote that was skipped."
+        warnings.warn(message, DataWarning, 2)
+        held = [part.take(np.flatnonzero(part.lines < line)) for part in held]
+        table = concatenate(held)
     if totals := _totals(table, whole=cells <= _WHOLE_CELLS):
         lines = table.lines[totals]
         more = f" So were {counted(len(lines) - 1, 'more row')} like it." if len(lines) > 1 else ""

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import posixpath
 import re
 import warnings
 import zipfile
@@ -8,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from pathlib import PurePosixPath
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -150,14 +150,16 @@ def _scanned_sheets(stream: IO[bytes], source: str, wanted: str | None) -> list[
             check_unpacked_size(
                 sum(e.file_size for e in entries), sum(e.compress_size for e in entries), source
             )
-            if "xl/workbook.xml" not in book.namelist():
+            members = {name.lower().replace("\\", "/"): name for name in book.namelist()}
+            mains = [name for name in members if posixpath.basename(name) == "workbook.xml"]
+            if not mains:
                 raise InputError(
                     f"{source} is a zip file, but neither an xlsx workbook nor one packed table. "
                     "Unpack it, or save the table as xlsx or CSV."
                 )
             if any(entry.compress_type not in ZIP_METHODS for entry in entries):
                 raise damaged(source, "Excel workbook")
-            listing = _listing(book)
+            listing = _listing(book, members, min(mains, key=len))
             chosen = [(s, part) for s, part in listing if fold(s.name) == fold(wanted or s.name)]
             if not chosen:
                 names = listed(sheet.name for sheet, _ in listing)
@@ -177,15 +179,17 @@ def _scanned_sheets(stream: IO[bytes], source: str, wanted: str | None) -> list[
         raise damaged(source, "Excel workbook") from None
 
 
-def _listing(book: zipfile.ZipFile) -> list[tuple[_Sheet, str]]:
-    """Each sheet, and the member of the zip that holds it."""
-    members = {name.lower().replace("\\", "/"): name for name in book.namelist()}
-    links = ElementTree.fromstring(book.read(members["xl/_rels/workbook.xml.rels"]))
-    targets = {link.get("Id"): link.get("Target", "").lower() for link in links}
+def _listing(book: zipfile.ZipFile, members: dict[str, str], main: str) -> list[tuple[_Sheet, str]]:
+    """Each sheet, and the member of the zip that holds it. `members` has them by plain names."""
+    folder = main.removesuffix("workbook.xml")
+    links = ElementTree.fromstring(book.read(members[f"{folder}_rels/workbook.xml.rels"]))
+    targets = {link.get("Id"): link.get("Target", "").lower().replace("\\", "/") for link in links}
     listing = []
-    for entry in ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+    for entry in ElementTree.fromstring(book.read(members[main])).iterfind(".//{*}sheet"):
         link = {key.rpartition("}")[2]: value for key, value in entry.attrib.items()}["id"]
-        member = str(PurePosixPath("/xl", targets[link].removeprefix("xl/")))[1:]
+        member = posixpath.normpath(
+            posixpath.join("/", folder, targets[link].removeprefix(folder))
+        )[1:]
         sheet = _Sheet(entry.attrib["name"], entry.get("state", "visible") != "visible")
         listing.append((sheet, members[member]))
     return listing
