@@ -98,7 +98,8 @@ def test_a_closed_pipe_as_windows_reports_it(tmp_path):
 
 @pytest.mark.parametrize("command", ["certify said.csv", "monitor m said.csv", "predict m", "fit"])
 def test_an_unknown_flag_is_named(cli, command):
-    cli(f"{command} --treshold 3").assert_refused("Unknown option", "--treshold")
+    for value in ("", "3"):
+        cli(f"{command} --treshold {value}").assert_refused("Unknown option", "--treshold")
 
 
 def test_the_bound_on_a_cost_is_in_the_table_too(cli):

@@ -52,7 +52,7 @@ def test_words_among_values_are_categories_beside_them(cells, meant, kind, words
     assert (encoder.n_features_in_, np.isnan(values[-1, 1])) == (1, True)
 
 
-@pytest.mark.parametrize("units", [("kmpl", "km/kg"), ("$", "€"), ("m", "M"), ("kg", "lb")])
+@pytest.mark.parametrize("units", [("kmpl", "km/kg"), ("$", "€"), ("mW", "MW"), ("kg", "lb")])
 @pytest.mark.parametrize("others", [6, 100])
 def test_two_units_are_never_taken_for_one(units, others):
     given = [units[row < others] for row in range(len(V))]

@@ -40,7 +40,7 @@ def test_the_terms_are_scikit_learns_tf_idf():
     known = Vocabulary.of(words_of(*texts))
     ours = known.encode(words_of(*texts))
     halves = [
-        TfidfVectorizer(analyzer=analyzer, ngram_range=lengths, sublinear_tf=True, min_df=2)
+        TfidfVectorizer(analyzer=analyzer, ngram_range=lengths, sublinear_tf=True, min_df=5)
         .fit_transform(texts)
         .toarray()
         for analyzer, lengths in (("word", (1, 2)), ("char_wb", (2, 4)))

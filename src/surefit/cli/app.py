@@ -57,7 +57,7 @@ def _run(arguments: Sequence[str] | None) -> int:
             status = app(arguments, exit_on_error=False, print_error=False)
             sys.stdout.flush()
     except CycloptsError as error:
-        console.fail(f"{' '.join(str(error).split())} See --help.")
+        console.fail(f"{_cause(error)} See --help.")
         return 2
     except InputError as error:
         console.fail(str(error))
@@ -74,3 +74,9 @@ def _run(arguments: Sequence[str] | None) -> int:
         console.fail(f"Cannot go on: {error}. Check the disk's space and permissions.")
         return 2
     return status or 0
+
+
+def _cause(error: CycloptsError) -> str:
+    taken = (token for argument in error.argument_collection or () for token in argument.tokens)
+    flags = [token.value for token in taken if not token.keyword and token.value.startswith("--")]
+    return f"Unknown option: {flags[0]}." if flags else " ".join(str(error).split())

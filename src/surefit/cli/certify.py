@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Reading, Switch
+from surefit.cli.options import Certifying, GoalOptions, Reading, Source, Switch
 from surefit.cli.saving import Files, default_output
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, replacing
@@ -11,8 +11,8 @@ from surefit.numerics.formatting import as_text, printable
 
 
 def certify(
-    file: str,
-    data: str | None = None,
+    file: Source,
+    data: Source | None = None,
     /,
     *,
     target: str | None = None,
@@ -80,7 +80,7 @@ def certify(
 def monitor(
     model: Path,
     /,
-    *data: str,
+    *data: Source,
     target: str | None = None,
     group: str | None = None,
     report: Path | None = None,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Switch
+from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Seed, Share, Source, Switch
 from surefit.cli.process import on_cluster
 from surefit.cli.saving import Files, default_output, unclaimed
 from surefit.numerics.errors import InputError
@@ -17,7 +17,7 @@ Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
 
 def fit(
-    data: str,
+    data: Source,
     /,
     *,
     target: str | None = None,

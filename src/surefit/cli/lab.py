@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Seed, Switch
+from surefit.cli.options import Seed, Source, Switch
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import counted, listed, printable, quoted
 
@@ -77,7 +77,7 @@ def run(
 
 @lab.command(sort_key=1)
 def dimension(
-    file: str,
+    file: Source,
     *,
     growth: int | None = None,
     budget: float | None = None,
@@ -133,7 +133,7 @@ def dimension(
 
 
 @lab.command(sort_key=2)
-def shift(file: str, *, json: Switch = False) -> None:
+def shift(file: Source, *, json: Switch = False) -> None:
     """Shift a family of sets down, step by step, as in the proof of the Sauer-Shelah lemma.
 
     Args:

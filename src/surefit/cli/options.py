@@ -27,12 +27,19 @@ def _share(_: Any, tokens: Any) -> float:
     return value
 
 
+def _no_flag(_: Any, value: Any) -> None:
+    """A file may be called -, so an unknown flag would pass for one."""
+    if any(name.startswith("--") for name in (value if isinstance(value, tuple) else [value or ""])):
+        raise ValueError("It looks like a flag.")
+
+
 Share = Annotated[float, Parameter(converter=_share)]
 OptionalShare = Annotated[float | None, Parameter(converter=_share)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))]
 Switch = Annotated[bool, Parameter(negative="", show_default=False)]
 Names = Annotated[list[str], Parameter(negative="", show_default=False, json_list=False)]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Source = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_no_flag)]
 Texts = Annotated[Names, Parameter(allow_leading_hyphen=True)]
 
 

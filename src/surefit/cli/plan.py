@@ -13,6 +13,7 @@ from surefit.cli.options import (
     Reading,
     Seed,
     Share,
+    Source,
     Switch,
 )
 
@@ -69,7 +70,7 @@ def plan(
 
 
 def audit(
-    population: str = "noisy",
+    population: Source = "noisy",
     /,
     *,
     target: str | None = None,

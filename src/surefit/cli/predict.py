@@ -10,7 +10,7 @@ from typing import IO, Annotated, Any
 from cyclopts import Parameter, validators
 
 from surefit.cli import console
-from surefit.cli.options import Names, Reading, Switch
+from surefit.cli.options import Names, Reading, Source, Switch
 from surefit.numerics.files import check_outputs
 from surefit.numerics.formatting import counted, printable
 
@@ -20,7 +20,7 @@ Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 
 def predict(
     model: Path,
-    data: str,
+    data: Source,
     /,
     *,
     out: Path | None = None,

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 import pyarrow as pa
@@ -178,15 +178,13 @@ class Inference:
             return Column(name, style=self._marks(name, WrittenNumbers.of(text)))
         sample = text.drop_null().slice(0, _SAMPLE)
         may_be_value = spelling.flags(pc.match_substring_regex(sample, _VALUE))
-        if name in self.numeric or 2 * may_be_value.sum() > len(sample):
-            for read_as in (self._numbers, self._dates, self._measures, self._durations):
-                if column := read_as(name, text, sample):
-                    return column
-        distinct = pc.unique(sample)  # a few words may fill most rows
-        if spelling.flags(pc.match_substring_regex(distinct, _VALUE)).sum() > _FEW_CODES:
-            for read_as in (self._numbers, self._dates):
-                if column := read_as(name, text, distinct):
-                    return column
+        samples = [sample] if name in self.numeric or 2 * may_be_value.sum() > len(sample) else []
+        if len(pc.unique(sample.filter(may_be_value))) > _FEW_CODES:
+            samples.append(pc.unique(sample))  # a few words may fill most rows
+        readers = self._numbers, self._dates, self._measures, self._durations
+        for some, read_as in product(samples, readers):
+            if column := read_as(name, text, some):
+                return column
         return self._category(name)
 
     def _digit_dates(self, name: str, cells: pa.Array) -> Column | None:

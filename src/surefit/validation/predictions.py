@@ -85,22 +85,25 @@ def _of_numbers(said: Said, y: Floats) -> Predictions:
     answers = None if said.answers is None else as_amounts(said.answers, "y_pred", len(y))
     if said.low is None:
         return Predictions(answers=answers, rule=Interval())
-    low, high = _ends(said.low, "low", -np.inf, y), _ends(said.high, "high", np.inf, y)
+    low, high = _ends(said.low, "low", len(y)), _ends(said.high, "high", len(y))
     if (crossed := low > high).mean() > 0.5:
         row = int(crossed.argmax())
         raise InputError(
             f"{said.where(row) if said.where else f'The low end of row {row + 1:,}'} lies above "
             f"the high end, as most do. Are {argument('low')} and {argument('high')} swapped?"
         )
+    if np.any((low == np.inf) | (high == -np.inf)):
+        raise InputError("A range starts at inf or ends at -inf. Give it finite ends.")
     # An open end holds the same rows as one at the farthest value, and that has a width.
     given = np.column_stack([low, high])
     known = np.append(y, given[np.isfinite(given)])
     return Predictions(answers=answers, given=given.clip(known.min(), known.max()), rule=Interval())
 
 
-def _ends(values: Any, name: str, open_end: float, y: Floats) -> Floats:
-    is_open = (cells := as_labels(values, name, len(y))) == open_end
-    return np.where(is_open, open_end, as_amounts(np.where(is_open, 0, cells), name))
+def _ends(values: Any, name: str, n: int) -> Floats:
+    cells = as_labels(values, name, n)
+    ends = [cells == -np.inf, cells == np.inf]
+    return np.select(ends, [-np.inf, np.inf], as_amounts(np.where(ends[0] | ends[1], 0, cells), name))
 
 
 def _odd_ranges(said: Said) -> list[Finding]:
