@@ -143,7 +143,7 @@ def test_oversampling_names_the_class_and_asks_for_the_original_rows():
 
 def test_a_product_is_learnt_and_the_warning_says_when_it_is_a_group(cli):
     random = np.random.default_rng(0)
-    products, good = random.integers(80, size=800), random.random(80) < 0.5
+    products, good = random.integers(60, size=800), random.random(60) < 0.5
     frame = pd.DataFrame({"product": [f"P{k}" for k in products], "noise": random.random(800)})
     saved(frame.assign(outcome=good[products]))
     result = cli(FIT)

@@ -51,11 +51,13 @@ def test_a_model_that_reads_by_place_is_never_given_another_order():
     ranges = CertifiedRegressor(lightgbm.LGBMRegressor(**SMALL)).fit(X, AMOUNT)
     calls = [call for model in wrapped for call in (model.predict, model.predict_proba)]
     calls += [ranges.predict, ranges.predict_interval, wrapped[0].predict_set]
-    calls += [lambda rows: surefit.monitor(wrapped[0], rows, Y)]
-    calls += [lambda rows, m=m: certify(m, rows, Y) for m in (fitted, fitted.booster_)]
+    calls += [lambda rows: surefit.monitor(wrapped[0], rows, Y).promise.observed]
+    calls += [lambda rows, m=m: certify(m, rows, Y).errors for m in (fitted, fitted.booster_)]
+    calls += [lambda rows: calibrate(wrapped[0], rows, Y, Recall(0.7)).predict(X)]
     for call in calls:
-        with pytest.raises(InputError, match='in their order: "v" and "noise"'):
-            call(swapped)
+        np.testing.assert_array_equal(call(swapped), call(X))
+    with pytest.raises(InputError, match='in their order: "v" and "noise"'):
+        ranges.predict(X.set_axis(["v", "w"], axis=1))
     with pytest.raises(InputError, match="takes a data frame"):
         ranges.predict({"v": 1, "noise": 2})
 

@@ -79,10 +79,12 @@ def test_a_mark_that_leaves_doubt_is_refused(cli):
     cli(FIT).assert_refused("--decimal")
 
 
-def test_few_whole_numbers_stay_classes_unless_told(cli):
-    saved(prices(300).assign(price=lambda frame: frame["area"] // 7))
-    assert cli(FIT, "--model", "tree", "--json").json["data"]["classes"] > 20
-    assert cli(FIT, "--task", "regress", "--json").certificate["goal"]["name"] == "coverage"
+def test_numbered_classes_stay_classes_unless_told(cli):
+    frame = prices(300)
+    saved(frame.drop(columns="price").assign(y=frame["area"].rank(method="first") // 12.01))
+    numbered = FIT.replace("price", "y")
+    assert cli(numbered, "--model", "tree", "--json").json["data"]["classes"] > 20
+    assert cli(numbered, "--task", "regress", "--json").certificate["goal"]["name"] == "coverage"
     saved(prices(300).assign(price=lambda frame: frame["area"] // 7 / 2))
     assert cli(FIT, "--json").certificate["error_bound"] is None
     assert cli(FIT, "--task", "classify", "--model", "tree", "--json").certificate["error_bound"]

@@ -144,6 +144,8 @@ def test_models_that_cannot_read(cli):
     cli("fit --target y --text said --numeric said", data).assert_refused("Two types")
     beside = saved(reviews().assign(x=np.arange(400) % 7), "two.csv")
     assert "free_text" in cli("fit --target y --model tree --json", beside).codes
-    result = cli("fit --target y --model tree --include said", data)
+    cli("fit --target y --model tree --include said", data).assert_refused("only rare values")
+    repeated = saved(reviews().iloc[np.arange(400) % 40], "three.csv")
+    result = cli("fit --target y --model tree --categorical said", repeated)
     assert "is one of" in result.out
     assert len(result.out + result.err) < 2500

@@ -220,14 +220,14 @@ def test_text_and_very_many_categories_stay_small(cli):
     saved(
         loans(3000).assign(
             note=[f"called on day {i} about it" for i in range(3000)],
-            town=[f"T{t}" for t in random.integers(0, 600, 3000)],
+            town=[f"T{t}" for t in random.integers(0, 200, 3000)],
         )
     )
     result = cli(FIT)
     assert result.codes & {"free_text", "many_categories"} == {"free_text"}
     note, town = (len(column["levels"]) for column in result.json["data"]["schema"][-2:])
-    assert (note, town > 550) == (0, True)
-    towns = {"town": [f"T{t}" for t in range(300)] * 2 + [f"T{t}" for t in range(200, 300)]}
+    assert (note, town > 150) == (0, True)
+    towns = {"town": [f"T{t}" for t in range(300)] * 5 + [f"T{t}" for t in range(200, 300)]}
     encoder = TableEncoder().fit(towns)
     assert encoder.get_feature_names_out().tolist() == [f"town = T{t}" for t in range(200, 300)]
     assert encoder.warnings_[0]["code"] == "many_categories"
@@ -288,7 +288,9 @@ REFUSED = {
     "twin columns": (lambda: plain(loans()).replace("months", "income"), '"income"'),
     "infinity": (lambda: plain(loans()) + "inf,2,Own,late\n", "finite"),
     "two currencies": (
-        lambda: written("income", lambda v: f"{'$' if v > 2 else '€'}{v}")(loans()),
+        lambda: written("income", lambda v: f"{'$' if v < max(loans()['income']) else '€'}{v}")(
+            loans()
+        ),
         "one unit",
     ),
     "binary": (lambda: bytes(range(256)) * 9, "text"),

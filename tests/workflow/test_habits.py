@@ -12,9 +12,8 @@ from surefit import (
     CertifiedClassifier,
     SRMTreeClassifier,
     TableEncoder,
-    certify,
 )
-from surefit.numerics.errors import DataWarning
+from surefit.numerics.errors import InputError
 
 X, Y = loans(80)[["income", "months"]], loans(80)["outcome"] == "late"
 CODED = make_pipeline(TableEncoder(output="coded"), SRMTreeClassifier())
@@ -32,15 +31,9 @@ def test_labels_of_dtype_object(model, kind):
 
 
 @each_model
-def test_an_index_in_another_order_is_warned_of_once(model):
-    with pytest.warns(DataWarning, match="index") as caught:
+def test_an_index_in_another_order_is_refused(model):
+    with pytest.raises(InputError, match="index"):
         clone(model).fit(X, Y[::-1])
-    assert len(caught) == 1
-
-
-def test_certify_warns_of_it_too():
-    with pytest.warns(DataWarning, match="index"):
-        certify(SRMTreeClassifier().fit(X[:40], Y[:40]), X[40:], Y[40:][::-1])
 
 
 @pytest.mark.filterwarnings("error")

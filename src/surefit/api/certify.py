@@ -6,7 +6,7 @@ from typing import Any
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
 from surefit.api.certified_model import CertifiedModel, Origin, require_like_target
 from surefit.data.pairing import paired
-from surefit.model.external import ExternalModel
+from surefit.model.external import ExternalModel, in_training_order
 from surefit.numerics import parameters
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Goal, Request
@@ -112,6 +112,7 @@ def certify(
     """
     request = Request(confidence, models_tried, costs, anytime=anytime, positive=positive)
     require_like_target(model, "y", y)
+    X = in_training_order(model, X)
     return certify_fitted(
         model, X, y, request, groups, by, repeats, rival=rival, X_train=X_train
     ).certificate
@@ -147,6 +148,7 @@ def calibrate(
     parameters.require(goal is not None, "goal", goal, "a goal, such as Recall(0.8)")
     request = Request(confidence, models_tried, costs, goal)
     require_like_target(model, "y", y)
+    X = in_training_order(model, X)
     return recertified(model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train)
 
 

@@ -129,7 +129,8 @@ class SRMSearch(MetaEstimatorMixin, MetaClassifier):
 
     @inner_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
-        return self.answering(X).decision_function(X)
+        X = self.own_columns(X)
+        return self.inner().decision_function(X)
 
     @property
     def classes_(self) -> Array:

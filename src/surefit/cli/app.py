@@ -77,6 +77,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
 
 def _cause(error: CycloptsError) -> str:
-    taken = (token for argument in error.argument_collection or () for token in argument.tokens)
+    arguments = getattr(error, "argument_collection", None) or filter(None, [error.argument])
+    taken = (token for argument in arguments for token in argument.tokens)
     flags = [token.value for token in taken if not token.keyword and token.value.startswith("--")]
     return f"Unknown option: {flags[0]}." if flags else " ".join(str(error).split())

@@ -29,7 +29,9 @@ def _share(_: Any, tokens: Any) -> float:
 
 def _no_flag(_: Any, value: Any) -> None:
     """A file may be called -, so an unknown flag would pass for one."""
-    if any(name.startswith("--") for name in (value if isinstance(value, tuple) else [value or ""])):
+    if any(
+        name.startswith("--") for name in (value if isinstance(value, tuple) else [value or ""])
+    ):
         raise ValueError("It looks like a flag.")
 
 

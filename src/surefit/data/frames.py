@@ -148,7 +148,7 @@ def as_amounts(values: Any, name: str, n_rows: int | None = None) -> Floats:
     if cells.dtype.kind == "m":
         cells = cells / np.timedelta64(1, "s")
     if cells.dtype.kind == "M":
-        raise InputError(f"{name} holds dates. Give it as a number, such as days since a start.")
+        raise InputError(f"{name} holds dates. Give numbers, such as days since a start.")
     if cells.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {name} must hold real numbers.")
     try:
@@ -194,7 +194,7 @@ def frame_names(X: Any) -> list[str] | None:
 
 
 def require_names(known: list[str] | None, X: Any) -> None:
-    """For a model that may read a data frame by place, and would not notice another order."""
+    """Refuse a data frame with other columns, or with these in another order."""
     from sklearn.base import BaseEstimator  # slow to import
     from sklearn.utils.validation import validate_data
 

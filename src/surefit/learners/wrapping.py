@@ -16,10 +16,9 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from surefit.data.frames import require_names
 from surefit.data.pairing import Paired
 from surefit.learners.base import ConstantClassifier
-from surefit.model.external import finds_columns, pipeline_parts
+from surefit.model.external import in_order, pipeline_parts
 from surefit.model.model import Fitted
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
@@ -47,11 +46,10 @@ class MetaEstimator(Paired, Fitted, BaseEstimator):
             return self.inner().feature_names_in_
         return np.array(self._names, object)
 
-    def answering(self, X: Any) -> Any:
-        """The inner model, if X has the columns that it expects."""
+    def own_columns(self, X: Any) -> Any:
+        """X as the inner model must get it."""
         check_is_fitted(self)
-        require_names(None if finds_columns(self.inner()) else self._names, X)
-        return self.inner()
+        return in_order(self.inner(), self._names, X)
 
     def __sklearn_tags__(self) -> Any:
         tags, (encoder, last) = super().__sklearn_tags__(), pipeline_parts(self.inner())
@@ -62,11 +60,13 @@ class MetaEstimator(Paired, Fitted, BaseEstimator):
 
 class MetaClassifier(ClassifierMixin, MetaEstimator):
     def predict(self, X: Any) -> Array:
-        return self.answering(X).predict(X)
+        X = self.own_columns(X)
+        return self.inner().predict(X)
 
     @inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Floats:
-        return self.answering(X).predict_proba(X)
+        X = self.own_columns(X)
+        return self.inner().predict_proba(X)
 
 
 def last_step(estimator: Any) -> tuple[str, Any]:

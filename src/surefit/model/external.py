@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector, is_regressor
 from sklearn.compose import ColumnTransformer
@@ -30,7 +31,7 @@ class ExternalModel(Model):
 
     estimator: Any = None
     is_regressor: bool = False
-    names: list[str] | None = None  # the columns that a data frame must have, in order
+    names: list[str] | None = None  # the columns of the data frame that it was certified on
 
     @property
     def predicts_number(self) -> bool:
@@ -39,12 +40,11 @@ class ExternalModel(Model):
     def predict(self, X: Any) -> Array:
         if type(self.rule) is not Rule:
             return super().predict(X)
-        require_names(self.names, X)
-        answers = self.estimator.predict(X)
+        answers = self.estimator.predict(in_order(self.estimator, self.names, X))
         return np.ravel(answers) if np.shape(answers)[1:] == (1,) else answers
 
     def _predictions(self, X: Any, scores: bool) -> Predictions:
-        require_names(self.names, X)
+        X = in_order(self.estimator, self.names, X)
         if self.is_regressor:
             answers = as_amounts(self.estimator.predict(X), "The model's output")
             scales = (
@@ -129,16 +129,34 @@ def finite_scores(scores: Any) -> Floats:
     return np.clip(np.asarray(scores, np.float64), -_FARTHEST_SCORE, _FARTHEST_SCORE)
 
 
-def finds_columns(estimator: Any) -> bool:
-    """Whether it is known to find a data frame's columns by name, or to check their names."""
+def in_order(estimator: Any, names: list[str] | None, X: Any) -> Any:
+    """A data frame with these columns in this order, as a model may read them by place.
+
+    Around scikit-learn's own models, another order is refused, as they would refuse it.
+    """
+    if names is None:
+        return X
     encoder, last = pipeline_parts(getattr(estimator, "best_estimator_", estimator))
-    return isinstance([*encoder.steps, last][0], ColumnTransformer | TableEncoder | Fitted)
+    if isinstance(first := [*encoder.steps, last][0], ColumnTransformer | TableEncoder | Fitted):
+        return X  # they look at the names themselves
+    given, is_strict = frame_names(X) or [], type(first).__module__.startswith("sklearn.")
+    if given != names and set(names) <= set(given) and not is_strict:
+        X = nw.from_native(X, eager_only=True)[:, list(map(given.index, names))].to_native()
+    require_names(names, X)
+    return X
+
+
+def in_training_order(estimator: Any, X: Any) -> Any:
+    """Like `in_order`, by the names that a fitted model knows, if X has just those."""
+    if isinstance(model := as_model(estimator), ExternalModel) and model.names:
+        return in_order(model.estimator, model.names, X)
+    own = getattr(estimator, "feature_name", None)  # a LightGBM Booster's
+    names = list(own() if callable(own) else getattr(estimator, "feature_names_in_", ()))
+    return in_order(estimator, names, X) if sorted(names) == sorted(frame_names(X) or [""]) else X
 
 
 def with_names(model: Model, names: list[str] | None) -> Model:
-    if isinstance(model, ExternalModel) and not finds_columns(model.estimator):
-        return replace(model, names=names)
-    return model
+    return replace(model, names=names) if isinstance(model, ExternalModel) else model
 
 
 def pipeline_parts(estimator: Any) -> tuple[Encoder, Any]:
@@ -198,9 +216,6 @@ def model_for(estimator: Any, X: Any, y: Array, wants_ranges: bool = False) -> M
             "model has no predict method. To certify predictions, use certify_predictions."
         )
     model = as_model(estimator)
-    own = getattr(estimator, "feature_name", lambda: getattr(estimator, "feature_names_in_", ()))
-    if callable(own) and sorted(names := list(own())) == sorted(frame_names(X) or [""]):
-        require_names(None if finds_columns(estimator) else names, X)  # LightGBM goes by place
     if (
         not isinstance(model, ExternalModel)
         or model.learnt is not None

@@ -8,10 +8,10 @@ import numpy as np
 
 from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
-from surefit.data.frames import as_labels, group_codes, targets_for, text_codes
+from surefit.data.frames import as_labels, frame_names, group_codes, targets_for, text_codes
 from surefit.data.identifiers import identifiers
 from surefit.data.labels import read_amounts
-from surefit.model.external import as_model, model_for
+from surefit.model.external import as_model, in_training_order, model_for, with_names
 from surefit.model.links import Affine
 from surefit.model.model import Model
 from surefit.model.rules import Interval
@@ -111,9 +111,10 @@ class AlreadyFitted(Scheme):
         return scaled_by_part(model, data.X, o, request) if self.learns_scale else (model, o, spent)
 
     def _rival(self, data: Dataset) -> Any:
-        return (
-            model_for(self.rival, data.X, data.y) if hasattr(self.rival, "predict") else self.rival
-        )
+        if not hasattr(self.rival, "predict"):
+            return self.rival
+        X = in_training_order(self.rival, data.X)
+        return with_names(model_for(self.rival, X, data.y), frame_names(X))
 
     def _saw(self, rival: Model, data: Dataset) -> Array:
         if rival.row_hashes is None or (seen := rival.encoder.seen(data.X)) is None:

@@ -103,7 +103,9 @@ def _of_numbers(said: Said, y: Floats) -> Predictions:
 def _ends(values: Any, name: str, n: int) -> Floats:
     cells = as_labels(values, name, n)
     ends = [cells == -np.inf, cells == np.inf]
-    return np.select(ends, [-np.inf, np.inf], as_amounts(np.where(ends[0] | ends[1], 0, cells), name))
+    return np.select(
+        ends, [-np.inf, np.inf], as_amounts(np.where(ends[0] | ends[1], 0, cells), name)
+    )
 
 
 def _odd_ranges(said: Said) -> list[Finding]:
