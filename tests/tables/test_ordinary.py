@@ -75,6 +75,11 @@ def test_five_odd_cells_are_ordinary_wherever_the_split_puts_them(cli, same_posi
     cli("fit data.csv --target y --model tree").assert_refused("line", '"<1" is not a number')
 
 
+def test_a_unit_with_no_number_is_a_gap():
+    values = coded([*(f"{v} bhp" for v in V), " bhp"])[1]
+    np.testing.assert_array_equal(values, np.c_[[*V, np.nan]])
+
+
 def test_a_word_in_a_column_that_was_all_numbers_still_stops():
     with pytest.raises(InputError, match='row 1, column "x": "<1" is not a number'):
         coded(V.astype(str))[0].transform({"x": ["3", *["<1"] * 9]})

@@ -206,6 +206,8 @@ def _read_numbers(
     if not style and not written.only_under(mark).any():
         mark = _mark_of_file(column, table, name, written, mark)
     filled = written.is_number if column.is_mixed else spelling.flags(text.is_valid())
+    if column.unit:  # a unit that stands alone is a gap
+        filled = filled & ~spelling.flags(pc.equal(text, column.unit))
     if (stray := filled & ~written.is_number).any():
         raise stray_text_error(table, name, stray, "a number")
     if (clash := filled & ~written.fits[mark]).any():

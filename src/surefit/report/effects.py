@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +58,13 @@ class Effects:
 
 def by_source(found: Explanation, model: Model) -> Explanation:
     """With the two parts of each mixed column as one."""
-    values = found.values.copy()
-    for feature in model.features:
-        if (source := source_of(feature)) != feature.name:
-            part = found.columns.index(feature.name)
-            values[:, found.columns.index(source)] += values[:, part]
-            values[:, part] = 0
-    return replace(found, values=values)
+    if not model.encoder.reader:
+        return found
+    parts = {each.name: source_of(each) for each in model.features if source_of(each) != each.name}
+    values, kept = found.values.copy(), [name not in parts for name in found.columns]
+    for part in set(parts) & set(found.columns):
+        values[:, found.columns.index(parts[part])] += values[:, found.columns.index(part)]
+    return replace(found, columns=list(compress(found.columns, kept)), values=values[:, kept])
 
 
 def effects_of(model: Model, table: Table) -> Effects | None:
