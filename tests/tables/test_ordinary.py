@@ -134,7 +134,7 @@ def test_predict_finds_the_decimal_mark_as_fit_does(cli, tmp_path):
 )
 def test_a_padded_footer_is_no_row(footer, tmp_path):
     body = "".join(f"{'ab'[row % 2]},{v},{row % 3}\n" for row, v in enumerate(V))
-    (tmp_path / "t.csv").write_text(f"k,x,y\n{body}New York,,\n{footer}\n")
+    (tmp_path / "t.csv").write_text(f"k,x,y\n{body},Page 1 of 2,\nNew York,,\n{footer}\n")
     with pytest.warns(DataWarning, match="footnote"):
         assert len(read_table(str(tmp_path / "t.csv"), ReadOptions())) == len(V) + 1
 

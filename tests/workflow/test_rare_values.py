@@ -14,6 +14,7 @@ from written import reviews
 
 from surefit import TableEncoder, load
 from surefit.data.columns import UnseenCategoryWarning
+from surefit.data.privacy import inner_range
 from surefit.report.charts import _pooled
 
 FAR = [-876543.0, 7654321.0, 8765432.0, 9876543.0]
@@ -58,6 +59,14 @@ def test_planted_values_are_in_no_output(cli, model):
     for value in [*incomes[:5], *incomes[-5:]]:
         assert not np.isclose(numbers, value, rtol=1e-12).any()
     assert not any(f"{abs(value):.0f}" in everything.replace(",", "") for value in FAR)
+
+
+@pytest.mark.parametrize(
+    "values", [np.arange(11.0), -np.arange(1e5), np.sin(np.arange(1e5)) // 0.3]
+)
+def test_a_range_has_five_rows_on_each_side(values):
+    assert inner_range(values) == tuple(np.sort(values)[[5, -6]])
+    assert inner_range(values[:10]) is None
 
 
 def test_a_dot_of_a_chart_is_no_row():

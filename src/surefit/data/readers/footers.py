@@ -3,18 +3,32 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
 from surefit.data.readers.grid import is_figure
-from surefit.data.spelling import MISSING_NUMBER, as_text
+from surefit.data.spelling import MISSING_NUMBER, as_text, flags
 from surefit.data.table import Table
+from surefit.numerics.arrays import Array
 
 _LAST_ROWS, _ROWS_ABOVE = 8, 50
+_PAGE = r"(?i)^\W*(?:page|seite|p[aá]gina) \d+(?: ?(?:of|von|de|sur|/) ?\d+)?\W*$"
 _NOTE = re.compile(
     r"(?i)^\W*(?:(?:page|seite|p[aá]gina) \d|\d[\d.,]* (?:rows?|records?|zeilen)\b|end of\b|©|"
     r"(?:total |number of )?(?:records?|rows?|record count|row count|count|sources?|notes?|quelle)"
     r" ?(?::|=|\d|$)|(?:report )?(?:generated|printed|exported|created|run)(?::| on| at| by| \d)|"
     r"confidential|copyright)"
 )
+
+
+def page_marks(table: Table) -> Array:
+    """The rows that hold a page's number and nothing else."""
+    texts = [as_text(cells) for cells in table.columns.values()]
+    found = np.zeros(len(table), bool)
+    for text in texts:
+        found |= flags(pc.match_substring_regex(text, _PAGE))
+    if found.any():
+        found &= np.sum([flags(pc.not_equal(text, "")) for text in texts], axis=0) == 1
+    return found
 
 
 def footer_start(table: Table) -> int:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from surefit.data import spelling
 from surefit.data.numbers import any_numbers
-from surefit.data.readers.footers import footer_start
+from surefit.data.readers.footers import footer_start, page_marks
 from surefit.data.table import Table, concatenate
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import DataWarning
@@ -41,11 +41,13 @@ def without_totals(parts: Iterator[Table]) -> Iterator[Table]:
         while cells > _WHOLE_CELLS and len(held) > 2:
             yield held.pop(0)
     table = concatenate(held)
-    if (end := footer_start(table)) < len(table):
-        line = table.lines[end]
-        message = f"In {table.source}, {table.place} {line} starts a footnote that was skipped."
+    notes = np.arange(len(table)) >= footer_start(table)
+    if cells <= _WHOLE_CELLS and len(table.columns) > 2 and table.separator:
+        notes |= page_marks(table)
+    if len(lines := table.lines[notes]):
+        message = f"In {table.source}, {table.place} {lines[0]} starts a footnote that was skipped."
         warnings.warn(message, DataWarning, 2)
-        held = [part.take(np.flatnonzero(part.lines < line)) for part in held]
+        held = [part.take(np.flatnonzero(~np.isin(part.lines, lines))) for part in held]
         table = concatenate(held)
     if totals := _totals(table, whole=cells <= _WHOLE_CELLS):
         lines = table.lines[totals]
