@@ -14,6 +14,7 @@ from surefit.bounds._tails import binomial_cdf
 from surefit.data.dataset import Dataset, take_rows
 from surefit.data.frames import as_labels, number, rows_and_labels
 from surefit.data.labels import read_amounts
+from surefit.data.pairing import paired
 from surefit.learners.auto import AutoClassifier
 from surefit.learners.span.estimators import SpanRegressor
 from surefit.numerics import parameters
@@ -97,6 +98,7 @@ class _Population:
         )
 
 
+@paired
 def audit(
     X: Any = "noisy",
     y: Any = None,

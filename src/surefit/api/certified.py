@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.certified_model import CertifiedModel
 from surefit.data.frames import name_of
@@ -159,7 +158,7 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 
     @inner_has("decision_function")
     def decision_function(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        X = self.own_columns(X)
         scores = self.estimator_.decision_function(X)
         if len(self.estimator_.classes_) == len(self.classes_):
             return scores

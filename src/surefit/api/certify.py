@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from surefit.api.certified import CertifiedClassifier, CertifiedRegressor
-from surefit.api.certified_model import CertifiedModel, Origin
+from surefit.api.certified_model import CertifiedModel, Origin, require_like_target
 from surefit.data.dataset import take_rows
 from surefit.data.frames import name_of
 from surefit.data.gaps import Gaps
-from surefit.model.external import ExternalModel
+from surefit.data.pairing import paired
+from surefit.model.external import ExternalModel, in_training_order
 from surefit.numerics import parameters
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Goal, Request
@@ -19,6 +20,7 @@ from surefit.validation.predictions import Said, certify_said
 from surefit.validation.schemes import Certified
 
 
+@paired
 def certify_predictions(
     y_true: Any,
     y_pred: Any = None,
@@ -92,6 +94,7 @@ def certify_predictions(
     )
 
 
+@paired
 def certify(
     model: Any,
     X: Any,
@@ -129,6 +132,8 @@ def certify(
     include : sequence of str
         Columns that will be known when predicting, although they give the target away.
     """
+    require_like_target(model, "y", y)
+    X = in_training_order(model, X)
     request = Request(
         confidence,
         models_tried,
@@ -142,6 +147,7 @@ def certify(
     return _certified(model, X, y, request, given)[0].certificate
 
 
+@paired
 def calibrate(
     model: Any,
     X: Any,
@@ -174,6 +180,8 @@ def calibrate(
     request = Request(
         confidence, models_tried, costs, goal, independent=independent, include=include
     )
+    require_like_target(model, "y", y)
+    X = in_training_order(model, X)
     return recertified(model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train)
 
 

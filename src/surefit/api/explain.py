@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
+from surefit.data.pairing import paired
 from surefit.learners.svm.diagnostics import LazyDiagnostics
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.svm.kernels import KERNELS
@@ -14,8 +15,10 @@ from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.model.shapley import Explainer, Explanation
 from surefit.numerics.errors import InputError
+from surefit.report.effects import by_source
 
 
+@paired
 def diagnose(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Mapping[str, float]:
     """The radius, margin, span and the rest of `SRMSVC.diagnostics_`, for a fitted `SVC`.
 
@@ -75,4 +78,4 @@ def explain(model: Any, X: Any) -> Explanation:
             "Open a file with load, and give any other model a goal with calibrate."
         )
     model = as_model(model)
-    return Explainer(model, X, model.positive_class).explain()
+    return by_source(Explainer(model, X, model.positive_class).explain(), model)

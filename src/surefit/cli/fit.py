@@ -18,8 +18,9 @@ from surefit.cli.options import (
     Switch,
 )
 from surefit.cli.process import on_cluster
+from surefit.cli.saving import Files, default_output, unclaimed
 from surefit.numerics.errors import InputError
-from surefit.numerics.files import check_outputs, default_output, replacing
+from surefit.numerics.files import check_outputs, replacing
 
 Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
 
@@ -82,10 +83,8 @@ def fit(
         numeric: A column to read as numbers.
         text: A column to read as free text, by its words.
     """
-    report = report or (
-        out.with_suffix(".html") if out and out.name else default_output(data, ".html")
-    )
-    out = out or default_output(data, ".surefit")
+    out, written = out or default_output(data, ".surefit"), Files()
+    report = report or (unclaimed(out.with_suffix(".html")) if out.name else out)
     check_outputs([out, report], [data, unlabelled])
     if (kernel or method != "auto") and model != "svm":
         raise InputError("--kernel and --method need --model svm.")
@@ -127,8 +126,8 @@ def fit(
             goals,
             reading,
         )
-        summary = job.publish(fitted, table, out, report, console.command_line())
-    models.present(summary, as_json=json, seconds=seconds, saved=(out, report))
+        summary = models.publish(fitted, table, certifying, written, out, report)
+    models.present(summary, as_json=json, seconds=seconds, files=written)
     return models.gate(summary, certifying, goals)
 
 

@@ -5,10 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
+import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, is_outlier_detector, is_regressor
+from sklearn.compose import ColumnTransformer
 
-from surefit.data.frames import as_amounts, as_labels, number
+from surefit.data.encoder import TableEncoder
+from surefit.data.frames import as_amounts, as_labels, frame_names, number, require_names
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity
 from surefit.model.model import Fitted, Model
@@ -16,8 +19,10 @@ from surefit.model.rules import Interval, Predictions, Rule
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.expression import refuse_export
+from surefit.numerics.formatting import listed
 
 _FEW_VALUES = 20
+_FARTHEST_SCORE = 1e300
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,7 @@ class ExternalModel(Model):
 
     estimator: Any = None
     is_regressor: bool = False
+    names: list[str] | None = None  # the columns of the data frame that it was certified on
 
     @property
     def predicts_number(self) -> bool:
@@ -34,10 +40,11 @@ class ExternalModel(Model):
     def predict(self, X: Any) -> Array:
         if type(self.rule) is not Rule:
             return super().predict(X)
-        answers = self.estimator.predict(X)
+        answers = self.estimator.predict(in_order(self.estimator, self.names, X))
         return np.ravel(answers) if np.shape(answers)[1:] == (1,) else answers
 
     def _predictions(self, X: Any, scores: bool) -> Predictions:
+        X = in_order(self.estimator, self.names, X)
         if self.is_regressor:
             answers = as_amounts(self.estimator.predict(X), "The model's output")
             scales = (
@@ -67,7 +74,9 @@ class ExternalModel(Model):
         if hasattr(self.estimator, "predict_proba"):
             return Predictions.of_scores(labels, self.estimator.predict_proba(X), True)
         if hasattr(self.estimator, "decision_function") and (by_pairs != "ovo" or len(labels) < 3):
-            return Predictions.of_scores(labels, self.estimator.decision_function(X), False)
+            return Predictions.of_scores(
+                labels, finite_scores(self.estimator.decision_function(X)), False
+            )
         return None
 
     def cells(self) -> NoReturn:
@@ -100,6 +109,54 @@ class ScoringClassifier:
         if not self.probable:
             raise AttributeError("The model's scores are not probabilities.")
         return self._scores
+
+
+class OutlierClassifier:
+    """Gives classes to one of scikit-learn's outlier detectors, which answers -1 for an outlier."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.classes_ = model, np.array([-1, 1])
+
+    def decision_function(self, X: Any) -> Floats:
+        return self.model.decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        return self.model.predict(X)
+
+
+def finite_scores(scores: Any) -> Floats:
+    """A log-probability of -inf is the lowest score. Among scores, -inf marks an unknown class."""
+    return np.clip(np.asarray(scores, np.float64), -_FARTHEST_SCORE, _FARTHEST_SCORE)
+
+
+def in_order(estimator: Any, names: list[str] | None, X: Any) -> Any:
+    """A data frame with these columns in this order, as a model may read them by place.
+
+    Around scikit-learn's own models, another order is refused, as they would refuse it.
+    """
+    if names is None:
+        return X
+    encoder, last = pipeline_parts(getattr(estimator, "best_estimator_", estimator))
+    if isinstance(first := [*encoder.steps, last][0], ColumnTransformer | TableEncoder | Fitted):
+        return X  # they look at the names themselves
+    given, is_strict = frame_names(X) or [], type(first).__module__.startswith("sklearn.")
+    if given != names and set(names) <= set(given) and not is_strict:
+        X = nw.from_native(X, eager_only=True)[:, list(map(given.index, names))].to_native()
+    require_names(names, X)
+    return X
+
+
+def in_training_order(estimator: Any, X: Any) -> Any:
+    """Like `in_order`, by the names that a fitted model knows, if X has just those."""
+    if isinstance(model := as_model(estimator), ExternalModel) and model.names:
+        return in_order(model.estimator, model.names, X)
+    own = getattr(estimator, "feature_name", None)  # a LightGBM Booster's
+    names = list(own() if callable(own) else getattr(estimator, "feature_names_in_", ()))
+    return in_order(estimator, names, X) if sorted(names) == sorted(frame_names(X) or [""]) else X
+
+
+def with_names(model: Model, names: list[str] | None) -> Model:
+    return replace(model, names=names) if isinstance(model, ExternalModel) else model
 
 
 def pipeline_parts(estimator: Any) -> tuple[Encoder, Any]:
@@ -166,9 +223,21 @@ def model_for(estimator: Any, X: Any, y: Array, wants_ranges: bool = False) -> M
     ):
         return model
     output, classes = np.asarray(estimator.predict(X)), number(y)[0]
+    if isinstance(estimator, BaseEstimator) and is_outlier_detector(estimator):
+        if not set(classes) <= {-1, 1}:
+            raise InputError(
+                f"The labels are {listed(classes)}, but an outlier detector answers -1 for an "
+                "outlier and 1 for any other row. Write them that way."
+            )
+        return _external(model, OutlierClassifier(estimator))
     if are_amounts(output, y, classes, wants_ranges):
         return replace(model, is_regressor=True)
     if output.dtype.kind == "f" and np.isfinite(output).all():
+        if output.ndim == 2 and output.shape[1] > len(classes):
+            raise InputError(
+                f"The model gives {output.shape[1]} scores, but these rows have only "
+                f"{listed(classes)}, and so lack a class. Add rows of every class."
+            )
         are_labels = not (output % 1).any() or set(np.unique(output)) <= set(classes)
         if output.size != len(y) or (len(classes) == 2 and not are_labels):
             probable = Predictions.of_scores(classes, output).probable

@@ -13,7 +13,9 @@ from scipy.special import ndtri
 import surefit
 from surefit import bounds
 from surefit.bounds.betting import auc
+from surefit.data.labels import no_positives
 from surefit.model.rules import Abstain, Flag, Threshold
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, count_outliers, numbered, some_of
 from surefit.numerics.formatting import amount, percent, quoted
 from surefit.numerics.results import Bound, Finding, Narrowing, Repair, Withholding
@@ -25,6 +27,7 @@ from surefit.risk.risk_bounds import Draft
 from surefit.risk.risks import AbsoluteError, BaselineError, Miscoverage, RootMeanSquare, Width
 
 _CHANCE, _NO_GAIN = 0.05, 0.98
+_BEYOND_CHANCE = 3.3  # standard deviations
 _CHARTED_ROWS, _MOST_BINS, _LEAST_BIN_ROWS = 1000, 5, 30
 
 
@@ -144,6 +147,14 @@ def _remarks(draft: Draft, request: Request) -> Iterator[Finding]:
     o = draft.outcomes
     if not o.labels:
         yield from _no_gain(o)
+    elif o.focus >= 0 and not np.any(o.truth == o.focus):
+        yield Finding("no_positives", no_positives(o.positive))
+    elif o.ranking and (found := lean(o.ranking))[1] < -_BEYOND_CHANCE and found[0] < 0.45:
+        yield Finding(
+            "reversed_scores",
+            f"The scores run the wrong way: {quoted(o.positive)} rows get the lower ones. If they "
+            f"are another class's, name that one with {argument('positive')}, or negate them.",
+        )
     elif draft.headline.name == "error" and request.decide != "cost" and not _shows_skill(draft):
         baseline = _baseline(o)
         yield Finding(
@@ -159,16 +170,23 @@ def _shows_skill(draft: Draft) -> bool:
     o, baseline = draft.outcomes, _baseline(draft.outcomes)
     if draft.counted == "training":
         return bool(draft.headline.limit < baseline["baseline_error"])
-    commonest = o.truth == o.labels.index(baseline["baseline_label"])
+    commonest = o.truth == o.labels.index(label := baseline["baseline_label"])
     ours, theirs = int((o.wrong & commonest).sum()), int((~o.wrong & ~commonest).sum())
     if ours < theirs and bounds.mcnemar_p_value(ours, theirs) < 2 * _CHANCE:
         return True
     if o.scores is None or commonest.all():
         return False
-    scores = -o.scores[:, o.labels.index(baseline["baseline_label"])]
-    sides = scores[~commonest], scores[commonest]
-    spread = math.sqrt((len(o) + 1) / (12 * len(sides[0]) * len(sides[1])))
-    return bool(auc(*sides) - 0.5 > -ndtri(_CHANCE) * spread)
+    ranking = Ranking(o.scores[:, o.labels.index(label)], commonest, label)
+    return bool(lean(ranking)[1] > -ndtri(_CHANCE))
+
+
+def lean(ranking: Ranking) -> tuple[float, float]:
+    """The AUC, and how many standard deviations it lies from that of random scores."""
+    m, n = len(ranking.hits), len(ranking.others)
+    if not m * n:
+        return 0.5, 0.0
+    area = auc(ranking.hits, ranking.others)
+    return area, (area - 0.5) * math.sqrt(12 * m * n / (m + n + 1))
 
 
 def _no_gain(o: Outcomes) -> Iterator[Finding]:

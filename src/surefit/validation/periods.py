@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from surefit.data.dataset import Variable
+from surefit.data.privacy import LEAST_ROWS
 from surefit.numerics.arrays import Array, Floats, numbered
 from surefit.numerics.formatting import percent, quoted
 from surefit.numerics.results import Repair
@@ -20,7 +21,6 @@ from surefit.validation.checks.probe import one_of_each
 
 FILE_ORDER = "row"  # the time that a user names where no column has the time
 _PERIODS, _MOST_PERIODS, _PERIOD_ROWS = 4, 12, 300
-_FEW_ROWS = 5
 _FALSE_ALARMS = 0.005
 _RISING = 0.15  # a false alarm only loosens the bound
 _LEAST_RUN = 1.5
@@ -34,7 +34,7 @@ def with_periods(draft: Draft, times: Variable) -> Draft:
     for rows in (quarters == quarter for quarter in np.unique(quarters)):
         period = _ends(times.take(np.flatnonzero(rows)))
         for risk in risks:
-            found = risk.statement(o, Bounder(None, 0.05), rows)
+            found = risk.statement(o, Bounder(o.groups, 0.05), rows)
             seen.append(found.unproved().replace(column=PERIOD, level=period))
     return replace(draft, statements=(*draft.statements, *seen))
 
@@ -49,7 +49,7 @@ def period_of(times: Variable) -> str:
 def _ends(times: Variable) -> str:
     """A few rows in from each end, so that no one's own time is shown."""
     rising = np.sort(times.values)
-    skipped = 0 if times.name == FILE_ORDER else min(_FEW_ROWS - 1, (len(rising) - 1) // 2)
+    skipped = 0 if times.name == FILE_ORDER else min(LEAST_ROWS, (len(rising) - 1) // 2)
     ends = (str(_shown(end, times)) for end in (rising[skipped], rising[-1 - skipped]))
     return " to ".join(dict.fromkeys(ends))
 

@@ -271,6 +271,8 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
 
 
 def _as_amounts(y: Array) -> Floats:
+    if y.dtype.kind == "M":
+        raise InputError("y holds dates. Give numbers, such as days since a start.")
     try:
         amounts = y.astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
-from surefit.data.frames import check_order, non_text_names
+from surefit.data.frames import as_frame, check_order, non_text_names
 from surefit.learners.svm.kernels import KERNELS
 from surefit.numerics.arrays import Array, Floats, Matrix
 from surefit.numerics.errors import InputError
@@ -23,7 +23,7 @@ def training_rows(model: Any, X: Any, y: Any) -> tuple[Matrix, Array]:
         model.training_rows_ = X.copy() if hasattr(X, "copy") else X
         X = _called(model, X)
     else:
-        X, y = validate_data(model, X, y, accept_sparse=_sparse(model), dtype=np.float64)
+        X, y = validate_data(model, as_frame(X), y, accept_sparse=_sparse(model), dtype=np.float64)
         X = _tidied(X)
     if (largest := max(X.max(), -X.min())) > _LARGEST_VALUE:
         raise InputError(f"X has values beyond {_LARGEST_VALUE:g}. Scale the columns first.")
@@ -43,6 +43,7 @@ def new_rows(model: Any, X: Any) -> Matrix:
     if callable(model.kernel):
         validate_data(model, X, reset=False, skip_check_array=True)
         return _called(model, X)
+    X = as_frame(X, getattr(model, "feature_names_in_", ()))
     X = validate_data(model, X, accept_sparse=_sparse(model), dtype=np.float64, reset=False)
     return _tidied(X)
 

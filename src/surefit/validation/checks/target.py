@@ -12,10 +12,11 @@ from surefit.numerics.results import Finding
 def outlier_findings(targets: Floats) -> list[Finding]:
     if not (count := count_outliers(targets)):
         return []
-    worst = targets[np.abs(targets - np.median(targets)).argmax()]
+    worst = np.abs(targets - np.median(targets)).argmax()
     some = "One target lies" if count == 1 else f"{count:,} targets lie"
     message = (
-        f"{some} far beyond all the others, out to {worst:.15g}. The promise still holds, but mean "
+        f"{some} far beyond all the others, the farthest in labelled row {worst + 1:,}. "
+        "The promise still holds, but mean "
         "errors and some models suffer. Mend any slip, and pass a code for a missing value to "
         f"{argument('missing')}."
     )
