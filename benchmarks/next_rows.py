@@ -1,11 +1,12 @@
 """Does the default promise hold on the rows that come next in a real table?
 
-uv run --group benchmarks python benchmarks/next_rows.py FOLDER... [--max-rows N] [--shuffled] [--peer]
+uv run --group benchmarks python benchmarks/next_rows.py FOLDER... [--max-rows N] [--shuffled]
+    [--peer]
 
-Each table keeps its own order. The first three quarters of its first N rows are fitted, and the rest
-test the promise. It is false if they break it beyond sampling error, at 1%. A folder named `numbers`
-holds numbers to predict. With --peer, MAPIE's split conformal ranges or sets around default CatBoost
-aim at 90% on the same rows.
+Each table keeps its own order. The first three quarters of its first N rows are fitted, and the
+rest test the promise. It is false if they break it beyond sampling error, at 1%. A folder named
+`numbers` holds numbers to predict. With --peer, MAPIE's split conformal ranges or sets around
+default CatBoost aim at 90% on the same rows.
 """
 
 import argparse

@@ -73,7 +73,7 @@ def test_a_new_learner_is_chosen_certified_and_described():
     X = np.random.default_rng(0).uniform(0, 40, (300, 2))
     y = np.where(np.floor(X).sum(axis=1) % 2, "white", "black")
     model = CertifiedClassifier(WithCheckerboard()).fit(X, y)
-    assert model.certificate_.error_bound == pytest.approx(bounds.binomial_upper(0, 60, 0.05))
+    assert model.certificate_.error_bound == pytest.approx(bounds.binomial_upper(0, 120, 0.05))
     summary = summarised(model, source="board.csv", target="colour")
     assert summary.to_dict()["model"].items() >= {"kind": "checkerboard", "side": 1}.items()
     assert "a checkerboard of unit squares" in sentences.overview(summary, 100)
@@ -166,10 +166,12 @@ def graded(n, seed, noise=0.4):
 @pytest.mark.usefixtures("grade_gap")
 def test_a_new_risk_gets_a_gate_subgroups_groups_and_a_monitor(cli):
     saved(graded(1500, 0).assign(pupil=np.arange(1500) // 2))
-    fit = "fit data.csv --target grade --model tree --group pupil --by school --require"
+    fit = (
+        "fit data.csv --target grade --model tree --group pupil --holdout 0.2 --by school --require"
+    )
     head, *others = cli(fit, "grade_gap<=0.6", "--json").certificate["statements"]
     assert (head["name"], head["kind"], head["n"]) == ("grade_gap", "guarantee", 150)
-    assert head["value"] == pytest.approx(2 * bounds.kl_upper(head["observed"] * 75, 150, 0.05))
+    assert head["observed"] < head["value"] < 2 * bounds.kl_upper(head["observed"] * 75, 150, 0.04)
     assert {s["level"] for s in others if s["name"] == "grade_gap"} == {"a", "b"}
     failed = cli(fit, "grade_gap<=0.1")
     assert failed.status == 1

@@ -12,6 +12,7 @@ from .api.explain import diagnose as diagnose
 from .api.explain import explain as explain
 from .api.files import load as load
 from .api.files import save as save
+from .api.files import write_report as write_report
 from .api.monitor import monitor as monitor
 from .api.search import SRMSearch as SRMSearch
 from .data.encoder import TableEncoder as TableEncoder
@@ -22,6 +23,8 @@ from .learners.span.estimators import SpanRegressor as SpanRegressor
 from .learners.svm.estimator import SRMSVC as SRMSVC
 from .learners.tree.estimator import SRMTreeClassifier as SRMTreeClassifier
 from .risk.certificate import Certificate as Certificate
+from .risk.fixed_goals import Budget as Budget
+from .risk.fixed_goals import Profit as Profit
 from .risk.goals import Coverage as Coverage
 from .risk.goals import MaxError as MaxError
 from .risk.goals import Precision as Precision

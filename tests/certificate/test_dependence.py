@@ -149,7 +149,7 @@ def test_a_product_is_learnt_and_the_promise_is_about_the_known_ones(cli):
     result = cli(FIT)
     assert result.certificate["error_bound"] < 0.1
     assert 'If new rows will bring new ones, pass --group "product"' in result.err
-    assert 'new rows with one of the 80 known values of "product" is' in repr(
+    assert 'new rows with one of the 60 known values of "product" is' in repr(
         load("data.surefit").certificate_
     )
     saved(pd.DataFrame({"product": ["P3", "P999"], "noise": 0.5}), "new.csv")

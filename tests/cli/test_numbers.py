@@ -94,16 +94,16 @@ def test_groups_time_and_leaks(cli):
     frame = prices(600).assign(agent=np.arange(600) % 250, day=np.arange(600) // 3)
     saved(frame.assign(tax=frame["price"] * 0.03))
     grouped = cli(FIT, "--group", "agent", "--json")
-    assert (grouped.certificate["unit"], grouped.certificate["n"]) == ("groups", 50)
+    assert (grouped.certificate["unit"], grouped.certificate["n"]) == ("groups", 100)
     assert "leaky_column" in grouped.codes
-    timed = cli(FIT, "--time", "day", "--ignore", "tax", "--json")
+    timed = cli(FIT, "--time", "day", "--holdout", "0.2", "--ignore", "tax", "--json")
     periods = [s for s in timed.certificate["statements"] if s.get("column") == "time period"]
     assert [(s["name"], s["n"]) for s in periods] == [("coverage", 30)] * 4
-    assert periods[-1]["level"] == "190 to 199"
+    assert periods[-1]["level"] == "191 to 198"
 
 
 def test_too_few_rows_exit_1_and_still_save(cli):
-    saved(prices(100))
+    saved(prices(50))
     result = cli(FIT)
     assert (result.status, Path("data.surefit").exists()) == (1, True)
     assert "9 more certifying rows" in " ".join(result.out.split())

@@ -58,7 +58,7 @@ def test_a_report_that_cannot_be_written_loses_nothing(cli):
     result = cli(f"{FIT} --report /dev/full")
     assert (result.status, "confidence" in result.out) == (2, True)
     assert "Cannot write /dev/full" in result.err
-    assert load("index.surefit").certificate_.n == 60
+    assert load("index.surefit").certificate_.n == 120
 
 
 def test_the_model_is_saved_before_its_reasons_are_sought(cli, monkeypatch):
@@ -67,7 +67,7 @@ def test_the_model_is_saved_before_its_reasons_are_sought(cli, monkeypatch):
 
     monkeypatch.setattr(effects, "Explainer", interrupted)
     assert cli(FIT).status == 130
-    assert load("index.surefit").certificate_.n == 60
+    assert load("index.surefit").certificate_.n == 120
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 301))).add_prefix("x")
     wide.assign(y=wide["x0"] > 0).to_csv("index.csv", index=False)
     assert cli(FIT).status == 0  # too wide for any to be sought

@@ -74,7 +74,10 @@ def test_a_report_of_odd_names(cli, browser, flags):
 
 def test_a_goal_is_told_as_a_manager_would_ask(cli, browser):
     saved(loans(1000))
-    flags = "--positive late --recall 80% --by home --time row --cost late,repaid,50000 --json"
+    flags = (
+        "--positive late --recall 80% --by home --time row --holdout 0.2 --cost "
+        "late,repaid,50000 --json"
+    )
     confusion = cli(f"fit data.csv --target outcome {flags}").certificate["confusion"]
     page = opened(browser)
     late, repaid = confusion["late"], confusion["repaid"]
@@ -84,7 +87,7 @@ def test_a_goal_is_told_as_a_manager_would_ask(cli, browser):
     assert page.locator("main > .pair .chart > svg .chosen").count() == 2
     assert "Higher values raise it" in effect(page, "months").inner_text()
     assert "Higher values lower it" in effect(page, "income").inner_text()
-    assert {"Subgroups", "Over time"} < set(page.locator("h2").all_inner_texts())
+    assert {"By home", "Over time"} < set(page.locator("h2").all_inner_texts())
     assert hashlib.sha256(Path("data.surefit").read_bytes()).hexdigest() in page.content()
 
 
@@ -147,7 +150,7 @@ def test_certify_writes_one_too(cli, browser, flags):
     page = opened(browser, "data.certificate.html")
     assert page.locator("h1").inner_text() in printed
     if "--by" in flags:
-        assert "no better than" in " ".join(page.locator(".warning").all_inner_texts())
+        assert "no gain over" in " ".join(page.locator(".warning").all_inner_texts())
         assert page.locator("th", has_text="home").count()
 
 

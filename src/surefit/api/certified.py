@@ -47,7 +47,7 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
         Columns that stay in although they give the target away, or name groups.
     models_tried : int
         How many models will have been certified on this split when one is picked.
-    goal : Recall, Precision, MaxError or Coverage, optional
+    goal : Recall, Precision, MaxError, Coverage, Budget or Profit, optional
         What to promise in place of the error. The held-out rows choose a rule for the model's
         scores, and `predict` and `predict_set` follow it. See `certificate_.goal.met`.
     decide : {"likeliest", "cost"}

@@ -26,6 +26,7 @@ from surefit.data.frames import (
 )
 from surefit.data.labels import require_unit, unit_of
 from surefit.data.steps import HideColumns
+from surefit.data.subgroups import subgroup_columns
 from surefit.data.table import as_table
 from surefit.learners.auto import AutoClassifier
 from surefit.learners.span.estimators import SpanEstimator
@@ -42,7 +43,6 @@ from surefit.numerics.results import Finding, Result
 from surefit.numerics.saved import Saved, expect
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Request
-from surefit.risk.outcomes import subgroup_columns
 from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.findings import cases
 from surefit.validation.drift import DriftProfile, DriftWatch, score_profile
@@ -104,7 +104,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         refuse_frozen(self.estimator)
         extras = (by, request.costs, order, request.goal, groups, fit_params or None)
         self._check_holdout(any(given is not None for given in extras), unlabelled is not None)
-        X, y = rows_and_labels(X, y)
+        name, (X, y) = name_of(y), rows_and_labels(X, y)
         (target, classes), n = self._target(y), len(y)
         if ignored is not None and len(ignored) != n:
             raise InputError(f"ignored has {len(ignored):,} rows, but X has {n:,}.")
@@ -118,6 +118,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
             classes=classes,
             weights=None if sample_weight is None else sample_weights(sample_weight, n),
             groups=self._groups(table, target, groups),
+            stakes=request.goal and request.goal.stakes(X, ignored),
             times=None if order is None else read_times(order, n, encoder),
             subgroups=subgroup_columns(by, n),
             source=X,
@@ -131,7 +132,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
             scheme = Refit(*settings, unlabelled)
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
         request = replace(request, seed=seed, group=request.group or name_of(groups))
-        origin = Origin(n, unit=unit_of(y) if classes is None else None)
+        origin = Origin(n, target=name, unit=unit_of(y) if classes is None else None)
         return self.keep(certify_by(scheme, self.estimator, data, request), X, origin)
 
     def keep(self, found: Certified, X: Any, origin: Origin) -> Self:

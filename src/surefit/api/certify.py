@@ -10,11 +10,11 @@ from surefit.data.dataset import take_rows
 from surefit.data.frames import name_of
 from surefit.data.gaps import Gaps
 from surefit.data.pairing import paired
+from surefit.data.subgroups import subgroup_columns
 from surefit.model.external import ExternalModel, in_training_order
 from surefit.numerics import parameters
 from surefit.risk.certificate import Certificate
 from surefit.risk.goals import Goal, Request
-from surefit.risk.outcomes import subgroup_columns
 from surefit.validation.already_fitted import certify_fitted
 from surefit.validation.predictions import Said, certify_said
 from surefit.validation.schemes import Certified
@@ -41,6 +41,7 @@ def certify_predictions(
     models_tried: int = 1,
     anytime: bool = False,
     independent: bool = False,
+    threshold: float | None = None,
 ) -> Certificate:
     """Certify a model from its predictions on rows that played no part in building it.
 
@@ -50,7 +51,8 @@ def certify_predictions(
         Give every row, with None or NaN where it has no label. If labelling follows the
         predictions, the bound allows for that.
     y_pred : one for each row, optional
-        For numbers, the certificate gives a distance that 90% of the errors stay within.
+        None is an abstention. For numbers, the certificate gives a distance that 90% of the errors
+        stay within.
     confidence : float
     groups : one value for each row, optional
         Rows of one group, such as a patient's visits, may depend on each other.
@@ -58,7 +60,7 @@ def certify_predictions(
         Their AUC is bounded, and a goal cuts them. A single column is higher for `positive`.
     low, high : one number for each row, optional
         The ends of ranges, whose coverage is bounded. A `Coverage` goal widens them if need be.
-    goal : Recall, Precision, MaxError or Coverage, optional
+    goal : Recall, Precision, MaxError, Coverage, Budget or Profit, optional
         These rows choose the rule that meets it. See the certificate's `goal.threshold`.
     positive : label, optional
         By default the rarer of two classes or, for one column of scores, 1, true or yes.
@@ -68,22 +70,36 @@ def certify_predictions(
         Also give figures for each of these subgroups.
     costs : dict or square matrix, optional
         Also bound the mean cost. A dict maps (true label, predicted label) to a cost; other
-        mistakes cost 1. A matrix has true labels down and predicted labels across, both sorted.
+        mistakes cost 1, and a gain is negative. A matrix has true labels down and predicted labels
+        across, both sorted.
     decide : {"likeliest", "cost"}
         With "cost", certify the answers of least expected cost by the scores.
     ignored : table, optional
-        More columns, which only the checks for dependence read.
-    rival : one label for each row, optional
-        Another model's predictions, for an exact paired comparison.
+        More columns, for the checks for dependence and the amounts of a `Profit`.
+    rival : one for each row, optional
+        Another model's predictions or, beside `scores`, its scores, for a paired comparison.
     models_tried : int
         How many models were scored on these rows before this one was picked.
     anytime : bool
         Give looser bounds that stay true if you add rows and try again until they pass.
     independent : bool
         Your word that the rows are independent draws. No check for groups, order or copies runs.
+    threshold : float, optional
+        Certify the scores at this cut, which was fixed before these rows were seen.
     """
-    request = Request(confidence, models_tried, costs, goal, decide, anytime, positive, independent)
+    request = Request(
+        confidence,
+        models_tried,
+        costs,
+        goal,
+        decide,
+        anytime,
+        positive,
+        independent,
+        threshold=threshold,
+    )
     said = {"answers": y_pred, "scores": scores, "low": low, "high": high, "rival": rival}
+    said["table"] = ignored
     if gaps := Gaps.among(y_true):
         said = {name: gaps.labelled_first(values) for name, values in said.items()}
         request, by = replace(request, noted=gaps.findings), subgroup_columns(by, len(gaps))
@@ -112,6 +128,7 @@ def certify(
     anytime: bool = False,
     independent: bool = False,
     include: Sequence[str] = (),
+    threshold: float | None = None,
 ) -> Certificate:
     """Certify any fitted object with a `predict` method, on rows that played no part in it.
 
@@ -142,6 +159,7 @@ def certify(
         positive=positive,
         independent=independent,
         include=include,
+        threshold=threshold,
     )
     given = {"groups": groups, "by": by, "repeats": repeats, "rival": rival, "X_train": X_train}
     return _certified(model, X, y, request, given)[0].certificate
@@ -161,6 +179,7 @@ def calibrate(
     models_tried: int = 1,
     repeats: str = "check",
     X_train: Any = None,
+    rival: Any = None,
     independent: bool = False,
     include: Sequence[str] = (),
 ) -> Any:
@@ -182,7 +201,9 @@ def calibrate(
     )
     require_like_target(model, "y", y)
     X = in_training_order(model, X)
-    return recertified(model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train)
+    return recertified(
+        model, X, y, request, groups=groups, by=by, repeats=repeats, X_train=X_train, rival=rival
+    )
 
 
 def recertified(estimator: Any, X: Any, y: Any, request: Request, **given: Any) -> Any:

@@ -5,7 +5,11 @@ import os
 from typing import Any
 
 import surefit.api.certified  # noqa: F401
+from surefit.model.external import as_model
+from surefit.numerics.errors import InputError
 from surefit.numerics.files import replacing
+from surefit.report.summary import Summary
+from surefit.risk.certificate import Certificate
 from surefit.store import archive
 
 
@@ -19,3 +23,21 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save` or by `surefit fit`, in this release or an earlier one."""
     return archive.read(path)
+
+
+def write_report(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write the HTML report of a certificate, or of a certified model of any make."""
+    from surefit.report import page  # so that loading a model need not import it
+
+    certificate = getattr(model, "certificate_", model)
+    if not isinstance(certificate, Certificate):
+        raise InputError(
+            "A report needs a certificate. Use certify, calibrate or a certified model."
+        )
+    if certificate is model:
+        classes = None if certificate.of_ranges else len(certificate.per_class) or 2
+        summary = Summary({"rows": certificate.n, "columns": 0, "classes": classes}, certificate)
+    else:
+        summary = Summary.of(as_model(model), certificate, **dict(getattr(model, "origin_", {})))
+    with replacing(path) as stream:
+        stream.write(page.render(summary))

@@ -1,5 +1,6 @@
 """After launch: have the rows drifted, and does the certificate's promise still stand?"""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,12 @@ from surefit.numerics.arrays import is_missing
 from surefit.numerics.errors import InputError
 from surefit.report.monitoring import Batch, Verdict
 from surefit.risk.certificate import Certificate
+from surefit.risk.gates import Requirement
+from surefit.risk.goals import Request
+from surefit.risk.outcomes import Outcomes
 from surefit.validation.drift import DriftWatch, profiled_scores, worst_first
-from surefit.validation.sequential_test import SequentialTest, Source, Stretch
+from surefit.validation.predictions import Said, outcomes_of
+from surefit.validation.sequential_test import SequentialTest, Source, StatedPromiseTest, Stretch
 
 _ALL, _LATEST = slice(None), slice(-1, None)
 _LOOKS = 4  # the columns and the scores, each in all batches and in the latest
@@ -31,8 +36,9 @@ def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
 
     Parameters
     ----------
-    model : a fitted model with a certificate
+    model : a fitted model with a certificate, or a promise such as "error<=10%"
     X : table
+        For a promise, the predicted labels of someone else's model.
     y : one label or true number for each row, optional
         Rows whose label is missing count for drift alone.
     groups : one value for each row
@@ -55,11 +61,29 @@ def monitor(model: Any, X: Any, y: Any = None, groups: Any = None) -> Verdict:
     to_dict : method
         All of this in JSON's types.
     """
+    if isinstance(model, str):
+        o = outcomes_of(Request(0.95), y, Said(X), "classify", groups, None)[0]
+        return monitor_outcomes(
+            Requirement.parse(model), 0.95, [(o, groups, Source("X", "row", np.arange(len(o)) + 1))]
+        )
     watch = Monitor(model)
     if y is not None:
         require_like_target(model, "y", y)
     watch.see("X", X, None if y is None else _entered(watch, X, y, groups))
     return watch.verdict()
+
+
+def monitor_outcomes(
+    promise: Requirement, confidence: float, batches: Sequence[tuple[Outcomes, Any, Source]]
+) -> Verdict:
+    """Each batch comes with its rows' groups."""
+    test, seen = StatedPromiseTest(batches[0][0], promise, confidence), []
+    for o, groups, source in batches:
+        truth = np.array(o.labels, object)[o.truth] if o.labels else o.truth
+        rate = test.add(o, truth, groups, source)
+        seen.append(Batch(source.name, len(o), rate.n, rate.observed, False))
+    rows = sum(batch.rows for batch in seen)
+    return Verdict(rows, (), None, test.promise(), tuple(seen), tuple(test.warnings))
 
 
 def _entered(watch: "Monitor", X: Any, y: Any, groups: Any) -> Stretch | None:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from surefit.api.certified_model import Origin, require_like_target
 from surefit.api.certify import recertified
-from surefit.api.monitor import Monitor
+from surefit.api.monitor import Monitor, monitor_outcomes
 from surefit.cli.console import collecting
 from surefit.cli.models import (
     described,
@@ -36,7 +37,8 @@ from surefit.data.labels import (
 from surefit.data.readers import read_table
 from surefit.data.table import Table, concatenate
 from surefit.model.external import as_model
-from surefit.numerics.arrays import Floats
+from surefit.model.rules import Flag
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import printable, quoted
 from surefit.numerics.progress import announce
@@ -44,7 +46,7 @@ from surefit.numerics.results import Finding
 from surefit.report.monitoring import Verdict
 from surefit.report.summary import Summary
 from surefit.risk.goals import Request
-from surefit.validation.predictions import Said, certify_said
+from surefit.validation.predictions import Said, certify_said, outcomes_of
 from surefit.validation.sequential_test import Source
 
 _MOST_LABELS = 1000
@@ -58,6 +60,7 @@ class Certification:
     rival: str | None
     anytime: bool
     include: Sequence[str]
+    threshold: float | None
     asked: Certifying
     goals: GoalOptions
     reading: Reading
@@ -65,6 +68,33 @@ class Certification:
 
     def of_predictions(self, path: str, columns: Said) -> Summary:
         """`columns` names those that hold what the model said."""
+        table, rows, request, said = self.read(path, columns)
+        others = rows.table.without(map(table.find, filter(None, vars(columns).values())))
+        variables = TableEncoder(**self.reading.for_encoder()).variables(others)
+        task, known = "regress" if rows.of_amounts else "classify", (rows.groups, rows.subgroups)
+        c = certify_said(request, rows.labels, said, task, *known, variables, self.asked.repeats)
+        classes = None if rows.of_amounts else len(c.per_class) or 2
+        data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
+        names = (
+            {"model": columns.answers or columns.scores, "rival": self.rival} if self.rival else {}
+        )
+        return Summary({**data, "source": table.source, "target": rows.target, **names}, c)
+
+    def watch(self, paths: Sequence[str], columns: Said) -> Verdict:
+        """Tests the one requirement on files of someone else's predictions."""
+        batches = []
+        for path in paths:
+            table, rows, request, said = self.read(path, columns)
+            task, n = "regress" if rows.of_amounts else "classify", len(rows.labels)
+            o = outcomes_of(request, rows.labels, said, task, rows.groups, None)[0].take(
+                np.arange(n)
+            )
+            o = o if self.threshold is None else o.under(Flag(self.threshold, o.positive))
+            batches.append((o, rows.groups, Source(table.source, table.place, rows.table.lines)))
+        verdict = monitor_outcomes(self.asked.requirements()[0], self.asked.confidence, batches)
+        return replace(verdict, warnings=(*self.raised(), *verdict.warnings))
+
+    def read(self, path: str, columns: Said) -> tuple[Table, Labelled, Request, Said]:
         target, names = self.target or "", list(filter(None, vars(columns).values()))
         if self.asked.repeats == "copies":
             raise InputError(
@@ -77,39 +107,33 @@ class Certification:
             )
         rows = self._rows_of_predictions(table, columns)
         if rows.of_amounts:
-            self.goals.refuse_for_amounts(
-                rows.target, self.asked, rival=self.rival, score=columns.scores
-            )
-        everyone = _with_unlabelled(rows, list(map(table.find, names)))
-        said = {
-            role: predictions_in(everyone, name)
-            if role in ("answers", "rival") and not rows.of_amounts
-            else self._numbers(everyone, name)
-            for role, name in vars(columns).items()
-            if name
-        }
-        blank = len(everyone.table) - len(rows.table)
-        request = self._request(
-            rows, () if rows.of_amounts else [*rows.labels, *said.get("answers", ())]
+            self.goals.refuse_for_amounts(rows.target, self.asked, score=columns.scores)
+        everyone, said = _with_unlabelled(rows, list(map(table.find, names))), {}
+        for role, name in vars(columns).items():
+            if role == "rival" and name and not rows.of_amounts:
+                said[role] = self._rivals(everyone, name, bool(columns.scores))
+            elif role == "answers" and name and not rows.of_amounts:
+                said[role] = predictions_in(everyone, name, may_decline=True)
+            elif name:
+                said[role] = self._numbers(everyone, name)
+        answers = (label for label in said.get("answers", ()) if label is not None)
+        request = self._request(rows, () if rows.of_amounts else [*rows.labels, *answers])
+        blank, where = (
+            len(everyone.table) - len(rows.table),
+            partial(everyone.table.where, name=columns.low),
         )
-        others = rows.table.without(map(table.find, names))
-        variables = TableEncoder(**self.reading.for_encoder()).variables(others)
-        task = "regress" if rows.of_amounts else "classify"
-        c = certify_said(
+        return (
+            table,
+            rows,
             request,
-            rows.labels,
-            Said(
-                **said, unlabelled=blank, where=lambda row: everyone.table.where(row, columns.low)
-            ),
-            task,
-            rows.groups,
-            rows.subgroups,
-            variables,
-            self.asked.repeats,
+            Said(**said, table=everyone.table, unlabelled=blank, where=where),
         )
-        classes = None if rows.of_amounts else len(c.per_class) or 2
-        data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
-        return Summary({**data, "source": table.source, "target": rows.target}, c)
+
+    def _rivals(self, rows: Labelled, name: str, may_be_scores: bool) -> Array:
+        is_many = len(set(text_of(rows.table, rows.table.find(name)))) > len(set(rows.labels)) + 1
+        return (
+            self._numbers(rows, name) if may_be_scores and is_many else predictions_in(rows, name)
+        )
 
     def _rows_of_predictions(self, table: Table, columns: Said) -> Labelled:
         """Many numbers are still classes if the predictions are picked from among them."""
@@ -144,17 +168,17 @@ class Certification:
             kind = "a number" if model.predicts_number else "classes"
             raise InputError(f"This model predicts {kind}. Leave out --task.")
         table = read_table(data, self.reading.for_file(target))
-        rows, other = self._rows(table, target, task, origin), None
+        rows, other = self._rows(table, target, task, origin), cast(Any, None)
         if model.predicts_number:
             require_like_target(estimator, rows.target, rows.labels, rows.unit)
-            replace(self.goals, task="regress").refuse_for_amounts(
-                rows.target, self.asked, rival=rival
-            )
+            replace(self.goals, task="regress").refuse_for_amounts(rows.target, self.asked)
         y = rows.labels if model.predicts_number else respelled(rows.labels, model.labels)
         if rival and table.match(rival) is None and Path(rival).is_file():
             other = load_model(Path(rival), self.reading)
-        elif rival:
-            other = respelled(predictions_in(rows, rival), model.labels)
+        elif rival and model.predicts_number:
+            other = self._numbers(rows, rival)
+        elif rival and (other := self._rivals(rows, rival, True)).dtype.kind != "f":
+            other = respelled(other, model.labels)
         repeats = (
             self.asked.repeats
             if self.asked.repeats != "check"
@@ -166,10 +190,11 @@ class Certification:
             given["unlabelled"] = model_input(model, rows.unlabelled)
         estimator = recertified(estimator, model_input(model, rows.table), y, request, **given)
         facts: dict[str, Any] = {"rows": len(y), "source": table.source, "target": rows.target}
+        facts |= {"model": Path(path).name, "rival": Path(rival).name} if rival else {}
         if out:
             return publish(estimator, rows.table, self.asked, files, out, report, **facts)
         summary = described(estimator, Path(path).read_bytes(), rows.table, **facts)
-        return reported(summary, files, report)
+        return reported(summary, self.asked, files, report)
 
     def _rows(
         self, table: Table, target: str | None, task: str, origin: Origin | None = None
@@ -189,6 +214,7 @@ class Certification:
             target=rows.target,
             group=rows.group,
             include=self.include,
+            threshold=self.threshold,
             noted=noted,
         )
 
@@ -203,13 +229,15 @@ class Certification:
 
 
 def _with_unlabelled(rows: Labelled, names: list[str]) -> Labelled:
-    """These columns of the labelled rows, and then of the others that have them filled."""
+    """The labelled rows, and then the others that have these columns filled."""
     if (blank := rows.unlabelled) is None:
         return rows
     blank = blank.take(
         np.flatnonzero(np.all([text_of(blank, name) != "" for name in names], axis=0))
     )
-    parts = [table.without(set(table.columns) - set(names)) for table in (rows.table, blank)]
+    parts = [
+        table.without(set(table.columns) - set(rows.table.columns)) for table in (rows.table, blank)
+    ]
     return replace(rows, table=concatenate(parts))
 
 

@@ -96,11 +96,11 @@ def publish(
     """The model is saved first, so that no fault of the report can lose it."""
     content = archive.as_bytes(estimator)
     files.write_model(out, content, not any(failures(estimator.certificate_, asked.requirements())))
-    return reported(described(estimator, content, table, **data), files, report)
+    return reported(described(estimator, content, table, **data), asked, files, report)
 
 
-def reported(summary: Summary, files: Files, report: Path) -> Summary:
-    files.write_report(report, page.render(summary, console.command_line()))
+def reported(summary: Summary, asked: Certifying, files: Files, report: Path) -> Summary:
+    files.write_report(report, page.render(summary, console.command_line(), asked.requirements()))
     return summary
 
 

@@ -45,6 +45,17 @@ Source = Annotated[str, Parameter(allow_leading_hyphen=True, validator=_no_flag)
 Texts = Annotated[Names, Parameter(allow_leading_hyphen=True)]
 
 
+def _amount_or_column(text: str) -> float | str:
+    import numpy as np
+
+    from surefit.data.labels import read_amounts
+
+    try:
+        return float(read_amounts(np.array([text]))[0])
+    except InputError:
+        return text
+
+
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 
 
@@ -112,6 +123,10 @@ class GoalOptions:
         max_error: Answer as many rows as can be, with at most this share of answers wrong.
         coverage: Give ranges, or sets of classes, that hold the truth in at least this share of
             rows. For a number, 90% unless given.
+        budget: Flag this share of the rows, such as 10%: those that score highest.
+        benefit: What catching a row of the positive class earns: an amount, or a column. With
+            --spend, rows are flagged where acting pays, and the profit is promised.
+        spend: What acting on a row costs: an amount, or a column.
         positive: The class to catch. By default the rarest or, for --score, 1, true or yes.
         task: Whether the target holds classes or a number. auto takes amounts, counts and
             durations as a number.
@@ -121,22 +136,31 @@ class GoalOptions:
     precision: OptionalShare = None
     max_error: OptionalShare = None
     coverage: OptionalShare = None
+    budget: OptionalShare = None
+    benefit: Text | None = None
+    spend: Text | None = None
     positive: Text | None = None
     task: Literal["auto", "classify", "regress"] = "auto"
 
     def __post_init__(self) -> None:
-        if len(self._levels()) > 1:
+        if (self.benefit is None) != (self.spend is None):
+            raise InputError("A profit needs both --benefit and --spend. Give the other too.")
+        if len(self._levels()) + (self.benefit is not None) > 1:
             raise InputError(
                 "Give one goal only: a rule has one cut. To check another figure, use --require."
             )
 
     def _levels(self) -> dict[str, float]:
-        levels = {k: v for k, v in vars(self).items() if k not in ("positive", "task")}
+        levels = {
+            k: v for k, v in vars(self).items() if k not in ("benefit", "spend", "positive", "task")
+        }
         return {name: level for name, level in levels.items() if level is not None}
 
     def goal(self, positive: Any = None) -> Any:
-        from surefit.risk.goals import goal_named
+        from surefit.risk.fixed_goals import Profit, goal_named
 
+        if self.benefit is not None and self.spend is not None:
+            return Profit(_amount_or_column(self.benefit), _amount_or_column(self.spend), positive)
         return next((goal_named(*asked, positive) for asked in self._levels().items()), None)
 
     def refuse_for_amounts(self, target: str, asked: "Certifying", **flags: Any) -> None:
@@ -179,8 +203,10 @@ class Certifying:
         repeats: What equal rows are: "copies" of one case, "natural" independent draws, or either.
         independent: Your word that the rows are independent draws. Groups, order and copies are
             then not looked for.
-        by: Also give figures for each value of this column. Repeat for more.
-        cost: TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1. Repeat for more.
+        by: Also give figures and gaps for the values of this column, or of two as in a,b. Repeat
+            for more.
+        cost: TRUE,PREDICTED,COST. Also bound the mean cost; other mistakes cost 1, and a gain is
+            negative. Repeat for more.
         decide: With cost, each row gets the answer of least expected --cost.
         models_tried: How many models were scored on the same rows before this one was picked.
         require: Exit with status 1 unless this is guaranteed, such as 'recall>=80%', 'auc>=0.85',

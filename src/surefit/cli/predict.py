@@ -27,6 +27,7 @@ def predict(
     keep: Names | None = None,
     top: Count | None = None,
     reasons: Count | None = None,
+    adverse: Switch = False,
     proba: Switch = False,
     escape: bool = True,
     json: Switch = False,
@@ -43,6 +44,8 @@ def predict(
         keep: A column, such as an identifier, to copy to the output. Repeat for more.
         top: Write only this many rows: those with the highest score or number, the highest first.
         reasons: Add this many of each row's strongest columns, with what each adds to its score.
+        adverse: Give as reasons only what raised the score, each beside a typical value. Four,
+            unless --reasons says.
         proba: Add each class's estimated probability.
         escape: Put ' before text that a spreadsheet would run as a formula.
         json: Print one JSON object and nothing else. Without --out, it holds the predictions.
@@ -66,7 +69,8 @@ def predict(
                 stack.enter_context(table_writer(out, escape)) if out else CsvWriter(stream, escape)
             )
             write = collect if json and not out else writer.write
-            wanted = job.Wanted(keep or (), proba, top, reasons, to_sheet)
+            reasons = reasons or (4 if adverse else None)
+            wanted = job.Wanted(keep or (), proba, top, reasons, to_sheet, adverse)
             rows, notices = job.predict(model, data, wanted, reading, write)
         notices += writer.warnings()
         if not out and not json:
@@ -78,10 +82,10 @@ def predict(
         console.say_json({"rows": rows, "out": out and str(out), **inline, "warnings": notices})
     elif out:
         console.say(f"Saved {counted(rows, 'prediction')} in {out}")
-    notes = [entry for entry in notices if entry.code == "approximate_reasons"]
+    notes = [entry for entry in notices if entry.code in ("approximate_reasons", "expected_hits")]
     console.warn(entry for entry in notices if entry not in notes)
-    if reasons and not json:
-        print(*(note.message for note in notes), _NOT_CAUSES, file=sys.stderr)
+    if (reasons or notes) and not json:
+        print(*(note.message for note in notes), *[_NOT_CAUSES] * bool(reasons), file=sys.stderr)
 
 
 def _copy_to_stdout(stream: IO[bytes]) -> None:

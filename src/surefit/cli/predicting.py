@@ -1,7 +1,7 @@
 """From a saved model and a file to predictions, a part at a time so that memory stays flat."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from surefit.model.rules import SET_MARK, Interval, Predictions, PredictionSet, 
 from surefit.model.shapley import Explainer, Explanation
 from surefit.numerics.arrays import Floats, Indices, at
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import counted, listed, signed
+from surefit.numerics.formatting import counted, listed, quoted, signed
 from surefit.numerics.progress import announce
 from surefit.numerics.results import Finding
 from surefit.report.effects import by_source
@@ -44,6 +44,8 @@ class Wanted:
     top: int | None = None
     reasons: int | None = None
     to_sheet: bool = False  # whether kept numbers should be numbers
+    adverse: bool = False
+    scores: bool = False
 
 
 def predict(
@@ -52,7 +54,15 @@ def predict(
     """Hands the output to `write`, in parts. Returns its number of rows, and the warnings."""
     with collecting() as raised:
         model = as_model(estimator := load_model(path, reading))
-        watch, seen = DriftWatch(getattr(estimator, "profile_", None), model.encoder.columns), 0
+        profile, certificate = (
+            getattr(estimator, name, None) for name in ("profile_", "certificate_")
+        )
+        watch, seen, typical = DriftWatch(profile, model.encoder.columns), 0, None
+        if wanted.adverse:
+            typical = profile.typical(model.features) if profile else {}
+        wanted = replace(
+            wanted, scores=bool(certificate and certificate.statement("top_precision"))
+        )
         ranking = _TopRows(wanted.top) if wanted.top else None
         caveats, marks, uncovered = list[str](), False, [np.empty(0, np.intp)]
         for part in read_parts(data, reading.for_file(*needed_columns(model))):
@@ -61,15 +71,16 @@ def predict(
             watch.see(X)
             results, rows = answers(model, X, wanted), np.arange(len(part))
             if isinstance(estimator, CertifiedModel) and not estimator.certificate_.withheld:
-                covered, first = estimator.is_covered(X), seen == len(part)
-                marks = marks or (first and bool(estimator.row_hashes_.levels or not covered.all()))
+                covered = estimator.is_covered(X)
+                if seen == len(part):  # the first part settles the header
+                    marks = bool(estimator.row_hashes_.levels or not covered.all())
                 results |= {"covered": covered.tolist()} if marks else {}
                 uncovered.append(part.lines[~covered])
             if ranking:
                 rows = ranking.admit(np.array(results.get("score", results["prediction"])))
                 results = {name: [cells[row] for row in rows] for name, cells in results.items()}
             if wanted.reasons:
-                results |= _reasons(model, X, part, rows, wanted.reasons, caveats)
+                results |= _reasons(model, X, part, rows, wanted.reasons, caveats, typical)
             kept = [part.find(name) for name in wanted.keep]
             if clash := set(kept) & set(results):
                 raise InputError(
@@ -82,14 +93,17 @@ def predict(
         if ranking:
             write(ranking.columns)
     notices = raised()
-    if len(lines := np.concatenate(uncovered)):
-        where = (
-            'the column "covered" marks them'
-            if marks
-            else f"the first is {part.place} {lines[0]:,}"
-        )
-        message = f"The promise does not cover {counted(len(lines), 'row')}; {where}."
+    if len(lines := np.concatenate(uncovered)) and not marks:
+        first = f"{part.place} {lines[0]:,}"
+        message = f"The promise does not cover {counted(len(lines), 'row')}, from {first} on."
         notices.append(Finding("not_covered", message))
+    if ranking and "score" in ranking.columns and (label := model.scored_class) is not None:
+        scores = ranking.columns["score"]
+        message = (
+            f"About {round(sum(scores)):,} of these {len(scores):,} rows should be "
+            f"{quoted(label)}: an estimate, from the model's own probabilities."
+        )
+        notices.append(Finding("expected_hits", message))
     if ranking and not wanted.keep:
         notices.append(Finding("unnamed_rows", _UNNAMED))
     if caveat := max(caveats, key=len, default=""):
@@ -114,7 +128,9 @@ def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
     """`prediction`, which is None where the model gives no answer, and what goes with it."""
     if model.predicts_number and wanted.proba:
         raise InputError("This model predicts a number, not a class. Leave out --proba.")
-    scored = bool(wanted.top or wanted.reasons or isinstance(model.rule, Threshold))
+    scored = bool(
+        wanted.scores or wanted.top or wanted.reasons or isinstance(model.rule, Threshold)
+    )
     said = Predictions(
         labels=model.labels,
         answers=np.empty(0, int),
@@ -145,7 +161,13 @@ def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
 
 
 def _reasons(
-    model: Model, X: Any, part: Table, rows: Indices, count: int, caveats: list[str]
+    model: Model,
+    X: Any,
+    part: Table,
+    rows: Indices,
+    count: int,
+    caveats: list[str],
+    typical: dict[str, str] | None,
 ) -> Columns:
     count = min(count, len(set(map(source_of, model.features))))
     columns: Columns = {f"reason_{rank + 1}": [] for rank in range(count)}
@@ -155,7 +177,7 @@ def _reasons(
         explainer = Explainer(model, X, model.scored_class)
     for some, found in explainer.in_batches(rows):
         caveats.append(found.caveat)
-        for name, words in worded(by_source(found, model), part, some, count).items():
+        for name, words in worded(by_source(found, model), part, some, count, typical).items():
             columns[name] += words
     return columns
 
@@ -186,9 +208,18 @@ _LONGEST_CELL = 60
 _NOTHING = 1e-9  # of the output
 
 
-def worded(found: Explanation, table: Table, rows: Indices, count: int) -> Columns:
-    """`found` explains these rows of the table. A column that adds nothing is no reason."""
-    sizes = np.abs(found.values)
+def worded(
+    found: Explanation,
+    table: Table,
+    rows: Indices,
+    count: int,
+    typical: dict[str, str] | None = None,
+) -> Columns:
+    """`found` explains these rows of the table. A column that adds nothing is no reason.
+
+    Given each column's `typical` value, only what raises the output is one.
+    """
+    sizes = np.abs(found.values) if typical is None else found.values
     strongest = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
     counts = np.take_along_axis(sizes, strongest, 1) > _NOTHING * np.abs(found.output)[:, None]
     words = np.full(strongest.shape, None, object)
@@ -198,6 +229,7 @@ def worded(found: Explanation, table: Table, rows: Indices, count: int) -> Colum
         for row, place, cell in zip(at.tolist(), rank.tolist(), cells, strict=True):
             telling = found.words[name][row] if name in found.words else []
             fact = f"{name} says {listed(telling)}" if telling else _stated(name, cell)
+            fact += f", typically {typical[name]}" if typical and name in typical else ""
             value = signed(float(found.values[row, column]), found.labels is not None)
             words[row, place] = f"{fact} ({value})"
     return {f"reason_{rank + 1}": each.tolist() for rank, each in enumerate(words.T)}

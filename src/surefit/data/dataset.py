@@ -118,6 +118,7 @@ class Dataset:
     classes: Array | None = None
     weights: Any = None
     groups: Indices | None = None  # rows of one group may depend on each other
+    stakes: Floats | None = None  # rows by 2: what catching the row earns, and what acting costs
     times: Variable | None = None
     subgroups: Mapping[str, Array] = field(default_factory=dict)  # columns to report by
     source: Any = None  # the same rows as the user gave them
@@ -150,7 +151,7 @@ class Dataset:
     def take(self, rows: Indices) -> Self:
         known: dict[str, Any] = {
             name: values[rows]
-            for name in ("target", "weights", "groups")
+            for name in ("target", "weights", "groups", "stakes")
             if (values := getattr(self, name)) is not None
         }
         known["times"] = self.times and self.times.take(rows)

@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from surefit.data.frames import as_amounts
 from surefit.data.gaps import unlabelled_finding
 from surefit.data.inference import Inference
 from surefit.data.numbers import any_numbers, unit_key
+from surefit.data.subgroups import banded
 from surefit.data.table import SPARSE_GROUP, SPARSE_LABEL, Table, as_table
 from surefit.data.tasks import MANY_CLASSES, is_quantity, may_be_quantity
 from surefit.numerics.arguments import argument
@@ -141,7 +143,7 @@ def labelled_rows(
         labels,
         group,
         _groups(table, group) if group else None,
-        {name: _subgroups(table, name) for name in map(table.find, by)},
+        dict(_crossed(table, name, missing, decimal) for name in by),
         missing,
         notices + ([] if amounts else _doubtful_classes(sorted(set(labels)))),
         unit,
@@ -185,11 +187,17 @@ def has_labels(table: Table, target: str | None, missing: Sequence[str]) -> bool
     return bool(name and (_labels_of(table, name, missing) != "").any())
 
 
-def predictions_in(rows: Labelled, name: str) -> Array:
+def predictions_in(rows: Labelled, name: str, may_decline: bool = False) -> Array:
     """A column of predicted labels, spelled as the true ones are."""
     name = rows.table.find(name)
     answers = text_of(rows.table, name)
-    if (empty := answers == "").any():
+    if (empty := answers == "").any() and may_decline and not empty.all():
+        given = np.full(len(answers), None)
+        given[~empty] = predictions_in(
+            replace(rows, table=rows.table.take(np.flatnonzero(~empty))), name
+        )
+        return given
+    if empty.any():
         raise InputError(
             f"{rows.table.where(int(empty.argmax()), name)} is empty. Predict every row."
         )
@@ -224,7 +232,25 @@ def _groups(table: Table, name: str) -> Array:
     return np.array([spelling.fold_code(text) for text in spellings], dtype=object)[codes]
 
 
-def _subgroups(table: Table, name: str) -> Array:
+def _crossed(
+    table: Table, name: str, missing: Sequence[str], decimal: str | None
+) -> tuple[str, Array]:
+    """The subgroups of one column, or of each pair of values of two."""
+    names = [
+        table.find(part.strip()) for part in ([name] if table.match(name) else name.split(","))
+    ]
+    parts = [_subgroups(table, each, missing, decimal) for each in names]
+    joined = (
+        [", ".join(map(str, row)) for row in zip(*parts, strict=True)] if parts[1:] else parts[0]
+    )
+    return ", ".join(names), np.asarray(joined, object)
+
+
+def _subgroups(table: Table, name: str, missing: Sequence[str], decimal: str | None) -> Array:
+    with suppress(InputError):
+        numbers = amounts_in(table, name, missing, decimal)[0]
+        if (bands := banded(name, numbers)) is not numbers:
+            return bands
     values = text_of(table, name)
     values = respelled(values, sorted(set(values)), merge=True)
     if len(set(values)) > MAX_CLASSES:

@@ -9,10 +9,11 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 
 from surefit.data.dataset import Dataset
-from surefit.data.frames import has_names, sample_weights
+from surefit.data.frames import sample_weights
 from surefit.learners.base import Classifier, OutOfFold, across_folds, training_set
 from surefit.learners.span.estimators import SpanClassifier
 from surefit.learners.svm.estimator import SRMSVC
@@ -32,7 +33,8 @@ def out_of_fold(model: Model, train: Dataset) -> OutOfFold | None:
         return None
     with quietly():
         X, weights = model.encoder.transform(train.X), sample_weights(train.weights, len(train))
-    X = np.asarray(X, np.float64) if has_names(X) else X
+    if not (issparse(X) or isinstance(X, Dataset) or getattr(X, "dtype", None) == np.float64):
+        X = model.learner.read(X)
     return model.learner.out_of_fold(training_set(X, train.y, weights, train.groups))
 
 

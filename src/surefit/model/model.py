@@ -1,8 +1,8 @@
 """The Model: all that certifying, explaining, saving and exporting need of a fitted estimator."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -12,6 +12,7 @@ from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import RowHashes
 from surefit.data.encoder import TableEncoder
 from surefit.data.sparse import SparseEncoder
+from surefit.data.spelling import fold
 from surefit.data.steps import HideColumns
 from surefit.model.encoder import Encoder
 from surefit.model.links import Link
@@ -112,6 +113,8 @@ class Model(Saved):
     def predictions(self, X: Any, scores: bool = True) -> Predictions:
         """Under its rule. With `scores`, they hold any scores or scales that it can give."""
         said = self._predictions(X, scores or self.rule.needs_scores)
+        if (stakes := self.rule.stakes(X)) is not None:
+            said = replace(said, stakes=stakes)
         return (said if self.classes is None else said.among(self.labels)).under(self.rule)
 
     def _predictions(self, X: Any, scores: bool) -> Predictions:
@@ -153,7 +156,8 @@ class Model(Saved):
         """The outputs: `prediction` and, as they apply, `score`, `set`, `low` and `high`."""
         if not self.rule.has_expression():
             refuse_export(self.rule)
-        said = self.rule.expression(self._row_prediction(self.encoder.expression(cells)))
+        said = self._row_prediction(self.encoder.expression(cells))
+        said = self.rule.expression(replace(said, cell=partial(self._cell, cells)))
         if self.learnt is None:
             ends = {} if said.ends is None else {"low": said.ends[0], "high": said.ends[1]}
             return {"prediction": said.answer, **ends}
@@ -171,6 +175,15 @@ class Model(Saved):
             "score": score,
             **({} if said.members is None else {"set": said.members}),
         }
+
+    def _cell(self, cells: Expression, name: str) -> Expression:
+        for place, feature in enumerate(self.features):
+            if fold(feature.name) == fold(name) and feature.kind == "number":
+                return cells[place]
+        raise InputError(
+            f"The rule reads {listed([name])}, and an export has only the model's own numeric "
+            "columns. Predict with surefit, or fit with that column."
+        )
 
     def _row_prediction(self, x: Expression) -> RowPrediction:
         try:

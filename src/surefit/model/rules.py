@@ -15,6 +15,7 @@ from surefit.numerics.expression import Expression, lookup, where
 from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect, expect_array
 
+NO_ANSWER = "(no answer)"
 SET_MARK = "|"  # between the classes of a set, where it is written as text
 
 
@@ -30,6 +31,7 @@ class RowPrediction:
     answered: Expression | None = None
     members: Expression | None = None  # of its set
     ends: Expression | None = None  # of its range
+    cell: Any = None  # gives a numeric column's value, by its name
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Rule(Saved):
 
     def answers(self, said: "Predictions") -> Any:
         return said.answers
+
+    def stakes(self, X: Any) -> Floats | None:
+        """What it needs to know of these rows, besides their scores."""
+        return None
 
     def answered(self, said: "Predictions") -> Array:
         return np.ones(len(said), bool)
@@ -111,18 +117,24 @@ class Flag(Threshold):
     risk = "recall"
     positive: Any
 
+    def cuts(self, said: "Predictions") -> Any:
+        return self.threshold
+
     def answers(self, said: "Predictions") -> Indices:
         positive = said.labels.index(self.positive)
         others = np.delete(np.arange(len(said.labels)), positive)
-        flagged = said.scores[:, positive] >= self.threshold
+        flagged = said.scores[:, positive] >= self.cuts(said)
         return np.where(flagged, positive, others[said.scores[:, others].argmax(axis=1)])
 
     def expression(self, said: RowPrediction) -> RowPrediction:
         positive = said.labels.index(self.positive)
         others = np.delete(np.arange(len(said.labels)), positive)
-        flagged = said.scores[positive] >= self._lowered(said)
+        flagged = said.scores[positive] >= self._cut_expression(said)
         likeliest = lookup(others, said.scores[others].argmax())
         return replace(said, answer=where(flagged, positive, likeliest))
+
+    def _cut_expression(self, said: RowPrediction) -> Any:
+        return self._lowered(said)
 
     def check_labels(self, labels: list[Any]) -> None:
         expect(self.positive in labels, "rule")
@@ -130,6 +142,19 @@ class Flag(Threshold):
 
 class PreciseFlag(Flag):
     risk = "precision"
+
+
+class BudgetFlag(PreciseFlag):
+    """Its threshold was set on other rows, to flag about a given share."""
+
+
+class Declining(Rule):
+    """Keeps another model's answers, among which NO_ANSWER is none."""
+
+    risk, hedges = "answered_error", True
+
+    def answered(self, said: "Predictions") -> Array:
+        return said.answers != said.labels.index(NO_ANSWER)
 
 
 class Abstain(Threshold):
@@ -164,6 +189,7 @@ class Interval(Threshold):
     risk, needs_scores = "coverage", False
     threshold: float = 0.0
     floor: float = -math.inf
+    tenths: tuple[float, ...] = ()  # for totals: the top of each tenth of the training predictions
 
     def answers(self, said: "Predictions") -> Floats | None:
         return None if said.answers is None else np.maximum(said.answers, self.floor)
@@ -193,6 +219,7 @@ class Predictions:
     probable: bool = False  # whether the scores are probabilities
     scales: Floats | None = None  # the likely size of each number's error
     given: Floats | None = None  # ranges that were made elsewhere
+    stakes: Floats | None = None  # rows by 2: what catching the row earns, and what acting costs
     rounding: float = 0.0  # the share by which a number may vary with its batch
     rule: Rule = Rule()
 

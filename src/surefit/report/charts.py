@@ -123,6 +123,31 @@ def _of_flags(c: Certificate, curves: ScoreCurves) -> Iterator[Chart]:
         Trace("no model", "plain", [0, 1], [base, base]),
     ]
     _, flagged, caught = flag_shares(c, curves.label) if c.confusion else (0, 0, 0)
+    if curves.rival:
+        gains.insert(1, Trace("its rival", "dashed", *(np.append(0, v) for v in curves.rival)))
+    if curves.profit:
+        shares, means, (share, mean) = curves.profit
+        series = [
+            Trace("the model", "line", shares, 1000 * means),
+            Trace("no model", "plain", [0, 1], [0, 1000 * means[-1]]),
+            Trace("its rule", "chosen", [share], [1000 * mean]),
+        ]
+        y = ChartAxis.of_amounts("profit for each 1,000 rows", 1000 * np.append(means, mean), 0)
+        caption = "Act on rows from the highest expected gain down, and this is what you earn."
+        yield Chart("Profit", caption, ChartAxis.of_shares("rows flagged"), y, series)
+    if c.headline.name == "precision" or c.statement("top_precision"):
+        series = [
+            Trace("the model", "line", curves.flagged, curves.precision),
+            Trace("no model", "plain", [0, 1], [base, base]),
+        ]
+        if top := c.statement("top_precision"):
+            series.append(Trace("the top tenth", "chosen", [top.n / c.n], [top.observed]))
+        elif flagged:
+            series.append(Trace("its cut", "chosen", [flagged], [caught / flagged]))
+        x, y = map(ChartAxis.of_shares, ("rows flagged", "flags that are right"))
+        yield Chart(
+            "Precision", "The more rows you flag, the fewer of them are right.", x, y, series
+        )
     if flagged:
         gains.append(Trace("its cut", "chosen", [flagged], [caught / base]))
         trade.append(Trace("its cut", "chosen", [caught / base], [caught / flagged]))

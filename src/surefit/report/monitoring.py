@@ -126,6 +126,8 @@ def falls_short(promise: Promise, value: float) -> bool:
 
 def drift_text(verdict: Verdict) -> str:
     v, parts = verdict, []
+    if not (v.shifts or v.scores):
+        return "There are no columns to watch for drift."
     if v.columns:
         verb = "looks" if len(v.columns) == 1 else "look"
         parts.append(f"{listed(v.columns, 5)} {verb} unlike the certified rows.")

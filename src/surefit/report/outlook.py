@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,13 @@ from surefit.risk.certificate import Certificate
 from surefit.risk.ranking import ScoreCurves
 
 ROWS, _DOTS_DOWN = 1000, 20
+_COMPARED = [
+    ("profit", "Earned for each 1,000 rows, beyond no model", 1),
+    ("recall", "Caught, at the same share flagged", 1),
+    ("auc", "AUC", 1),
+    ("error", "Answers that are wrong", -1),
+    ("mean_absolute_error", "The mean error of a prediction", -1),
+]
 
 
 class Part(NamedTuple):
@@ -61,7 +69,7 @@ def outlook(c: Certificate) -> Outlook | None:
     if c.counted != "held-out":
         return None if c.withheld else _guaranteed(c)
     views = {"error": _answers, "answered_error": _some_answers, "coverage": _sets}
-    views |= {"recall": _flags, "precision": _flags}
+    views |= {"recall": _flags, "precision": _flags, "profit": _profit}
     return views[name](c) if name in views else None
 
 
@@ -108,6 +116,35 @@ def _flagging(label: Any, positive: float, flagged: float, caught: float) -> Out
 
 def _flags(c: Certificate) -> Outlook:
     return _flagging(c.positive, *flag_shares(c, c.positive))
+
+
+def _profit(c: Certificate) -> Outlook:
+    """Against the best rule with no model, which is put at 0."""
+    head, error = c.headline, c.errors / c.n
+    parts = _flags(c).parts if c.positive is not None else _right_or_wrong(error)
+    sizes = {"Seen in the test": (head.observed, "blue")}
+    sizes |= {"Promised at least": (head.value, "pale")} if head.proved else {}
+    bars = [
+        Bar(k, max(v, 0), amount(ROWS * v, ROUND_FLOOR), colour) for k, (v, colour) in sizes.items()
+    ]
+    return Outlook(
+        parts, claims.consequences(c), "Earned for each 1,000 rows, beyond no model", bars
+    )
+
+
+def side_by_side(c: Certificate, data: dict[str, Any]) -> list[tuple[str, list[Bar]]]:
+    """The model and its rival, by each measure that both have."""
+    names, found = (data.get("model") or "This model", data.get("rival") or "Its rival"), []
+    for own, title, sign in _COMPARED:
+        gain = c.statement({"mean_absolute_error": "absolute_error"}.get(own, own) + "_gain")
+        if gain and gain.n and (ours := c.statement(own, c.positive)) and ours.n:
+            factor = ROWS if own == "profit" else 1
+            figures = factor * ours.observed, factor * (ours.observed - sign * gain.observed)
+            texts = (claims.figure_text(own, figure) for figure in figures)
+            found.append(
+                (title, list(map(Bar, names, np.maximum(figures, 0), texts, ("blue", "grey"))))
+            )
+    return found
 
 
 def _ranked(c: Certificate) -> Outlook:

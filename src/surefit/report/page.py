@@ -1,14 +1,17 @@
 """The report: one HTML file that needs nothing else."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefit.numerics.formatting import amount, numeric_columns, percent, percent_up, printable
 from surefit.report import charts, sentences
-from surefit.report.outlook import outlook
+from surefit.report.outlook import outlook, side_by_side
 from surefit.report.summary import Summary
-from surefit.risk import claims, wording
+from surefit.risk import claims, comparisons, wording
+from surefit.risk.gates import Requirement
 from surefit.risk.statements import PERIOD
 
 _MOST_CONFUSED_CLASSES = 40
@@ -23,18 +26,24 @@ def fill(template: str, **values: Any) -> bytes:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=percent, percent_up=percent_up, printable=printable)
+    environment.tests["proved_gap"] = comparisons.is_proved_gap
     environment.globals.update(
         numeric_columns=numeric_columns, wording=wording, claims=claims, amount=amount
     )
     return environment.get_template(template).render(values).encode(errors="replace")
 
 
-def render(summary: Summary, command: str) -> bytes:
+def render(summary: Summary, command: str = "", requirements: Sequence[Requirement] = ()) -> bytes:
     c, card = summary.certificate, summary.card
     assert c
+    data = {"source": "", "target": c.provenance.target} | summary.data
     return fill(
         "page.html",
-        data=summary.data,
+        data=data,
+        named=partial(sentences.with_target, c, data["target"]),
+        requirements=[(each.text, each.failure(c)) for each in requirements],
+        comparisons=comparisons,
+        sides=side_by_side(c, data),
         card=card,
         compared=summary.comparison,
         model_hash=summary.model_hash,

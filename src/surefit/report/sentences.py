@@ -1,10 +1,11 @@
 """A summary's data and model, in words and small tables."""
 
+import re
 import textwrap
 from collections import Counter
 from typing import Any
 
-from surefit.numerics.formatting import Grid, Passage, counted, percent, printable
+from surefit.numerics.formatting import Grid, Passage, counted, percent, printable, quoted
 from surefit.report.summary import Summary
 from surefit.risk import claims, wording
 from surefit.risk.certificate import Certificate
@@ -134,3 +135,18 @@ def details(summary: Summary) -> list[Passage]:
     if summary.data.get("schema"):
         blocks.append(column_grid(summary.data))
     return blocks
+
+
+def with_target(c: Certificate, target: str | None, text: str) -> str:
+    """A bare "yes" or "1" means nothing to a reader who has not seen the table."""
+    for label in (c.per_class or [c.positive]) if target else ():
+        if str(label).casefold() in ("yes", "no", "y", "n", "true", "false", "0", "1"):
+            text = text.replace(quoted(label), f"“{printable(target)} = {label}”")
+    return text
+
+
+def parted(message: str) -> tuple[str, str]:
+    """Its sentences for any reader, and those that advise a flag or an argument."""
+    parts = re.split(r"(?<=\.) (?=[A-Z])", message)
+    advice = [part for part in parts if re.search(r" --[a-z]|[a-z]=", part)]
+    return " ".join(part for part in parts if part not in advice), " ".join(advice)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from surefit.numerics.formatting import as_text
+from surefit.numerics.formatting import amount, as_text
 from surefit.numerics.results import Bound, Finding, Narrowing, Result, Withholding, jsonable
 from surefit.numerics.saved import Saved, Unsaved, expect
 from surefit.risk import claims, wording
@@ -60,12 +60,15 @@ class Provenance(Result, frozen=True):
     split: Literal["time", "groups", "cases", "none"] | None = None  # None for a random one
     split_column: str | None = None
     split_found: bool | None = None  # whether the checks chose it
+    found_groups: str | None = None  # the column of groups that the checks found
     period: str | None = None  # of the latest rows, in words
     independent: bool | None = None
     decide: Literal["cost"] | None = None
     anytime: bool | None = None
     ranges: Literal["scaled", "even", "given"] | None = None
     target: str | None = None
+    amounts: tuple[float | str, float | str] | None = None  # a profit's benefit and spend
+    caps: tuple[float, float] | None = None  # rows above both are outside its promise
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -80,7 +83,8 @@ class Certificate(Saved):
     statements
         Every figure about new rows, the headline first: `name`, `relation` ("<=", ">=", or "~" for
         an estimate), `value`, `observed`, `n` and `kind` ("guarantee" or "estimate"). One about a
-        class adds `label`, and one about a subgroup `column` and `level`. With `order`, the
+        class adds `label`, and one about a subgroup `column` and `level`. A gain on a rival, and a
+        gap between subgroups, add limits on both sides, `lower` and `upper`. With `order`, the
         column "time period" gives what was seen in each quarter of the latest rows.
     goal
         None, or its `name`, `level`, `positive` class, `threshold`, and whether it was `met`. If
@@ -174,7 +178,10 @@ class Certificate(Saved):
     def scope(self) -> str:
         """Which new rows the promise is about, in words, if not all."""
         scopes = (entry.scope for entry in self.warnings if isinstance(entry, Narrowing))
-        return " and ".join(filter(None, [self.provenance.period, *scopes]))
+        caps = self.provenance.caps and "whose benefit is at most {} or spend at most {}".format(
+            *map(amount, self.provenance.caps)
+        )
+        return " and ".join(filter(None, [self.provenance.period, *scopes, caps]))
 
     @property
     def errors(self) -> Any:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from decimal import ROUND_CEILING
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from surefit.model.rules import NO_ANSWER
 from surefit.numerics.arguments import argument
 from surefit.numerics.formatting import (
     Grid,
@@ -35,6 +36,8 @@ def heading(name: str) -> str:
 def rounded_limit(name: str, value: float) -> str:
     """A guarantee's value, rounded so that it stays true."""
     risk = RISKS[name]
+    if risk.is_gain:
+        return amount(value, ROUND_FLOOR)
     if risk.is_share:
         return percent_down(value) if risk.is_floor else percent_up(value)
     return (
@@ -50,7 +53,15 @@ def figure_text(name: str, value: float | None) -> str:
     if value is None:
         return "-"
     risk = RISKS[name]
-    return percent(value) if risk.is_share else f"{value:.3f}" if risk.is_floor else amount(value)
+    return percent(value) if risk.is_share else f"{value:.3f}" if name == "auc" else amount(value)
+
+
+def interval_text(statement: Statement) -> str:
+    """Rounded outwards."""
+    low, high = statement.lower, statement.upper
+    if RISKS[statement.name].is_share:
+        return f"between {percent_down(low)} and {percent_up(high)}"
+    return f"between {amount(low, ROUND_FLOOR)} and {amount(high, ROUND_CEILING)}"
 
 
 def seen_text(statement: Statement) -> str:
@@ -60,7 +71,8 @@ def seen_text(statement: Statement) -> str:
 def claim(c: Certificate) -> str:
     """The headline's statement as a clause. A goal's is at its own level, met or not."""
     head, over = c.headline, ", averaged over groups" if c.unit == "groups" else ""
-    value = exact_percent(c.goal.level) if c.goal else limit_text(head)
+    is_level = c.goal and c.goal.name not in ("budget", "profit")
+    value = exact_percent(c.goal.level) if c.goal and is_level else limit_text(head)
     scope = c.scope and f" {c.scope}"
     if c.of_ranges:
         return _range_claim(c, value, (scope and f" in rows{scope}") + (over and f"{over},"))
@@ -71,7 +83,31 @@ def claim(c: Certificate) -> str:
         "limit": "at least" if head.is_floor else "at most",
     }
     words |= {"label": quoted(head.label), "over": over, "averaged": over and f"{over},"}
-    return RISKS[head.name].claim.format(value=value, **words)
+    if head.name == "profit":
+        flags = c.provenance.amounts is not None
+        words["acting"] = "acting on the rows that it flags earns" if flags else "its answers save"
+        words["no_model"] = "flagging all of them or none" if flags else "the best single answer"
+        words["amount"] = (
+            f"at least {amount(1000 * head.value, ROUND_FLOOR)}" if head.limit < 0 else "anything"
+        )
+    text = RISKS[head.name].claim.format(value=value, **words)
+    if c.goal and c.goal.name == "budget" and (lift := c.statement("lift")) and lift.value > 1:
+        text += (
+            f". With the same confidence, that is at least {limit_text(lift)} times as many as "
+            "with no model"
+        )
+    return text
+
+
+def top_claim(c: Certificate) -> str:
+    """For a rare class and no goal: how well it ranks. Empty if that is not stated."""
+    if not (top := c.statement("top_precision")) or top.says_nothing:
+        return ""
+    share = "tenth" if top.n > 0.095 * c.n else percent(top.n / c.n)
+    return (
+        f"of the {share} of new rows{c.scope and ' ' + c.scope} that it scores highest, at least "
+        f"{limit_text(top)} are {quoted(top.label)}"
+    )
 
 
 def _range_claim(c: Certificate, level: str, which: str) -> str:
@@ -120,6 +156,9 @@ def shortfall(c: Certificate) -> str:
     assert c.goal
     if any(warning.code == "no_positives" for warning in c.warnings):
         return f"No row has the positive class, {quoted(c.positive)}. The goal needs such rows."
+    if c.goal.name in ("budget", "profit"):
+        seen = c.headline.observed or 0
+        return "More certifying rows may prove it." if seen > 0 else "It needs a better model."
     best, more, parts = c.goal.best_level, c.goal.more_rows, []
     if best is not None and 0 < best < 1:
         level = percent_up(best) if c.goal.name == "max_error" else percent_down(best)
@@ -144,6 +183,10 @@ def consequences(c: Certificate) -> str:
         return range_evidence(c)
     if (answered := c.statement("answered_share")) is not None:
         floor = f" at least {limit_text(answered)}," if answered.proved else ""
+        if NO_ANSWER in c.confusion:
+            return (
+                f"It answers about {seen_text(answered)} of rows,{floor} and leaves the rest empty."
+            )
         return (
             f"It answers about {seen_text(answered)} of rows,{floor} and "
             "leaves the rest to you. Answering all, it would get about "
@@ -151,6 +194,8 @@ def consequences(c: Certificate) -> str:
         )
     if (width := c.statement("width")) is not None:
         return f"A set holds {width.observed:.2f} of the {len(c.per_class)} classes on average."
+    if head.name == "profit" and head.label is None:
+        return f"Here they saved {amount(1000 * head.observed)} for each 1,000 {c.unit}."
     if head.label is None:
         return f"Here it was {seen_text(head)}, over {head.n:,} {c.unit}."
     flagged, label = c.statement("flagged_share"), head.label
@@ -163,11 +208,21 @@ def consequences(c: Certificate) -> str:
         f"It flags about {seen_text(flagged)} of all rows, and about {seen_text(right)} of those "
         f"are {quoted(label)}. Without a model, {share} would be."
     )
-    if head.name == "precision":
+    if head.name != "recall":
         text += f" It catches about {seen_text(caught)} of them."
-    if c.goal and math.isfinite(c.goal.threshold):
+    if head.name == "profit":
+        text += f" Here it earned {amount(1000 * head.observed)} for each 1,000 rows."
+    if c.goal and c.goal.name == "budget" and flagged.proved:
+        text += f" It flags at most {limit_text(flagged)} of rows."
+    varies = any(isinstance(each, str) for each in c.provenance.amounts or ())
+    if c.goal and abs(c.goal.threshold) < 1e300 and not varies:
         cut = c.goal.threshold if c.goal.printed is None else c.goal.printed
-        text += f" It flags a score of {np.format_float_positional(cut, trim='-')} or more."
+        shown = (
+            np.format_float_positional(cut, trim="-")
+            if c.goal.name not in ("budget", "profit")
+            else f"about {amount(cut, digits=4)}"
+        )
+        text += f" It flags a score of {shown} or more."
     return text
 
 
@@ -184,13 +239,14 @@ def ranking(c: Certificate) -> list[str]:
     return [" ".join(parts)] if parts else []
 
 
-def subgroup_grids(c: Certificate) -> Iterator[Grid]:
+def subgroup_grids(c: Certificate) -> Iterator[tuple[str, Grid]]:
     """One for each column. A limit stands beside each figure that has one."""
     for column in dict.fromkeys(s.column for s in c.statements if s.column is not None):
-        own = [s for s in c.statements if s.column == column]
+        own = [s for s in c.statements if s.column == column and s.level is not None]
         names = dict.fromkeys(s.name for s in own)
         limited = {s.name: s.relation for s in own if s.kind == "guarantee"}
-        limited.pop("flagged_share", None)
+        for name in ("flagged_share", "false_alarm_rate"):
+            limited.pop(name, None)
         grid = [[printable(column), c.unit]]
         for name in names:
             limit = "at least" if limited.get(name) == ">=" else "at most"
@@ -201,7 +257,7 @@ def subgroup_grids(c: Certificate) -> Iterator[Grid]:
             for name, s in found.items():
                 limit = "-" if s.says_nothing else limit_text(s)
                 grid[-1] += [seen_text(s), *([limit] if name in limited else [])]
-        yield grid
+        yield str(column), grid
 
 
 def statement_grid(c: Certificate) -> Grid:

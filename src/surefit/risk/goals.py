@@ -16,7 +16,7 @@ import numpy as np
 from surefit.model.rules import Abstain, Flag, Interval, PreciseFlag, PredictionSet, Rule
 from surefit.numerics import parameters
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.results import Finding
 from surefit.numerics.saved import Saved
@@ -29,6 +29,7 @@ from surefit.risk.thresholds import ROUNDING, Cut, complement, covering_cut, sho
 class Goal(Saved, ABC):
     name: ClassVar[str]
     searches: ClassVar[bool] = False  # whether its risk need not fall as the cut moves one way
+    is_fixed: ClassVar[bool] = False  # whether other rows than those counted settle its rule
     counted_rows: ClassVar[str] = ""  # those that its risk counts, if not all
 
     level: float
@@ -52,6 +53,10 @@ class Goal(Saved, ABC):
 
     @abstractmethod
     def rule(self, o: Outcomes, threshold: float) -> Rule: ...
+
+    def stakes(self, *tables: Any) -> Floats | None:
+        """What its rule needs to know of each row, from the first table that has it."""
+        return None
 
     def guesses(self, samples: Sequence[Outcomes]) -> int:
         """How many choices by these rows its proof must pay for."""
@@ -179,12 +184,6 @@ class Coverage(Goal):
 
 
 DEFAULT_COVERAGE = Coverage(0.9)
-GOALS = {kind.name: kind for kind in (Recall, Precision, MaxError, Coverage)}
-
-
-def goal_named(name: str, level: float, positive: Any = None) -> Goal:
-    kind: Any = GOALS[name]
-    return kind(level, positive) if issubclass(kind, ClassGoal) else kind(level)
 
 
 @dataclass(frozen=True)
@@ -200,6 +199,7 @@ class Request:
     positive: Any = None
     independent: bool = False  # the user's word that the rows are independent draws
     include: Sequence[str] = ()  # columns that stay in, whatever is found of them
+    threshold: float | None = None  # someone else's cut on the positive class's score
     target: Any = None  # its name
     group: str | None = None  # the name of the column of groups
     seed: int | None = None
@@ -209,7 +209,7 @@ class Request:
         parameters.require_share("confidence", self.confidence, 0.95)
         valid = parameters.is_whole(self.models_tried) and self.models_tried >= 1
         parameters.require(valid, "models_tried", self.models_tried, "a whole number, 1 or more")
-        expected = "Recall, Precision, MaxError or Coverage, such as Recall(0.8)"
+        expected = "a goal, such as Recall(0.8) or Budget(0.1)"
         parameters.require(isinstance(self.goal, Goal | None), "goal", self.goal, expected)
         parameters.require_choice("decide", self.decide, ("likeliest", "cost"))
         parameters.require(
@@ -219,6 +219,14 @@ class Request:
         parameters.require(valid, "include", self.include, "a list of names")
         if self.decide == "cost" and (self.costs is None or self.goal):
             raise InputError(f"Deciding by cost needs {argument('costs')}, and no goal beside it.")
+        if self.threshold is not None:
+            is_alone = not (self.goal or self.decide == "cost")
+            valid = (
+                parameters.is_number(self.threshold) and math.isfinite(self.threshold) and is_alone
+            )
+            parameters.require(
+                valid, "threshold", self.threshold, "a number, with no goal beside it"
+            )
         if self.anytime and self.goal:
             raise InputError(
                 "No bound holds both for every cut and for every number of rows. Choose the rule "
@@ -237,21 +245,29 @@ class Request:
 
     @property
     def chooses_rule(self) -> bool:
-        return self.goal is not None or self.decide == "cost"
+        return self.goal is not None or self.decide == "cost" or self.threshold is not None
+
+    @property
+    def flags_a_class(self) -> bool:
+        return isinstance(self.goal, ClassGoal) or self.threshold is not None
 
     @property
     def positive_class(self) -> Any:
         named = self.goal.positive if isinstance(self.goal, ClassGoal) else None
         return self.positive if named is None else named
 
-    def require_ranges(self, rival: Any = None) -> None:
+    def require_ranges(self) -> None:
         """Refuse what only a classifier can give."""
         if not isinstance(self.goal, Coverage | None):
             raise InputError(
-                "Recall, precision and a largest error are goals for classes. For a number, ask "
+                "This goal is for classes. For a number, ask "
                 f"for a coverage, such as {argument('goal', DEFAULT_COVERAGE)}."
             )
-        for name, value in {"costs": self.costs, "positive": self.positive, "rival": rival}.items():
+        for name, value in {
+            "costs": self.costs,
+            "positive": self.positive,
+            "threshold": self.threshold,
+        }.items():
             if value is not None:
                 raise InputError(
                     f"This model predicts a number, so it takes no {name}. Leave that out."

@@ -4,6 +4,7 @@ import hashlib
 import math
 import platform
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -14,17 +15,21 @@ import surefit
 from surefit import bounds
 from surefit.bounds.betting import auc
 from surefit.data.labels import no_positives
+from surefit.data.privacy import LEAST_ROWS
+from surefit.model.profit import Profitable
 from surefit.model.rules import Abstain, Flag, Threshold
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, count_outliers, numbered, some_of
 from surefit.numerics.formatting import amount, percent, quoted
 from surefit.numerics.results import Bound, Finding, Narrowing, Repair, Withholding
 from surefit.risk.certificate import Certificate, GoalResult, Provenance
+from surefit.risk.gains import earnings
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.ranking import RangeCurves, Ranking, ScoreCurves
 from surefit.risk.risk_bounds import Draft
 from surefit.risk.risks import AbsoluteError, BaselineError, Miscoverage, RootMeanSquare, Width
+from surefit.risk.statements import Statement
 
 _CHANCE, _NO_GAIN = 0.05, 0.98
 _BEYOND_CHANCE = 3.3  # standard deviations
@@ -59,7 +64,7 @@ def issue(
         method=draft.method,
         unit="rows" if o.groups is None else "groups",
         counted=cast(Any, draft.counted),
-        goal=_goal(o, request),
+        goal=_goal(o, head, request),
         comparison=draft.comparison,
         **_baseline(o),
         confusion=_confusion(o) if o.has_classes else {},
@@ -72,6 +77,9 @@ def issue(
 def _provenance(o: Outcomes, request: Request, data_hash: str = "", **more: Any) -> Provenance:
     versions = {"surefit": surefit.__version__, "python": platform.python_version()}
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__} | more.pop("versions", {})
+    if isinstance(o.rule, Profitable):
+        more["amounts"] = o.rule.amounts
+        more["caps"] = o.rule.caps if all(isinstance(a, str) for a in o.rule.amounts) else None
     if not o.labels:
         more["ranges"] = (
             "given" if o.given is not None else "even" if o.scales is None else "scaled"
@@ -92,9 +100,14 @@ def _provenance(o: Outcomes, request: Request, data_hash: str = "", **more: Any)
     )
 
 
-def _goal(o: Outcomes, request: Request) -> GoalResult | None:
-    if o.cut is None or (goal := request.goal) is None:
+def _goal(o: Outcomes, head: Statement, request: Request) -> GoalResult | None:
+    if (goal := request.goal) is None:
         return None
+    if o.cut is None:  # a profit is met if it is proved, and a budget if anything is
+        met = head.proved and head.limit < (0 if head.is_gain else 1)
+        return GoalResult(
+            goal.name, goal.level, met, cast(Threshold, o.rule).threshold, o.positive, None, None
+        )
     best, growth = o.cut.best_risk, o.cut.growth
     return GoalResult(
         goal.name,
@@ -128,7 +141,16 @@ def _score_curves(o: Outcomes) -> ScoreCurves | None:
         return None
     if (ranking := o.ranking) is None or isinstance(o.rule, Abstain):
         ranking = Ranking(o.scores.max(axis=1), ~o.wrong)
-    return ScoreCurves(ranking.label, *ranking.curves(), ranking.bins() if o.probable else [])
+    curves = ScoreCurves(ranking.label, *ranking.curves(), ranking.bins() if o.probable else [])
+    if o.rival_scores is not None and ranking.label is not None:
+        curves = replace(curves, rival=Ranking(o.rival_scores, o.hits).curves()[:2])
+    if isinstance(o.rule, Profitable) and o.stakes is not None:
+        expected = o.rule.chances(o.scores[:, o.focus]) * o.stakes[:, 0] - o.stakes[:, 1]
+        totals = np.append(0, earnings(o)[np.argsort(-expected, kind="stable")].cumsum()) / len(o)
+        places = np.linspace(0, len(o), min(len(o) // LEAST_ROWS, 100) + 1).astype(int)
+        chosen = float(o.flagged.mean()), float(np.mean(earnings(o) * o.flagged))
+        curves = replace(curves, profit=(places / len(o), totals[places], chosen))
+    return curves
 
 
 def _range_curves(o: Outcomes) -> RangeCurves:

@@ -1,15 +1,13 @@
 """A model's predictions beside the truth: all that a risk may look at."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import narwhals as nw
 import numpy as np
 
-from surefit.data.frames import as_labels, group_codes, number
-from surefit.data.privacy import LEAST_ROWS
+from surefit.data.frames import as_amounts, as_labels, group_codes, number
+from surefit.data.subgroups import Subgroups, subgroup_columns
 from surefit.model.rules import Flag, Predictions
 from surefit.numerics.arrays import Array, Floats, Indices, rarest
 from surefit.numerics.errors import InputError
@@ -20,50 +18,26 @@ from surefit.risk.thresholds import Cut
 _MOST_LABELS = 1000
 
 
-class Subgroups(NamedTuple):
-    column: str
-    levels: list[Any]
-    codes: Indices
-
-    @classmethod
-    def of(cls, column: str, cells: Array) -> "Subgroups":
-        """A level of very few rows keeps its figures, as pooling would void them, but no name."""
-        levels, (codes,) = number(cells)
-        for rank, place in enumerate(np.flatnonzero(np.bincount(codes) < LEAST_ROWS), 1):
-            levels[place] = f"(rare {rank})"
-        return cls(column, levels, codes)
-
-
-def subgroup_columns(by: Any, n_rows: int) -> dict[str, Array]:
-    """One column, or a dict or a data frame of several, by name."""
-    table = nw.from_native(by, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(table, nw.DataFrame):
-        by = {series.name: series.to_numpy() for series in table.iter_columns()}
-    elif not isinstance(by, Mapping):
-        name = table.name if isinstance(table, nw.Series) else None
-        by = {} if by is None else {name or "subgroup": by}
-    return {str(name): as_labels(values, "by", n_rows) for name, values in by.items()}
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcomes(Predictions):
     truth: Array  # places among the labels, or numbers
     groups: Indices | None = None
     by: tuple[Subgroups, ...] = ()
-    rival: Array | None = None  # where the rival is wrong
+    rival: Array | None = None  # another model's answers, as `answers` holds them; -1 is no label
+    rival_scores: Floats | None = None  # for the positive class
     compared: Array | None = None  # the rows that the rival never saw, if not all
     costs: Any = None  # true classes down, answers across
     focus: int = -1  # the positive class, if there is one
     # Among how many positive classes, or floors, these rows chose. Each takes a share of delta.
     guesses: int = 1
     share: float = 1.0  # of delta, if these rows had a say in how they are counted
+    top_cut: float | None = None  # the score above which about a tenth of the rows lie
+    origins: Indices | None = None  # each row's place among those that were first to be counted
     cut: Cut | None = None  # if these rows chose the rule
     anytime: bool = False  # whether rows may be added until a bound passes
 
     @classmethod
-    def of(
-        cls, y: Array, said: Predictions, groups: Any = None, by: Any = None, rival: Any = None
-    ) -> "Outcomes":
+    def of(cls, y: Array, said: Predictions, groups: Any = None, by: Any = None) -> "Outcomes":
         if len(said) != len(y):
             raise InputError(f"There are {len(said):,} predictions for {len(y):,} true values.")
         truth = y
@@ -75,19 +49,45 @@ class Outcomes(Predictions):
                     "measurements?"
                 )
             said = said.among(labels)
-        if rival is not None:
-            require_like_labels(rival := as_labels(rival, "rival", len(y)), y)
-            rival = np.not_equal(*number(y, rival)[1])
         return cls(
             **{entry.name: getattr(said, entry.name) for entry in fields(Predictions)},
             truth=truth,
             groups=group_codes(groups, len(y)),
             by=tuple(Subgroups.of(*column) for column in subgroup_columns(by, len(y)).items()),
-            rival=rival,
         )
 
+    def beside(self, rival: Any) -> "Outcomes":
+        """With another model's answers or, if they are no labels and it has scores, its scores."""
+        if rival is None or not self.labels:
+            return (
+                self
+                if rival is None
+                else replace(self, rival=as_amounts(rival, "rival", len(self)))
+            )
+        names, (codes,) = number(rival := as_labels(rival, "rival", len(self)))
+        if (
+            self.scores is not None
+            and self.focus >= 0
+            and rival.dtype.kind in "fiu"
+            and len(names) > len(self.labels)
+        ):
+            return replace(self, rival_scores=as_amounts(rival, "rival"))
+        require_like_labels(rival, np.array(self.labels, object))
+        places = [self.labels.index(name) if name in self.labels else -1 for name in names]
+        return replace(self, rival=np.array(places)[codes])
+
     def take(self, rows: Array) -> "Outcomes":
-        names = ("truth", "answers", "scores", "scales", "given", "groups", "rival", "compared")
+        names: tuple[str, ...] = (
+            "truth",
+            "answers",
+            "scores",
+            "scales",
+            "given",
+            "stakes",
+            "groups",
+            "places",
+        )
+        names += ("rival", "rival_scores", "compared")
         taken = {k: values[rows] for k in names if (values := getattr(self, k)) is not None}
         return replace(self, **taken, by=tuple(s._replace(codes=s.codes[rows]) for s in self.by))
 
@@ -103,6 +103,20 @@ class Outcomes(Predictions):
     @cached_property
     def wrong(self) -> Array:
         return self.truth != self.answers
+
+    @property
+    def has_rival(self) -> bool:
+        is_given = self.rival is not None or self.rival_scores is not None
+        return is_given and (self.compared is None or bool(self.compared.any()))
+
+    @property
+    def flagged(self) -> Array:
+        return self.answers == self.focus
+
+    @property
+    def hits(self) -> Array:
+        """The rows that have the positive class."""
+        return self.truth == self.focus
 
     @cached_property
     def shares(self) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 
 from surefit import bounds
 from surefit.bounds._tails import kl
-from surefit.numerics.errors import InputError
 from surefit.numerics.results import Result
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
@@ -36,13 +35,8 @@ class Comparison(Result, frozen=True):
 
 
 def compare_with_rival(o: Outcomes, request: Request) -> Comparison:
-    if request.goal or request.anytime:
-        raise InputError(
-            "A rival is compared with a fixed rule on a fixed number of rows. Leave it out."
-        )
     o = o if o.compared is None else o.take(o.compared)
-    assert o.rival is not None
-    ours, theirs = o.wrong & ~o.rival, ~o.wrong & o.rival
+    ours, theirs = o.wrong & (o.rival == o.truth), ~o.wrong & (o.rival != o.truth)
     a, b, delta = int(ours.sum()), int(theirs.sum()), request.delta * o.share
     if o.groups is None:
         p_value, leaning = bounds.mcnemar_p_value(a, b), float(a - b)

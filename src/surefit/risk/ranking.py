@@ -50,6 +50,9 @@ class ScoreCurves:
     recall: Floats
     precision: Floats
     calibration: list[Bin]
+    rival: tuple[Floats, Floats] | None = None  # its shares flagged, and its recalls
+    # Shares flagged, from the highest expected gain down; the mean profit; the rule's own pair.
+    profit: tuple[Floats, Floats, tuple[float, float]] | None = None
 
 
 @dataclass(frozen=True)

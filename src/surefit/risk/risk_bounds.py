@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from surefit.model.rules import LeastCost
+from surefit.model.rules import BudgetFlag, Flag, LeastCost
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Array, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, numbered
 from surefit.numerics.errors import InputError
 from surefit.numerics.results import Bound, Finding
+from surefit.risk import gaps  # noqa: F401  (defining a risk lists it)
+from surefit.risk.gains import ErrorGain, with_top_cut
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.paired_comparison import Comparison, compare_with_rival
 from surefit.risk.risks import RISKS, Auc, cost_matrix, leading_risk
 from surefit.risk.statements import Bounder, Statement
-from surefit.risk.thresholds import Cut
+from surefit.risk.thresholds import Cut, seeded_by
+from surefit.risk.totals import TotalRatio
+
+_LEAST_UNITS, _ENOUGH_UNITS = 20, 5000
 
 
 @dataclass(frozen=True)
@@ -83,8 +88,18 @@ class Subsample:
 
     def of(self, o: Outcomes) -> Outcomes:
         o = o if self.rows is None else o.take(self.rows)
-        o = o if self.share == 1 else replace(o, share=self.share)
+        o = o if self.share == 1 else replace(o, share=o.share * self.share)
         return o if self.groups is None else replace(o, groups=self.groups)
+
+    def without(self, gone: Array) -> "Subsample":
+        """`gone` marks rows among all."""
+        kept = np.flatnonzero(~gone[slice(None) if self.rows is None else self.rows])
+        return replace(
+            Subsample(rows=kept).within(self),
+            method=self.method,
+            finding=self.finding,
+            share=self.share,
+        )
 
     def within(self, outer: "Subsample") -> "Subsample":
         """For one whose rows are numbered among those of `outer`."""
@@ -111,6 +126,16 @@ def prove(
     """
     costs = None if request.costs is None else cost_matrix(request.costs, o.labels)
     o, (first, *others) = replace(o, costs=costs, anytime=request.anytime), ways
+    origins = np.full(len(o), -1)
+    rows = np.arange(len(o))[slice(None) if first.rows is None else first.rows]
+    origins[rows] = np.arange(len(rows))
+    o, goal = replace(o, origins=origins), request.goal
+    has_budget = not goal and o.rival_scores is not None and isinstance(o.rule, BudgetFlag)
+    if (has_budget or (goal and goal.is_fixed)) and guide is None:
+        guide, gone = _part_of(o, first)
+        first, *others = (way.without(gone) for way in (first, *others))
+        o = o if goal else _at_same_share(o, guide)
+    o = with_top_cut(o, first.of(o)) if not request.chooses_rule else o
     ruled = _ruled(o, [first], request, guide)
     if others := [*others, *(each.within(first) for each in from_losses(first.of(ruled)))]:
         ruled = _ruled(o, [first, *others], request, guide)
@@ -125,15 +150,49 @@ def prove(
     return draft
 
 
+def _part_of(o: Outcomes, first: Subsample) -> tuple[Outcomes, Array]:
+    """A random part of the first way's rows or groups, to settle a rule; and its mark on all."""
+    own = first.of(o)
+    _require_scores(own, "A goal needs scores")
+    units = np.arange(len(own)) if own.groups is None else numbered(own.groups)
+    if (size := units.max() + 1) < _LEAST_UNITS:
+        raise InputError(
+            f"A part of the rows must settle the rule. Give at least {_LEAST_UNITS} rows or groups."
+        )
+    order = np.lexsort(
+        (own.truth, own.scores[:, own.focus])
+    )  # so that the file's order does not matter
+    turns = seeded_by(own.truth[order], own.scores[order]).permutation(size)
+    turns = turns[np.argsort(order)] if own.groups is None else turns[units]
+    guide = own.take(turns < min(size // 4, _ENOUGH_UNITS))
+    return guide, np.isin(cast(Indices, o.origins), cast(Indices, guide.origins))
+
+
+def _at_same_share(o: Outcomes, guide: Outcomes) -> Outcomes:
+    """The rival flags as many of the guide's rows as the model does."""
+    cut = np.quantile(cast(Floats, guide.rival_scores), 1 - guide.flagged.mean(), method="lower")
+    return replace(o, rival=np.where(o.rival_scores > cut, o.focus, int(o.focus == 0)))
+
+
+def _require_scores(o: Outcomes, need: str) -> None:
+    if o.labels and o.scores is None:
+        raise InputError(f"{need}, and there are none.")
+
+
 def _ruled(
     o: Outcomes, ways: list[Subsample], request: Request, guide: Outcomes | None
 ) -> Outcomes:
     if not request.chooses_rule:
         return o
-    if o.labels and (o.scores is None or not (request.goal or o.probable)):
-        needs = "A goal needs scores" if request.goal else "Deciding by cost needs probabilities"
-        raise InputError(f"{needs}, and there are none.")
-    if request.goal is None:
+    if request.threshold is not None:
+        _require_scores(o, "A threshold needs scores")
+        return replace(o.under(Flag(request.threshold, o.positive)), share=1 / o.guesses, guesses=1)
+    if request.goal:
+        _require_scores(o, "A goal needs scores")
+    else:
+        _require_scores(
+            o if o.probable else replace(o, scores=None), "Deciding by cost needs probabilities"
+        )
         return o.under(LeastCost(o.costs))
     return request.goal.choose(o, [way.of(o) for way in ways], request, guide)
 
@@ -149,12 +208,16 @@ def count(o: Outcomes, request: Request) -> Draft:
     statements = []
     for family in (kind.family(o) for kind in kinds):
         statements += [risk.statement(o, plain.shared(len(family))) for risk in family]
-    for column, levels, codes in o.by:
-        for code, level in enumerate(levels):
+    statements += TotalRatio.by_tenth(o, plain) if TotalRatio in kinds else []
+    for by in o.by:
+        found = []
+        for code, level in enumerate(by.levels):
             for risk in (risk for kind in kinds for risk in kind.in_subgroups(o)):
-                found = risk.statement(o, plain.shared(len(levels)), codes == code)
-                found = found.replace(column=column, level=level)
-                statements.append(found.unproved() if o.anytime else found)  # rows may add levels
+                s = risk.statement(o, plain.shared(len(by.levels)), by.codes == code)
+                s = s.replace(column=by.column, level=level)
+                found.append(s.unproved() if code == by.pooled else s)
+        found += [s for kind in kinds for s in kind.across(o, by, plain)]
+        statements += [s.unproved() for s in found] if o.anytime else found  # rows may add levels
     risk = leading_risk(o)
     alone = [s for s in statements if s.name == risk.name and s.column is None]
     is_stated = [s.label for s in alone] == [risk.label] and not o.cut
@@ -162,7 +225,7 @@ def count(o: Outcomes, request: Request) -> Draft:
     if o.cut and request.goal:  # the cut's own proof covers it
         head = head.replace(limit=request.goal.risk, proved=True) if o.cut.met else head.unproved()
     statements = [head if s.key == head.key and len(alone) == 1 else s for s in statements]
-    has_rival = o.rival is not None and (o.compared is None or o.compared.any())
+    has_rival = ErrorGain.applies(o) and not (request.goal or o.anytime)
     comparison = compare_with_rival(o, request) if has_rival else None
     return Draft(o, tuple(statements), head, _method(o), comparison)
 

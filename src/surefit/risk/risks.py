@@ -12,7 +12,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from surefit.bounds.betting import auc, auc_lower
-from surefit.model.rules import Abstain
+from surefit.data.subgroups import Subgroups
+from surefit.model.rules import NO_ANSWER
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
@@ -32,8 +33,11 @@ class Risk:
     heading: ClassVar[str] = ""  # of its column in a table of subgroups
     claim: ClassVar[str] = "the {name} on new rows{scope}{averaged} is {limit} {value}"
     counted_noun: ClassVar[str] = "row"
+    is_gain: ClassVar[bool] = False  # whether users read it as minus the loss
+    unproved_because: ClassVar[str] = ""  # why it is an estimate, if it is one
 
     label: Any = None  # the class that it is about
+    against: Any = None  # the rule with no model that it is compared with
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -61,8 +65,17 @@ class Risk:
     def headline(cls, o: Outcomes) -> Self:
         return cls.family(o)[0]
 
+    @classmethod
+    def across(cls, o: Outcomes, by: Subgroups, plain: Bounder) -> list[Statement]:
+        """What it states of the subgroups of one column together."""
+        return []
+
     def losses(self, o: Outcomes) -> Array:
         raise NotImplementedError
+
+    def span(self, o: Outcomes) -> tuple[float, float]:
+        """The least and the largest loss."""
+        return 0.0, self.worst
 
     def counted(self, o: Outcomes) -> Array | bool:
         return True
@@ -93,13 +106,15 @@ class Risk:
             None,
             self.is_floor,
             self.worst,
+            is_gain=self.is_gain,
+            against=self.against,
         )
         return found.unproved() if limit is None else found
 
     def in_turn(self, o: Outcomes, rows: Indices) -> tuple[Indices, Array]:
         """For a sequential test: those of these rows that end a trial, and the trials' losses."""
         rows = rows[np.broadcast_to(self.counted(o), len(o))[rows]]
-        return rows, self.losses(o)[rows] / self.worst
+        return rows, self.losses(o)[rows]
 
 
 class Error(Risk):
@@ -138,7 +153,7 @@ class MissRate(Risk):
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
-        return [cls(label) for label in o.labels]
+        return [cls(label) for label in o.labels if label != NO_ANSWER]
 
     @classmethod
     def in_subgroups(cls, o: Outcomes) -> list[Self]:
@@ -172,7 +187,12 @@ class FalseDiscoveryRate(MissRate):
     def family(cls, o: Outcomes) -> list[Self]:
         if o.groups is not None or o.anytime:  # the list of answers must not depend on the rows
             return super().family(o)
-        return [cls(o.labels[k]) for k in np.flatnonzero(np.bincount(o.answers))]
+        return [
+            cls(o.labels[k])
+            for k in np.flatnonzero(
+                np.bincount(o.answers[o.answered | (NO_ANSWER not in o.labels)])
+            )
+        ]
 
     @classmethod
     def in_subgroups(cls, o: Outcomes) -> list[Self]:
@@ -190,7 +210,7 @@ class AbstentionRate(Risk):
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
-        return isinstance(o.rule, Abstain)
+        return o.rule.risk == "answered_error"
 
     def losses(self, o: Outcomes) -> Array:
         return ~o.answered
@@ -232,11 +252,7 @@ class Miscoverage(Risk):
 
 
 class FalseAlarmRate(OfPositive):
-    name = "false_alarm_rate"
-
-    @classmethod
-    def in_subgroups(cls, o: Outcomes) -> list[Self]:
-        return []
+    name, heading = "false_alarm_rate", "false alarms"
 
     def counted(self, o: Outcomes) -> Array:
         return o.truth != o.focus
@@ -320,13 +336,16 @@ class Cost(Overall):
 
     def statement(self, o: Outcomes, plain: Bounder, among: Array | bool = True) -> Statement:
         """Costs take few values, so the chance of reaching each gets its own exact bound."""
-        paid, levels = o.costs[o.truth, o.answers], np.union1d(o.costs, [0.0])
+        paid, levels = o.costs[o.truth, o.answers], np.union1d(o.costs, [min(o.costs.min(), 0)])
         bounder, chances = Error().bounder(o, plain, False).shared(max(len(levels) - 1, 1)), []
         for level in levels[1:]:
             # Lowering a cut can only change a row's answer to the flagged class.
             rising = o.costs[o.truth, o.focus] >= level if bounder.any_cut else None
             chances.append(replace(bounder, rising=rising).mean(paid >= level)[2])
-        total, limit = float(o.shares @ paid) * o.n_units, float(np.diff(levels) @ chances)
+        total, limit = (
+            float(o.shares @ paid) * o.n_units,
+            float(levels[0] + np.diff(levels) @ chances),
+        )
         return self.stating(total, o.n_units, limit).replace(worst=float(levels[-1]))
 
 
@@ -424,6 +443,6 @@ def cost_matrix(costs: Any, labels: list[Any]) -> Floats:
     matrix = np.array(rows, dtype=np.float64)
     if matrix.shape != (len(labels), len(labels)):
         raise InputError(f"costs needs one row and one column for each of {listed(labels)}.")
-    if not np.all(np.isfinite(matrix) & (matrix >= 0)):
-        raise InputError("costs must be finite numbers, none of them negative.")
+    if not np.isfinite(matrix).all():
+        raise InputError("costs must be finite numbers. A gain is a negative cost.")
     return matrix

@@ -15,7 +15,7 @@ from surefit.risk.thresholds import complement
 
 PERIOD = "time period"  # the column of the statements about each stretch of time
 Label = str | int | float | bool
-_Size = Annotated[float, msgspec.Meta(ge=0, le=1e308)]
+_Size = Annotated[float, msgspec.Meta(ge=-1e308, le=1e308)]
 
 
 class Statement(Result, frozen=True):
@@ -35,6 +35,9 @@ class Statement(Result, frozen=True):
     is_floor: bool = False  # whether users read it as 1 - loss
     worst: _Size = 1.0  # the limit that says nothing
     proved: bool = True
+    is_gain: bool = False  # whether users read it as minus the loss
+    least: _Size | None = None  # a lower limit on the loss, at a confidence of its own
+    against: Label | None = None  # the rule with no model that came closest
     by_row: _Size | None = None  # the mean loss of the rows, where it counts groups
 
     @property
@@ -63,22 +66,39 @@ class Statement(Result, frozen=True):
 
     def turned(self, figure: float) -> float:
         """A loss as the figure that users read, or the reverse."""
-        return complement(figure) if self.is_floor else float(figure)
+        return (
+            0.0 - figure if self.is_gain else complement(figure) if self.is_floor else float(figure)
+        )
+
+    @property
+    def lower(self) -> float:
+        return min(self._limits)
+
+    @property
+    def upper(self) -> float:
+        return max(self._limits)
+
+    @property
+    def _limits(self) -> list[float]:
+        return [self.turned(limit) for limit in (self.limit, self.least) if limit is not None]
 
     def keys(self) -> list[str]:
         about = (name for name in ("label", "column", "level") if getattr(self, name) is not None)
-        return ["name", "relation", "value", "observed", "n", "kind", *about]
+        sides = () if self.least is None else ("lower", "upper")
+        return ["name", "relation", "value", "observed", "n", "kind", *about, *sides]
 
     def __repr__(self) -> str:
         return f"Statement({', '.join(f'{name}={value!r}' for name, value in self.items())})"
 
     def unproved(self) -> Self:
-        return self.replace(limit=self.worst, proved=False)
+        return self.replace(limit=self.worst, least=None, proved=False)
 
     def loosened(self, other: Self | None) -> Self:
         if other is None:
-            return self.replace(limit=self.worst)
-        return self.replace(limit=max(self.limit, other.limit), proved=self.proved and other.proved)
+            return self.replace(limit=self.worst, least=None)
+        least = None if self.least is None or other.least is None else min(self.least, other.least)
+        limit, proved = max(self.limit, other.limit), self.proved and other.proved
+        return self.replace(limit=limit, least=least, proved=proved)
 
 
 @dataclass(frozen=True)
@@ -102,15 +122,21 @@ class Bounder:
             return 0, 0, 1.0
         if self.any_cut:
             return _at_every_cut(losses, groups, self.delta, rising)
-        if groups is not None:
-            sizes = np.bincount(groups)
-            losses = np.bincount(groups, losses)[sizes > 0] / sizes[sizes > 0]
+        losses = by_unit(losses, groups)
         total, n = min(losses.sum().item(), len(losses)), len(losses)
         if self.anytime:
             return total, n, anytime_upper(total, n, self.delta)
         if losses.dtype == bool:
             return total, n, bounds.binomial_upper(total, n, self.delta)
         return total, n, mean_upper(losses, self.delta)
+
+
+def by_unit(values: Array, groups: Indices | None) -> Array:
+    """Each group's mean, if there are groups."""
+    if groups is None:
+        return values
+    sizes = np.bincount(groups)
+    return np.bincount(groups, values)[sizes > 0] / sizes[sizes > 0]
 
 
 def _at_every_cut(

@@ -20,6 +20,7 @@ from surefit.numerics.formatting import (
 )
 from surefit.numerics.results import Bound, Repair
 from surefit.risk import claims
+from surefit.risk.comparisons import gap_sentences, rival_sentence, totals
 from surefit.risk.goals import Recall
 
 if TYPE_CHECKING:
@@ -50,6 +51,10 @@ def headline(certificate: Certificate) -> str:
         return (
             f"With {confidence} confidence, nothing can be promised: the bound says nothing here."
         )
+    if top := claims.top_claim(c):
+        return f"With {confidence} confidence, {top}. With the same confidence, {claims.claim(c)}."
+    if c.headline.is_gain and c.headline.limit >= 0:
+        return f"These {c.unit} do not prove that {claims.claim(c)}."
     return f"With {confidence} confidence, {claims.claim(c)}."
 
 
@@ -81,6 +86,8 @@ def assumption(certificate: Certificate) -> str:
     if certificate.withheld:
         return "Every figure here is an estimate, and may be too good for new rows."
     text = ASSUMPTIONS.get(certificate.split.kind, _SAME_SOURCE).format(unit=certificate.unit)
+    if certificate.headline.name == "profit":
+        text += " It takes your word for what acting earns and costs."
     if certificate.provenance.independent:
         text += " You stated that the rows are independent, so that was not checked."
     if certificate.provenance.anytime:
@@ -118,7 +125,13 @@ def class_grid(certificate: Certificate) -> Grid:
 def class_advice(c: Certificate) -> list[str]:
     """For the rarer of two classes, if the likeliest answer mostly misses it."""
     rare = c.per_class.get(c.positive)
-    if c.provenance.decide or not rare or rare.n < _FEW_ROWS or rare.errors <= 0.4 * rare.n:
+    if (
+        c.provenance.decide
+        or c.withheld
+        or not rare
+        or rare.n < _FEW_ROWS
+        or rare.errors <= 0.4 * rare.n
+    ):
         return []
     return [
         f"To catch more {quoted(c.positive)} rows, state a goal, such as "
@@ -151,14 +164,13 @@ def estimates(certificate: Certificate) -> list[str]:
     ]
 
 
-def extras(certificate: Certificate) -> list[Passage]:
+def extras(c: Certificate) -> list[Passage]:
     """What the user asked for beyond the error."""
-    grids, limited = (
-        claims.subgroup_grids(certificate),
-        (s for s in certificate.statements if s.column),
-    )
-    each = [each_alone(certificate)] if any(s.proved for s in limited) else []
-    return [*grids, *each, *cost_and_rival(certificate)]
+    blocks: list[Passage] = []
+    for column, grid in claims.subgroup_grids(c):
+        blocks += [grid, *gap_sentences(c, column)]
+    each = [each_alone(c)] if any(s.proved and s.column for s in c.statements) else []
+    return [*cost_and_rival(c), *blocks, *each]
 
 
 def each_alone(certificate: Certificate) -> str:
@@ -176,7 +188,9 @@ def cost_and_rival(certificate: Certificate) -> list[str]:
             f"The mean cost of a row{_averaged(certificate)} is at most {limit}; here it was "
             f"{amount(cost.mean, digits=4)}."
         )
-    if versus := certificate.comparison:
+    if sentence := rival_sentence(certificate):
+        blocks.append(sentence)
+    elif versus := certificate.comparison:  # files of formats 1 and 2 have no gain
         verdict = {
             "better": "This model is better than its rival",
             "worse": "This model is worse than its rival",
@@ -195,16 +209,18 @@ def findings(certificate: Certificate) -> list[Passage]:
     """What follows the headline."""
     c = certificate
     if c.goal and not c.goal.met and not c.withheld:
-        fallback = "Its rule is the safest that they show, and promises no such level."
-        return [claims.shortfall(c), f"{fallback} {claims.consequences(c)}", *extras(c)]
+        fallback = "Its rule is the safest that they show, and promises no such level. "
+        fallback *= c.goal.name not in ("budget", "profit")
+        return [claims.shortfall(c), fallback + claims.consequences(c), *extras(c)]
     if c.headline.name == "auc":
         return [
             assumption(c),
             *claims.ranking(c),
-            "With no cut, no error is bounded: state a goal.",
+            *cost_and_rival(c),
+            f"With no cut, no error is bounded: state a goal, or a {argument('threshold')}.",
         ]
     if c.headline.name != "error":
-        return [claims.consequences(c), assumption(c), *claims.ranking(c), *extras(c)]
+        return [claims.consequences(c), *totals(c), assumption(c), *claims.ranking(c), *extras(c)]
     classes: list[Passage] = [class_grid(c), *class_advice(c)] if c.counted == "held-out" else []
     seen = " ".join([evidence(c), *estimates(c), *claims.ranking(c)])
     return [assumption(c), seen, *classes, *extras(c)]

@@ -14,7 +14,7 @@ from surefit.data.table import cells_of
 from surefit.learners.base import ConstantClassifier
 from surefit.numerics.arrays import Array
 from surefit.numerics.saved import SAVED_TYPES, saved_hints
-from surefit.risk.goals import GOALS
+from surefit.risk.fixed_goals import GOALS
 from surefit.risk.thresholds import complement
 from surefit.store.codec import TYPE, decode, encode
 

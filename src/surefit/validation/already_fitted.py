@@ -19,6 +19,7 @@ from surefit.data.frames import (
 from surefit.data.identifiers import identifiers
 from surefit.data.labels import read_amounts
 from surefit.data.spelling import fold
+from surefit.data.subgroups import subgroup_columns
 from surefit.data.table import cells_of
 from surefit.data.untyped import with_gaps
 from surefit.model.external import as_model, in_training_order, model_for, with_names
@@ -31,7 +32,7 @@ from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.formatting import counted, quoted
 from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
 from surefit.risk.goals import DEFAULT_COVERAGE, Coverage, Request
-from surefit.risk.outcomes import Outcomes, require_like_labels, subgroup_columns
+from surefit.risk.outcomes import Outcomes, require_like_labels
 from surefit.risk.risk_bounds import Draft, Subsample, prove
 from surefit.validation.checked_table import CheckedTable, cell_keys
 from surefit.validation.checks.duplicates import may_be_copies
@@ -43,7 +44,7 @@ from surefit.validation.recounts import Recount
 from surefit.validation.repeats import distinct_rows, overlap, uneven_overlap
 from surefit.validation.residual_scale import scaled_by_part
 from surefit.validation.schemes import Certified, Evaluation, Scheme, certify_by, keys_of, observe
-from surefit.validation.strata import prove_by_strata
+from surefit.validation.strata import by_strata
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,10 @@ class AlreadyFitted(Scheme):
         recount = Recount(probed, found, np.flatnonzero(new))
         levels, narrowed, more = known_levels(model, data.X, new)
         ways += [way.within(first) for way in (*recount.ways(), *more)]
-        draft = self._by_strata(model, first.of(o), request)
-        draft = draft or prove(o, request, ways, None, recount.from_losses)
-        findings += [*notes, *narrowed, *recount.findings(data.classes, bool(levels))]
+        draft = prove(o, request, ways, None, recount.from_losses)
+        draft = draft.noting(*recount.findings(data.classes, bool(levels)))
+        draft = self._by_strata(draft, model, first.of(o), request)
+        findings += [*notes, *narrowed]
         findings += _column_findings(
             model, data, found, o.groups if copies is None else numbered(copies), request
         )
@@ -151,16 +153,16 @@ class AlreadyFitted(Scheme):
         )
         return known, [Repair("training_groups", message)] if (known & ~gone).any() else []
 
-    def _by_strata(self, model: Model, o: Outcomes, request: Request) -> Draft | None:
+    def _by_strata(self, plain: Draft, model: Model, o: Outcomes, request: Request) -> Draft:
         if self.unlabelled is None or not (n := count_rows(self.unlabelled)):
-            return None
+            return plain
         y = np.resize(np.array(o.labels, object), n) if o.labels else np.zeros(n)
         others = observe(
             replace(model, rule=o.rule),
             Dataset.of([], y, source=self.unlabelled),
             replace(request, goal=None, decide="likeliest", positive=o.positive),
         )
-        return prove_by_strata(o, others.among(o.labels), request)
+        return by_strata(plain, o, others.among(o.labels), request)
 
     def _observed(
         self, model: Model, data: Dataset, request: Request, rival: Any
@@ -168,9 +170,7 @@ class AlreadyFitted(Scheme):
         """Also the rows that were spent on the scale of its ranges."""
         spent = np.zeros(len(data), bool)
         if not model.predicts_number:
-            with quietly():
-                answers = rival.predict(data.X) if isinstance(rival, Model) else rival
-            o = observe(model, data, request, answers)
+            o = _beside(observe(model, data, request), rival, data)
             if o.has_classes:
                 given = np.array(o.labels, object)[np.flatnonzero(np.bincount(o.answers))]
                 require_like_labels(given, cast(Array, data.classes))
@@ -179,13 +179,13 @@ class AlreadyFitted(Scheme):
                 model = replace(model, classes=np.array(o.labels, kind))
             return model, o, spent
         if isinstance(model.rule, Interval):
-            return model, observe(model, data, request), spent
+            return model, _beside(observe(model, data, request), rival, data), spent
         if self.learns_scale and model.scale:
             floor = 0.0 if isinstance(model.link, Affine) and model.link.lowest == 0 else -np.inf
             model = replace(model, rule=Interval(floor=floor))
-            return model, observe(model, data, request), spent
+            return model, _beside(observe(model, data, request), rival, data), spent
         model = replace(model, rule=Interval(), scale=None)
-        o = observe(model, data, request)
+        o = _beside(observe(model, data, request), rival, data)
         return scaled_by_part(model, data.X, o, request) if self.learns_scale else (model, o, spent)
 
     def _rival(self, data: Dataset) -> Any:
@@ -218,6 +218,23 @@ class AlreadyFitted(Scheme):
         hashes = hashes or RowHashes(row_keys(seen))
         named = row_keys(seen)
         return replace(hashes, keys=np.append(named, hashes.keys[~np.isin(hashes.keys, named)]))
+
+
+@quietly()
+def _beside(o: Outcomes, rival: Any, data: Dataset) -> Outcomes:
+    """`rival` is a model, its answers or its scores."""
+    if not isinstance(rival, Model):
+        return o.beside(rival)
+    if rival.predicts_number != (not o.labels):
+        raise InputError(
+            "One model predicts a number, and its rival classes. Compare like with like."
+        )
+    said = rival.predictions(data.X)
+    if said.answers is not None:
+        o = o.beside(np.array(said.labels)[said.answers] if o.labels else said.answers)
+    if said.scores is None or o.positive not in said.labels or o.scores is None:
+        return o
+    return replace(o, rival_scores=said.scores[:, said.labels.index(o.positive)].clip(-1e300))
 
 
 def _column_findings(
@@ -268,7 +285,7 @@ def certify_fitted(
     learns_scale = request.goal is not None
     target: Array
     if model.predicts_number:
-        request.require_ranges(given.get("rival"))
+        request.require_ranges()
         target = read_amounts(y)
         if not isinstance(model.rule, Interval):
             request = replace(request, goal=request.goal or DEFAULT_COVERAGE)
@@ -280,7 +297,11 @@ def certify_fitted(
         raise InputError(f"X has {len(columns):,} rows, but y has {len(y):,} values.")
     plain = groups is None and repeats != "copies"
     cleared = plain and columns and looks_independent(variables, X, columns, target, repeats)
-    known = {"groups": group_codes(groups, len(y)), "subgroups": subgroup_columns(by, len(y))}
+    known: dict[str, Any] = {
+        "groups": group_codes(groups, len(y)),
+        "subgroups": subgroup_columns(by, len(y)),
+    }
+    known["stakes"] = request.goal and request.goal.stakes(X)
     data = Dataset.of([] if cleared else variables(X), target, classes=classes, source=X, **known)
     groups = None if groups is None else as_labels(groups, "groups")
     return certify_by(AlreadyFitted(repeats, groups, learns_scale, **given), model, data, request)

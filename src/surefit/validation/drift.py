@@ -1,7 +1,7 @@
 """Notices when new rows look unlike the certified ones, one column at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +12,11 @@ from surefit.data.dataset import UNSEEN, Dataset, Feature, take_rows
 from surefit.data.frames import has_rows
 from surefit.data.privacy import LEAST_ROWS, inner_range
 from surefit.model.model import Model
+from surefit.model.profit import Profitable
+from surefit.model.rules import Threshold
 from surefit.numerics.arrays import Array, Floats, Indices, some_of
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import counted, listed, percent, quoted
+from surefit.numerics.formatting import amount, counted, listed, percent, quoted
 from surefit.numerics.results import Finding, Result
 from surefit.numerics.saved import Saved, Unsaved, expect, expect_array
 
@@ -67,7 +69,7 @@ class DriftProfile(Saved):
                 if feature.levels:
                     marks[-1] = np.append(marks[-1][marks[-1] != UNSEEN], UNSEEN)
                     last = sum(map(len, marks)) + len(marks) - 1
-                    alone = (levels != UNSEEN) & (sizes < 2 * len(table) / n_groups)
+                    alone = (levels != UNSEEN) & (sizes < (LEAST_ROWS + 2) * len(table) / n_groups)
                     rare.append((last, sizes[alone].sum()))
             elif inner := inner_range(known):
                 edges = np.unique(np.quantile(known, _QUANTILES, method="nearest").clip(*inner))
@@ -77,7 +79,7 @@ class DriftProfile(Saved):
         starts = np.cumsum([0, *map(len, marks)])
         landmarks = np.concatenate(marks)
         counts = _answers(landmarks, starts, table)
-        # New rows have unknown levels about as often as these have levels of their own (Good 1953).
+        # New rows have unknown levels about as often as these have barely known ones (Good 1953).
         for last, singles in rare:
             counts[last] += singles
         names = tuple(feature.name for feature in table.features)
@@ -107,6 +109,27 @@ class DriftProfile(Saved):
     def answers(self, table: Dataset) -> Indices:
         """Counts that can be summed over the parts of a long table."""
         return _answers(self.landmarks, self.starts, table)
+
+    def typical(self, features: Sequence[Feature]) -> dict[str, str]:
+        """By name: the median, the commonest level or the middle date, where one is known."""
+        found = {}
+        for index, (start, stop) in enumerate(pairwise(self.starts)):
+            marks, feature = self.landmarks[start:stop], features[index]
+            if feature.kind == "category" and len(marks) and 0 <= marks[0] < len(feature.levels):
+                found[feature.name] = str(feature.levels[int(marks[0])])
+            elif feature.has_order and len(marks) > 1:
+                below, known = (
+                    self.counts[start + index + 1 : stop + index],
+                    self.rows - self.counts[start + index],
+                )
+                middle = marks[max(below.searchsorted(known / 2, "right") - 1, 0)]
+                is_date = feature.kind == "date"
+                found[feature.name] = (
+                    str(np.datetime64(int(middle // 86400), "D"))
+                    if is_date
+                    else amount(middle, digits=4)
+                )
+        return found
 
     def strangers(self, table: Dataset) -> Array:
         """The rows with an unknown level, in a column whose certified rows promised few such."""
@@ -207,6 +230,8 @@ _KEPT_BITS = 12
 @quietly()
 def profiled_scores(model: Model, X: Any) -> Dataset:
     """Two columns of what a certified model says of each row."""
+    if isinstance(model.rule, Profitable):  # its answers need more than the model's columns
+        model = replace(model, rule=Threshold(0.0))
     said = model.predictions(X)
     if model.predicts_number:
         scales = np.ones(len(said)) if said.scales is None else said.scales

@@ -173,7 +173,8 @@ class HoldOut(Scheme):
             ways = distinct_rows(cases[split.counted], cases[split.train], grouped, found.near)
             split = split.noting(ways=ways)
         outcomes = observe(model, held, request)
-        guide = _guide(model, train, outcomes) if request.goal and request.goal.searches else None
+        is_guided = request.goal and (request.goal.searches or request.goal.is_fixed)
+        guide = _guide(model, train, outcomes) if is_guided else None
         if (times := split.times) is None:
             draft = prove(outcomes, request, split.ways, guide)
         else:
@@ -263,9 +264,9 @@ def _guide(model: Model, train: Dataset, held: Outcomes) -> Outcomes | None:
         return None
     said = Predictions.of_scores(model.learner.classes_.tolist(), found.probabilities, True)
     groups = None if train.groups is None else train.groups[found.rows]
-    return replace(
-        Outcomes.of(train.y[found.rows], said.among(held.labels), groups), focus=held.focus
-    )
+    guide = Outcomes.of(train.y[found.rows], said.among(held.labels), groups)
+    stakes = None if train.stakes is None else train.stakes[found.rows]
+    return replace(guide, focus=held.focus, stakes=stakes)
 
 
 @dataclass(frozen=True)

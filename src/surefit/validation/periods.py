@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import bdtrc
 
 from surefit.data.dataset import Variable
 from surefit.data.privacy import LEAST_ROWS
-from surefit.numerics.arrays import Array, Floats, numbered
+from surefit.numerics.arrays import Array, Floats, Indices, numbered
 from surefit.numerics.formatting import percent, quoted
 from surefit.numerics.results import Repair
 from surefit.risk.outcomes import Outcomes
@@ -28,7 +28,8 @@ _LEAST_RUN = 1.5
 
 def with_periods(draft: Draft, times: Variable) -> Draft:
     """Adds what was seen in each quarter of its rows. Equal times stay together."""
-    o, middles = draft.outcomes, np.cumsum(times.sizes) - times.sizes / 2
+    o, times = draft.outcomes, times.take(cast(Indices, draft.outcomes.origins))
+    middles = np.cumsum(times.sizes) - times.sizes / 2
     quarters, seen = (middles * _PERIODS // len(times.levels))[times.levels], []
     risks = dict.fromkeys([*([Error()] if o.has_classes else []), leading_risk(o)])
     for rows in (quarters == quarter for quarter in np.unique(quarters)):
@@ -80,7 +81,8 @@ def worse_periods(times: Array, chance: float, o: Outcomes) -> list[Subsample]:
 
 def _rate(o: Outcomes, rows: Array) -> tuple[float, int]:
     """The headline's mean loss in these rows, and how many it counts."""
-    losses = (risk := leading_risk(o)).losses(o)[risk.counted(o) & rows] / risk.worst
+    risk = Error() if (head := leading_risk(o)).is_gain else head
+    losses = risk.losses(o)[risk.counted(o) & rows] / risk.worst
     return float(losses.mean()) if len(losses) else 0.0, len(losses)
 
 
@@ -111,6 +113,7 @@ def run_length(signal: Floats, longest: int) -> float:
 
 def in_time_order(times: Array, expected: float, o: Outcomes) -> list[Subsample]:
     """Ways to count rows that follow each other. Others showed runs of the `expected` length."""
+    times = times[o.origins]
     if o.groups is None and not Auc.leads(o):
         risk, order = leading_risk(o), np.argsort(times, kind="stable")
         lost = (risk.losses(o) * risk.counted(o))[order, None].astype(float)

@@ -8,9 +8,11 @@ import numpy as np
 
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_amounts, as_labels, number
+from surefit.data.gaps import Gaps
 from surefit.data.labels import is_yes, no_positives, read_amounts
+from surefit.data.subgroups import subgroup_columns
 from surefit.model.external import are_amounts, finite_scores
-from surefit.model.rules import Interval, Predictions
+from surefit.model.rules import NO_ANSWER, Declining, Interval, Predictions
 from surefit.numerics import parameters
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats
@@ -18,14 +20,14 @@ from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import counted, listed
 from surefit.numerics.results import Finding
 from surefit.risk.certificate import Certificate
-from surefit.risk.goals import DEFAULT_COVERAGE, ClassGoal, Coverage, Request
+from surefit.risk.goals import DEFAULT_COVERAGE, Coverage, Request
 from surefit.risk.issuing import issue, lean
-from surefit.risk.outcomes import Outcomes, require_like_labels, subgroup_columns
+from surefit.risk.outcomes import Outcomes, require_like_labels
 from surefit.risk.ranking import Ranking
 from surefit.risk.risk_bounds import Draft, Subsample, prove
 from surefit.validation.checks.target import outlier_findings
 from surefit.validation.recounts import equal_scores, groups_that_err_together, in_file_order
-from surefit.validation.strata import prove_by_strata
+from surefit.validation.strata import by_strata
 
 _ROWS_TO_JUDGE = 30
 
@@ -39,21 +41,15 @@ class Said:
     low: Any = None
     high: Any = None
     rival: Any = None
+    table: Any = None  # the same rows' other columns, for a goal that reads some
     unlabelled: int = 0  # how many rows, at the end, have no label
     where: Callable[[int], str] | None = None  # names a row's low end in a file
 
 
-def certify_said(
-    request: Request,
-    y: Any,
-    said: Said,
-    task: str,
-    groups: Any,
-    by: Any,
-    others: Any,
-    repeats: str = "check",
-) -> Certificate:
-    """`others` is a table of more columns, or their variables."""
+def outcomes_of(
+    request: Request, y: Any, said: Said, task: str, groups: Any, by: Any
+) -> tuple[Outcomes, int, Request, list[Finding]]:
+    """Also how many rows have a label, the request with any default goal, and what is odd."""
     parameters.require_choice("task", task, ("auto", "classify", "regress"))
     y, findings = as_labels(y, "y_true"), []
     if (said.low is None) != (said.high is None):
@@ -67,7 +63,7 @@ def certify_said(
         groups = None if groups is None else np.resize(as_labels(groups, "groups", n), len(y))
         by = {name: np.resize(cells, len(y)) for name, cells in subgroup_columns(by, n).items()}
     if task == "regress" or (task == "auto" and _is_about_numbers(y, said, request)):
-        request.require_ranges(said.rival)
+        request.require_ranges()
         if said.low is None:
             request = replace(request, goal=request.goal or DEFAULT_COVERAGE)
         y = read_amounts(y)
@@ -76,11 +72,28 @@ def certify_said(
     else:
         o = _of_classes(y, said, request, groups, by)
         findings = _scores_of_own_class(o.take(np.arange(n))) if np.ndim(said.scores) == 1 else []
-    draft = None
+    o = o.beside(said.rival) if not o.labels else o
+    if request.goal and request.goal.is_fixed:
+        o = replace(o, stakes=request.goal.stakes(o.truth if said.table is None else said.table))
+    return o, n, request, findings
+
+
+def certify_said(
+    request: Request,
+    y: Any,
+    said: Said,
+    task: str,
+    groups: Any,
+    by: Any,
+    others: Any,
+    repeats: str = "check",
+) -> Certificate:
+    """`others` is a table of more columns, or their variables."""
+    everyone, n, request, findings = outcomes_of(request, y, said, task, groups, by)
+    o = everyone.take(np.arange(n)) if said.unlabelled else everyone
+    draft = _recounted(o, request, others, request.repeats(repeats))
     if said.unlabelled:
-        o, rest = o.take(np.arange(n)), o.take(np.arange(n, len(y)))
-        draft = prove_by_strata(o, rest, request)
-    draft = draft or _recounted(o, request, others, request.repeats(repeats))
+        draft = by_strata(draft, o, everyone.take(np.arange(n, len(everyone))), request)
     kind = "none" if groups is None else "groups"
     return issue(draft.noting(*findings), request, split=kind, split_column=request.group)
 
@@ -94,7 +107,7 @@ def _recounted(o: Outcomes, request: Request, others: Any, repeats: str) -> Draf
         others = [] if others is None else TableEncoder().variables(others)
 
     def from_losses(counted: Outcomes) -> list[Subsample]:
-        columns = [column.take(rows) for column in others]
+        columns = [column.take(rows[counted.origins]) for column in others]
         return groups_that_err_together(columns, counted) or in_file_order(counted)
 
     return prove(o, request, ways, None, from_losses)
@@ -160,7 +173,14 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
         raise InputError(f"Ranges are for a number. Leave out {argument('task', 'classify')}.")
     answers, rival, scored = said.answers, said.rival, None
     labels, positive = number(y)[0], request.positive_class
-    if answers is not None:
+    if gaps := None if answers is None else Gaps.among(answers):
+        require_like_labels(as_labels(gaps.labelled(answers)[0], "y_pred"), y)
+        answers = as_labels(
+            np.where(gaps.is_blank, NO_ANSWER, np.asarray(answers, object).ravel()),
+            "y_pred",
+            len(y),
+        )
+    elif answers is not None:
         require_like_labels(answers := as_labels(answers, "y_pred", len(y)), y)
     if said.scores is not None and np.shape(said.scores)[1:] in ((), (1,)):
         positive = _scored_class(labels) if positive is None else positive
@@ -171,7 +191,8 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
                 f"The positive class {positive!r} is none of the labels, {listed(labels)}."
             )
         if len(labels) != 2:  # one score tells one class from the rest
-            y, answers, rival = (_or_not(values, positive) for values in (y, answers, rival))
+            y, answers = _or_not(y, positive), _or_not(answers, positive)
+            rival = rival if np.asarray(rival).dtype.kind == "f" else _or_not(rival, positive)
             labels = [positive, f"not {positive}"]
         labels = sorted(labels, key=lambda label: label == positive)
     if said.scores is not None:
@@ -179,10 +200,9 @@ def _of_classes(y: Array, said: Said, request: Request, groups: Any, by: Any) ->
         if len(scored) != len(y):
             raise InputError(f"There are {len(scored):,} scores for {len(y):,} labels.")
     predictions = cast(Predictions, scored) if answers is None else Predictions.of_labels(answers)
-    o = Outcomes.of(
-        y, predictions.with_scores(scored) if scored else predictions, groups, by, rival
-    )
-    return o.focused(positive, isinstance(request.goal, ClassGoal))
+    predictions = predictions.with_scores(scored) if scored else predictions
+    o = Outcomes.of(y, replace(predictions, rule=Declining()) if gaps else predictions, groups, by)
+    return o.focused(positive, request.flags_a_class).beside(rival)
 
 
 def _scores_of_own_class(o: Outcomes) -> list[Finding]:

@@ -50,7 +50,7 @@ class Recount:
         return (
             in_time_order(self._times.values, 1.0, o)
             if not self.found.cases
-            else worse_periods(self._times.values, _FALSE_ALARMS, o)
+            else worse_periods(self._times.values[o.origins], _FALSE_ALARMS, o)
         )
 
     def findings(self, classes: Array | None, is_narrowed: bool) -> list[Finding]:

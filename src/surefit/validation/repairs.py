@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from surefit.data.dataset import Dataset, Variable, row_numbers
+from surefit.data.privacy import LEAST_ROWS
 from surefit.numerics.arrays import Floats, Indices, first_of_each, first_rows, numbered
 from surefit.risk.risk_bounds import Subsample
 from surefit.validation.checked_table import CheckedTable
@@ -59,7 +60,10 @@ class Repairer:
         ways = [way.within(own) for way in second.ways]
         ways[0] = replace(ways[0], share=found.share)
         ways.append(Subsample("{}_or_random_rows", held.searchsorted(kept)))
-        provenance = second.provenance | {"split_found": True}
+        provenance = second.provenance | {
+            "split_found": True,
+            "found_groups": found.cases and found.cases.name,
+        }
         split = replace(
             second, train=pool[second.train], held=held, ways=tuple(ways), provenance=provenance
         )
@@ -145,8 +149,9 @@ class Repairer:
             )
             equal = row_numbers([*probed.inputs, probed.target_column], len(probed))[train]
             is_kind = np.bincount(equal)[equal] > _LARGEST_CASE
+            is_lone = len(probed.inputs) == 1 and probed.inputs[0].sizes.max() >= LEAST_ROWS
             # A lone column whose values no longer repeated would be taken for an identifier.
-            train = train[first_of_each(equal) | is_kind | (len(probed.inputs) == 1)]
+            train = train[first_of_each(equal) | is_kind | is_lone]
         else:
             ways = [Subsample(groups=held), *(by_rows(held) if self.found.cases else ())]
         groups = numbered(blocks[train])

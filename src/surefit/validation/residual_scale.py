@@ -18,10 +18,11 @@ from surefit.learners.span.estimators import SpanRegressor
 from surefit.model.external import ExternalModel
 from surefit.model.model import Model, ResidualScale
 from surefit.model.rules import Interval
-from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, some_of
 from surefit.risk.goals import Request
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.thresholds import seeded_by
+from surefit.risk.totals import has_totals, tenths_of
 from surefit.validation.checks.duplicates import may_be_copies
 
 _FOLDS = 3
@@ -101,6 +102,10 @@ def floor_of(targets: Floats) -> float:
 def scaled_by_training(model: Model, train: Dataset, refit: Callable[[Indices], Model]) -> Model:
     """With the floor and the scale of its ranges. `refit` fits its like to some of these rows."""
     y, model = train.target, replace(model, rule=Interval(floor=floor_of(train.target)))
+    if y.min() >= 0:
+        said = model.predict(take_rows(train.X, some_of(len(y), _ENOUGH_ROWS)))
+        if has_totals(y, said, type(model.link).__name__ == "Exponential"):
+            model = replace(model, rule=Interval(floor=0.0, tenths=tenths_of(said)))
     if not isinstance(model, ExternalModel):
         return model
     names, units = np.unique(_cases(model, train), return_inverse=True)

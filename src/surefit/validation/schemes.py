@@ -18,7 +18,7 @@ from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.results import Bound, Repair
 from surefit.risk.certificate import Certificate
-from surefit.risk.goals import ClassGoal, Request
+from surefit.risk.goals import Request
 from surefit.risk.issuing import digest, issue
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risk_bounds import Draft
@@ -89,7 +89,7 @@ def _learner_bounds(model: Model, request: Request, independent: bool) -> list[B
 
 
 @quietly()
-def observe(model: Model, data: Dataset, request: Request, rival: Any = None) -> Outcomes:
+def observe(model: Model, data: Dataset, request: Request) -> Outcomes:
     """Its outcomes on these rows, under its own rule unless the request is to replace that."""
     if model.predicts_number:
         said = model.predictions(data.X)
@@ -104,8 +104,9 @@ def observe(model: Model, data: Dataset, request: Request, rival: Any = None) ->
     if request.chooses_rule:
         model = replace(model, rule=Threshold(0.0))  # the likeliest class, for now
     said = model.predictions(data.X, scores=len(model.labels) == 2 or positive is not None)
-    outcomes = Outcomes.of(data.y, said, data.groups, data.subgroups, rival)
-    return outcomes.focused(positive, isinstance(request.goal, ClassGoal))
+    outcomes = Outcomes.of(data.y, said, data.groups, data.subgroups)
+    outcomes = outcomes if data.stakes is None else replace(outcomes, stakes=data.stakes)
+    return outcomes.focused(positive, request.flags_a_class)
 
 
 def keys_of(model: Model, data: Dataset) -> tuple[Floats | None, Array]:

@@ -1,7 +1,8 @@
 """Tests a certificate's headline promise on labelled rows, as they come."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy.special import gammaln
@@ -19,8 +20,11 @@ from surefit.numerics.formatting import listed
 from surefit.numerics.results import Finding, Result
 from surefit.risk import claims
 from surefit.risk.certificate import Certificate
+from surefit.risk.gates import Requirement
 from surefit.risk.goals import Request
+from surefit.risk.issuing import issue
 from surefit.risk.outcomes import Outcomes
+from surefit.risk.risk_bounds import count
 from surefit.risk.risks import RISKS, Auc
 from surefit.risk.thresholds import complement, seeded_by
 from surefit.validation.checked_table import CheckedTable
@@ -32,6 +36,7 @@ from surefit.validation.periods import run_length
 from surefit.validation.schemes import observe
 
 _STRETCHES = 10
+_WATCHED = ("error", "recall", "precision", "answered_error", "coverage", "auc", "false_alarm_rate")
 _LEAST_RUNS = 30  # a longer run of mistakes is a change, and the very thing to report
 _BEYOND_CHANCE = np.log(10_000)
 
@@ -73,7 +78,8 @@ class SequentialTest:
     def __init__(self, model: Model, certificate: Certificate, repeats: str) -> None:
         self._model, self._certificate, self._repeats = model, certificate, repeats
         self._head, self._grouped = certificate.headline, certificate.unit == "groups"
-        self._risk = RISKS[self._head.name](self._head.label)
+        self._risk = RISKS[self._head.name](self._head.label, self._head.against)
+        self._span = 0.0, 1.0  # of the losses, which are kept as shares of it
         self._losses, self._keys, self._places = list[Array](), list[Array](), list[Array]()
         self._cases, self._sources = list[Array](), list[Source]()
         self._has_positives = False
@@ -91,7 +97,8 @@ class SequentialTest:
         keys = self._group_keys(X, y, groups)
         rows = self._in_order(keys, [number(values)[1][0] for values in (y, *scores)])
         rows, losses = self._risk.in_turn(seen, rows)
-        self._losses.append(losses)
+        self._span = self._risk.span(seen)
+        self._losses.append(self._share(losses))
         self._keys.append(keys[rows])
         self._cases.append((keys if self._grouped else self._case_keys(X, y))[rows])
         self._places.append(rows + self._n_rows)
@@ -119,9 +126,9 @@ class SequentialTest:
             )
             self._warn("split_groups", message)
         delta = complement(c.confidence)
-        at = first_refutation(losses, head.limit / self._risk.worst, delta)
+        at = first_refutation(losses, self._share(head.limit), delta)
         if at is not None and not self._grouped and not c.provenance.independent:
-            at = self._once_for_each(losses, at, head.limit / self._risk.worst, delta)
+            at = self._once_for_each(losses, at, self._share(head.limit), delta)
         stretches = np.array_split(losses, np.clip(len(losses) // 30, 1, _STRETCHES))
         return Promise(
             name=head.name,
@@ -187,8 +194,14 @@ class SequentialTest:
         places = seeded_by(units, *ranks).permutation(units.max() + 1)
         return np.argsort(places[units], kind="stable")
 
+    def _share(self, losses: Any) -> Any:
+        return (losses - self._span[0]) / (self._span[1] - self._span[0])
+
     def _rate(self, losses: Floats) -> Stretch:
-        observed = self._head.turned(losses.mean() * self._risk.worst) if len(losses) else None
+        least, worst = self._span
+        observed = (
+            self._head.turned(least + losses.mean() * (worst - least)) if len(losses) else None
+        )
         return Stretch(len(losses), observed)
 
     def _observe(self, X: Any, y: Array) -> tuple[Outcomes, list[Any]]:
@@ -215,13 +228,10 @@ class SequentialTest:
             return np.arange(len(y))
         if groups is not None:
             return text_codes(as_labels(groups, "groups", len(y)))
-        split = self._certificate.split
-        if (
-            split.chosen == "found"
-            and (cells := CheckedTable(X).keys(split.column or "")) is not None
-        ):
+        name = self._certificate.provenance.found_groups
+        if name and (cells := CheckedTable(X).keys(name)) is not None:
             return np.where(np.isnan(cells), -1.0 - np.arange(len(y)) - self._n_rows, cells)
-        if self._repeats == "copies" or split.chosen == "found":
+        if self._repeats == "copies":
             return self._case_keys(X, y)
         raise InputError(
             f"This certificate is about groups. Give each row's group, with {argument('groups')}."
@@ -261,3 +271,24 @@ def _is_sorted(ranks: Indices) -> bool:
     if len(sizes) <= len(ranks) / 10 and orders - gammaln(len(sizes) + 1) > _BEYOND_CHANCE:
         return bool(np.count_nonzero(steps) < len(sizes))
     return bool(orders > _BEYOND_CHANCE and (steps.min() >= 0 or steps.max() <= 0))
+
+
+class StatedPromiseTest(SequentialTest):
+    """Of a promise that the user states for someone else's predictions. Its X is their outcomes."""
+
+    def __init__(self, first: Outcomes, promise: Requirement, confidence: float) -> None:
+        request = Request(confidence)
+        draft = count(first, request)
+        labels = (None, first.positive)
+        found = [s for s in draft.named(promise.name) if s.label in labels and s.proved]
+        if not found or promise.name not in _WATCHED:
+            known = [name for name in _WATCHED if any(s.label in labels for s in draft.named(name))]
+            raise InputError(f"Of these predictions, only {listed(known)} can be watched.")
+        head = found[0].replace(limit=found[0].turned(promise.value))
+        super().__init__(
+            cast(Model, None), issue(replace(draft, headline=head), request), "natural"
+        )
+
+    def _observe(self, X: Outcomes, y: Array) -> tuple[Outcomes, list[Any]]:
+        said = (None if X.scores is None else X.scores[:, X.focus], X.answers)
+        return X, [values for values in said if values is not None]

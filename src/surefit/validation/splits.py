@@ -96,7 +96,9 @@ def share_for_goal(data: Dataset, turns: Indices, request: Request) -> float:
         if positive is None:
             positive = data.classes[rarest(np.bincount(data.target[sure]))]
         counted = len(np.unique(turns[sure & (data.y == positive)])) / len(np.unique(turns[sure]))
-    least = rows_needed(goal.risk, request.delta, searched=goal.searches) or n
+    # A search is sized for a usual level, so that a second try at another meets the same rows.
+    risk, delta = (0.1, 0.05) if goal.searches or goal.is_fixed else (goal.risk, request.delta)
+    least = rows_needed(risk, delta, searched=goal.searches) or n
     return float(np.clip(2 * least / max(counted * n, 1), usual_share(n), _LARGEST_SHARE))
 
 

@@ -28,37 +28,34 @@ _FOR_SIZES = 0.2  # of delta
 _PICTURED_ROWS = 20_000
 
 
-def prove_by_strata(o: Outcomes, unlabelled: Outcomes, request: Request) -> Draft | None:
-    """None if the labelled rows look like a random sample. The others' `truth` is not read."""
+def by_strata(plain: Draft, o: Outcomes, unlabelled: Outcomes, request: Request) -> Draft:
+    """`plain` stands if the labelled rows look like a random sample. No other's `truth` is read."""
     names = (
         k for k in ("truth", "answers", "scores", "scales", "given") if getattr(o, k) is not None
     )
     joined: dict[str, Any] = {
         k: np.concatenate([getattr(o, k), getattr(unlabelled, k)]) for k in names
     }
-    everyone = replace(o, **joined, by=(), rival=None, compared=None, groups=None)
+    everyone = replace(o, **joined, by=(), groups=None, stakes=None)
     strata = _strata(everyone, np.arange(len(everyone)) < len(o))
     if not strata.any():
-        return None
-    plain, goal = prove(o, request), request.goal
+        return plain
+    goal = request.goal
     cause = "the rows that got a label were picked by their predictions"
-    if (
-        o.groups is not None
-        or request.anytime
-        or Auc.leads(plain.outcomes)
-        or (goal and goal.searches)
-    ):
+    is_dependent = o.groups is not None or any(isinstance(f, Repair) for f in plain.findings)
+    is_covered = not (request.anytime or Auc.leads(plain.outcomes) or o.rule.risk == "profit")
+    if is_dependent or not is_covered or (goal and (goal.searches or goal.is_fixed)):
         message = (
             "Which rows got a label follows the predictions, and no bound by strata covers this "
-            "request. Label a random sample, or ask for the error or a recall of rows."
+            "request. Label a random sample, or ask for the error or a recall of independent rows."
         )
         return plain.noting(Withholding("missing_labels", message, cause))
-    o = plain.outcomes
+    o = replace(prove(o, request).outcomes, top_cut=None)
     sample = _Sample(
         everyone if o.rule == everyone.rule else everyone.under(o.rule), strata, len(o)
     )
     if goal:
-        sample = sample.meeting(goal, request.delta / goal.guesses([o]), o)
+        sample = sample.meeting(goal, request.delta / o.guesses, o)
         o = replace(o.under(sample.everyone.rule), cut=sample.everyone.cut)
     message = (
         f"Only {len(o):,} of {len(strata):,} rows have a label, and which do follows the "
@@ -101,18 +98,20 @@ class _Sample:
         others = [self._events(risk, replace(o, truth=np.full(len(o), k))) for k in labels]
         possible = np.any(others, axis=0) if others else np.ones_like(events)
         open_ = np.array([np.bincount(self.strata, each) > 0 for each in possible])
-        for_rate = (1 - _FOR_SIZES) * delta / max(open_.sum(), 1)
-        for_size = _FOR_SIZES * delta / (len(events) * len(sizes))
+        # A cut that is being chosen must not move the shares of delta.
+        for_rate = (1 - _FOR_SIZES) * delta / max(open_.size if o.cut else open_.sum(), 1)
+        for_size = _FOR_SIZES * delta / (3 * len(sizes))
         ends, shares = (bounds.binomial_upper, bounds.binomial_lower), []
         for end, event, own, unknown in zip(ends, events, open_, (1.0, 0.0), strict=False):
             hits = np.bincount(self.strata[: self.n], event[: self.n], len(sizes)).astype(int)
-            shares.append(
-                sum(
-                    end(sizes[s], len(o), for_size)
-                    * (end(hits[s], seen[s], for_rate) if seen[s] else unknown)
-                    for s in np.flatnonzero(own)
-                )
-            )
+            share = 0.0
+            for s, size in enumerate(sizes):
+                if not own[s]:  # then it is possible in none of all the stratum's rows
+                    chance = end(0, size, for_size)
+                else:
+                    chance = end(hits[s], seen[s], for_rate) if seen[s] else unknown
+                share += end(size, len(o), for_size) * chance
+            shares.append(share)
         return float(
             min(shares[0], 1) if len(shares) == 1 else shares[0] / sum(shares) if shares[1] else 1
         )
@@ -127,14 +126,17 @@ class _Sample:
         weights = np.bincount(self.strata)[own] / np.bincount(own)[own]
         weights *= min(max(_PICTURED_ROWS, 10 * self.n) / weights.sum(), 1)
         copies = np.diff(np.append(0, weights.cumsum()).round()).astype(int)
-        weighed = count(replace(o, rival=None).take(np.arange(self.n).repeat(copies)), request)
+        weighed = count(
+            replace(o, rival=None, rival_scores=None).take(np.arange(self.n).repeat(copies)),
+            request,
+        )
         plain = count(o, request)
         sizes = {s.key: s.n for s in (*plain.statements, plain.headline)}
         family = Counter(s.name for s in plain.statements if s.column is None)
 
         def restated(s: Statement, parts: int) -> Statement:
             s = s.replace(errors=s.errors * sizes[s.key] / max(s.n, 1), n=sizes[s.key])
-            risk = RISKS[s.name](s.label)
+            risk = RISKS[s.name](s.label, s.against)
             if o.cut or s.column or not s.proved or type(risk).statement is not Risk.statement:
                 return s.unproved()
             bounder = cast(Bounder, risk.bounder(o, Bounder(None, request.delta / parts), False))

@@ -108,7 +108,7 @@ class Dependences:
 
 def examine(data: ProbedDataset, groups: Indices | None, repeats: str) -> Dependences:
     """`groups` are those that the user has declared. One cause explains the symptoms after it."""
-    if len(data) < LEAST_ROWS or not data.variables:
+    if len(data) < LEAST_ROWS or not data.inputs:
         return Dependences()
     if groups is not None:
         # The groups may themselves belong together, or follow each other.

@@ -50,7 +50,7 @@ class Leak:
 def find_leaks(
     data: ProbedDataset, skipped: Collection[str], groups: Indices | None = None
 ) -> list[Leak]:
-    """Copies of a row count once, and a group once for each label, or all columns would look leaky."""
+    """Copies count once, and a group once for each label, or all columns would look leaky."""
     if groups is not None:
         data = data.take(one_of_each(numbered(groups * (data.bands.max() + 1) + data.bands)))
     data = data.take(some_of(len(data), LEAK_ROWS))
