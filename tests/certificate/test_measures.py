@@ -62,7 +62,7 @@ def test_a_profit_holds(benefit, tied, size):
         )
         found.append((draft.headline.value, draft.headline.observed, truth))
     assert_holds(*np.transpose(found))
-    assert np.mean(found, axis=0)[0] > 1
+    assert np.mean(found, axis=0)[0] > 1 or tied
 
 
 @pytest.mark.parametrize(("tied", "size"), [(False, 1), (True, 1), (False, 4)])

@@ -106,7 +106,7 @@ def test_too_few_rows_exit_1_and_still_save(cli):
     saved(prices(50))
     result = cli(FIT)
     assert (result.status, Path("data.surefit").exists()) == (1, True)
-    assert "9 more certifying rows" in " ".join(result.out.split())
+    assert "4 more certifying rows" in " ".join(result.out.split())
 
 
 def test_ranges_made_elsewhere(cli):

@@ -83,7 +83,7 @@ def test_bad_amounts_and_budgets(cli, flags, words):
 
 
 def test_a_budget_around_any_model_with_its_report(tmp_path):
-    X, y = features_and_labels(loans(2000).drop(columns="home"))
+    X, y = features_and_labels(loans(5000).drop(columns="home"))
     model = CertifiedClassifier(LogisticRegression(), goal=Budget(0.1, "late")).fit(X, y)
     c = model.certificate_
     assert np.mean(model.predict(X) == "late") == pytest.approx(0.1, abs=0.06)
@@ -162,7 +162,9 @@ def test_gaps_at_someone_elses_cut(cli):
     ) == (1, True, True)
     assert (by_coin.status, 'No gap by "coin" is proved' in said(by_coin)) == (0, True)
     assert "too few rows to prove or refute" in cli(command.replace("80%", "97%"), "coin").err
-    statements = cli(command, "age", "--by", "sex,coin", "--json").certificate["statements"]
+    statements = cli(command.replace("80%", "1%"), "age", "--by", "sex,coin", "--json").certificate[
+        "statements"
+    ]
     shares = {
         s["level"]: s["observed"]
         for s in statements

@@ -203,7 +203,7 @@ def test_new_categories_are_drift_only_beyond_their_usual_share():
         return pd.DataFrame({"x": X[:, 0], "shop": [f"{prefix} {name}" for name in names]}), y
 
     steps = make_pipeline(TableEncoder(), LogisticRegression())
-    model = CertifiedClassifier(steps).fit(*shops(500, 0))
+    model = CertifiedClassifier(steps, 0.2).fit(*shops(500, 0))
     assert not any(monitor(model, shops(2000, seed)[0]).drifted for seed in range(1, 6))
     (worst, _) = monitor(model, shops(200, 1, "outlet")[0]).shifts
     assert (worst.name, worst.drifted, worst.question) == ("shop", True, "an unknown value")

@@ -76,7 +76,7 @@ class Certification:
         classes = None if rows.of_amounts else len(c.per_class) or 2
         data = {"rows": len(rows.labels), "columns": len(table.columns), "classes": classes}
         names = (
-            {"model": columns.answers or columns.scores, "rival": self.rival} if self.rival else {}
+            {"name": columns.answers or columns.scores, "rival": self.rival} if self.rival else {}
         )
         return Summary({**data, "source": table.source, "target": rows.target, **names}, c)
 
@@ -190,7 +190,7 @@ class Certification:
             given["unlabelled"] = model_input(model, rows.unlabelled)
         estimator = recertified(estimator, model_input(model, rows.table), y, request, **given)
         facts: dict[str, Any] = {"rows": len(y), "source": table.source, "target": rows.target}
-        facts |= {"model": Path(path).name, "rival": Path(rival).name} if rival else {}
+        facts |= {"name": Path(path).name, "rival": Path(rival).name} if rival else {}
         if out:
             return publish(estimator, rows.table, self.asked, files, out, report, **facts)
         summary = described(estimator, Path(path).read_bytes(), rows.table, **facts)

@@ -36,7 +36,7 @@ class Subgroups(NamedTuple):
         if (small := sizes < _SMALL).sum() < 2:
             return cls(column, levels, codes)
         names = [str(levels[k]) for k in np.flatnonzero(small & (sizes >= LEAST_ROWS))][:6]
-        names += ["others"] * (len(names) < small.sum())
+        names += ["others"] if len(names) < small.sum() else []
         kept = [level for level, is_small in zip(levels, small, strict=True) if not is_small]
         places = np.where(small, len(kept), np.cumsum(~small) - 1)
         return cls(column, [*kept, f"(small: {', '.join(names)})"], places[codes], len(kept))

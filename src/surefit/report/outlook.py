@@ -134,7 +134,7 @@ def _profit(c: Certificate) -> Outlook:
 
 def side_by_side(c: Certificate, data: dict[str, Any]) -> list[tuple[str, list[Bar]]]:
     """The model and its rival, by each measure that both have."""
-    names, found = (data.get("model") or "This model", data.get("rival") or "Its rival"), []
+    names, found = (data.get("name") or "This model", data.get("rival") or "Its rival"), []
     for own, title, sign in _COMPARED:
         gain = c.statement({"mean_absolute_error": "absolute_error"}.get(own, own) + "_gain")
         if gain and gain.n and (ours := c.statement(own, c.positive)) and ours.n:

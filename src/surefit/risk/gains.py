@@ -37,7 +37,7 @@ class Gain(Overall):
             return found.unproved()
         if not len(losses):
             return found
-        spreads = () if plain.anytime or plain.groups is not None else self.spreads(o)
+        spreads = () if plain.anytime else self.spreads(o)
         found = found.replace(limit=-mean_lower([-losses], -worst, plain.delta, spreads))
         return (
             found.replace(least=mean_lower([losses], least, plain.delta))

@@ -85,7 +85,7 @@ class Outcomes(Predictions):
             "given",
             "stakes",
             "groups",
-            "places",
+            "origins",
         )
         names += ("rival", "rival_scores", "compared")
         taken = {k: values[rows] for k in names if (values := getattr(self, k)) is not None}

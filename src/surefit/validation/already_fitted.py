@@ -90,7 +90,7 @@ class AlreadyFitted(Scheme):
             copies = keys if may_be_copies(seen, keys, data.target) else None
         if copies is not None:
             old = copies[spent | (matched & found.copies)]
-            ways += distinct_rows(copies, old, o.groups is not None, found.near, new)
+            ways += distinct_rows(copies, old, data.target, o.groups is not None, found.near, new)
         recount = Recount(probed, found, np.flatnonzero(new))
         levels, narrowed, more = known_levels(model, data.X, new)
         ways += [way.within(first) for way in (*recount.ways(), *more)]

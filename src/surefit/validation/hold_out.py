@@ -40,7 +40,7 @@ from surefit.validation.known_cases import case_keys
 from surefit.validation.peeking import peeking, refuse_warm_start
 from surefit.validation.periods import in_time_order, run_length, with_periods
 from surefit.validation.repairs import Repairer
-from surefit.validation.repeats import copies_finding, distinct_rows, overlap
+from surefit.validation.repeats import copies_finding, distinct_rows, overlap, uneven_overlap
 from surefit.validation.residual_scale import scaled_by_training
 from surefit.validation.schemes import Evaluation, Scheme, keys_of, observe
 from surefit.validation.splits import (
@@ -170,7 +170,13 @@ class HoldOut(Scheme):
         keys, cases = self._keys(model, data, found, split)
         if cases is not None:
             grouped = split.train_groups is not None
-            ways = distinct_rows(cases[split.counted], cases[split.train], grouped, found.near)
+            ways = distinct_rows(
+                cases[split.counted],
+                cases[split.train],
+                data.target[split.counted],
+                grouped,
+                found.near,
+            )
             split = split.noting(ways=ways)
         outcomes = observe(model, held, request)
         is_guided = request.goal and (request.goal.searches or request.goal.is_fixed)
@@ -411,6 +417,17 @@ def count_training(
         fresh = (unseen := rows & ~np.isin(cases, cases[~rows])) & first_of_each(cases)
         raised = draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
         draft = raised.noting(
-            *filter(None, [copies_finding(fresh[rows], unseen[rows], near, draft, raised)])
+            *filter(
+                None,
+                [
+                    copies_finding(
+                        fresh[rows],
+                        uneven_overlap(unseen[rows], o.truth[rows]),
+                        near,
+                        draft,
+                        raised,
+                    )
+                ],
+            )
         )
     return draft.noting(*test.warnings)

@@ -116,6 +116,8 @@ def _recounted(o: Outcomes, request: Request, others: Any, repeats: str) -> Draf
 def _is_about_numbers(y: Array, said: Said, request: Request) -> bool:
     if said.low is not None or said.scores is not None:
         return said.low is not None
+    if Gaps.among(said.answers):  # only a class may be left unanswered
+        return y.dtype.kind == "f" and bool(np.any(y % 1))
     answers = as_labels(said.answers, "y_pred", len(y))
     return are_amounts(answers, y, number(y)[0], isinstance(request.goal, Coverage))
 

@@ -19,7 +19,12 @@ _UNEVEN = 0.1  # the gap between classes, in the share of their rows that traini
 
 
 def distinct_rows(
-    cases: Array, trained: Array, grouped: bool, near: bool, among: Array | None = None
+    cases: Array,
+    trained: Array,
+    truth: Array,
+    grouped: bool,
+    near: bool,
+    among: Array | None = None,
 ) -> list[Subsample]:
     """The distinct rows that training never saw, as one more way to count.
 
@@ -27,12 +32,12 @@ def distinct_rows(
     """
     among = np.ones(len(cases), bool) if among is None else among
     fresh = among & ~np.isin(cases, trained)
-    unseen = fresh[among]
+    uneven = uneven_overlap(fresh[among], truth[among])
     if not grouped:
         fresh[among] &= first_of_each(cases[among])
     if np.array_equal(fresh, among) and not near:
         return []
-    finding = partial(copies_finding, fresh[among], unseen, near)
+    finding = partial(copies_finding, fresh[among], uneven, near)
     return [Subsample("{}_on_distinct_rows", fresh, finding=finding)]
 
 
@@ -55,10 +60,10 @@ def uneven_overlap(unseen: Array, truth: Array) -> Finding | None:
 
 
 def copies_finding(
-    fresh: Array, unseen: Array, near: bool, plain: Draft, raised: Draft
+    fresh: Array, uneven: Finding | None, near: bool, plain: Draft, raised: Draft
 ) -> Finding | None:
     """Repeats are worth a word if most rows are, or they cost a point, or a class five."""
-    if uneven := uneven_overlap(unseen, plain.outcomes.truth):
+    if uneven:
         return uneven
     rises = [b.limit - a.limit for a, b in zip(plain.statements, raised.statements, strict=True)]
     classes = [rise for rise, s in zip(rises, plain.statements, strict=True) if s.name == "recall"]
