@@ -17,6 +17,7 @@ from .api.search import SRMSearch as SRMSearch
 from .data.encoder import TableEncoder as TableEncoder
 from .export.files import to_onnx as to_onnx
 from .learners.auto import AutoClassifier as AutoClassifier
+from .learners.auto import AutoRegressor as AutoRegressor
 from .learners.span.estimators import SpanClassifier as SpanClassifier
 from .learners.span.estimators import SpanRegressor as SpanRegressor
 from .learners.svm.estimator import SRMSVC as SRMSVC

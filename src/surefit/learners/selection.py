@@ -4,7 +4,7 @@ Those that could win are fitted, and the others get only a short trial.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -12,13 +12,14 @@ import numpy as np
 from sklearn.base import clone
 
 from surefit.data.dataset import Dataset
+from surefit.data.duplicates import row_keys
 from surefit.data.frames import sample_weights
-from surefit.learners.base import Classifier, OutOfFold, across_folds, training_set
-from surefit.learners.span.estimators import SpanClassifier
+from surefit.learners.base import Classifier, OutOfFold, training_set
+from surefit.learners.blend.estimators import BlendClassifier
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.model.model import Model
-from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, some_of
 from surefit.numerics.errors import quietly
 
 _CLEARLY = 0.5  # standard errors of the difference
@@ -148,28 +149,27 @@ def compare(losses: Mapping[str, OutOfFoldLosses], weights: Floats, simplest: st
     ]
 
 
-_TRIAL_ROWS = 600, 2400
-_TREE_BEHIND, _SVM_BEHIND = 1.5, 0.5  # standard errors; an SVM costs far more to fit
-_CLEAN, _OVERLAP, _EVEN = 0.01, 0.05, 0.8
+_FEW_ROWS = 600
+_TREE_ROWS, _SVM_ROWS = 20_000, 2400  # that a trial learns from
+_BEHIND = 1.5  # standard errors
+_OVERLAP, _EVEN = 0.05, 0.8
 
 
 def hold_contest(
     learners: Mapping[str, Classifier], rows_for: Callable[[Classifier], Dataset], weights: Floats
 ) -> list[Any]:
     """A row for each learner that was tried, of which one is `chosen`. That one has been fitted."""
-    favourite = next((k for k, v in learners.items() if isinstance(v, SpanClassifier)), None)
+    favourite = next((k for k, v in learners.items() if isinstance(v, BlendClassifier)), None)
     losses: dict[str, OutOfFoldLosses] = {}
     dropped: dict[str, Gap] = {}
     for name in sorted(learners, key=lambda name: name != favourite):
         learner, gap = learners[name], None
-        if favourite in losses and np.count_nonzero(weights) > _TRIAL_ROWS[0]:
-            span, known = learners[favourite], losses[favourite]
-            if isinstance(learner, SRMTreeClassifier):
-                gap = _lost_on_one_fold(learner, rows_for(learner), span, known, weights)
-            elif isinstance(learner, SRMSVC):
-                if not _may_suit_an_svm(span, known):
-                    continue
-                gap = _lost_on_few_rows(learner, rows_for(learner), span, rows_for(span), weights)
+        if favourite in losses and np.count_nonzero(weights) > _FEW_ROWS:
+            blend, known = learners[favourite], losses[favourite]
+            if isinstance(learner, SRMSVC) and not _may_suit_an_svm(blend, known):
+                continue
+            if isinstance(learner, SRMSVC | SRMTreeClassifier):
+                gap = _lost_its_trial(learner, rows_for(learner), blend, known, weights)
         if gap:
             dropped[name] = gap
         else:
@@ -199,38 +199,25 @@ def _may_suit_an_svm(favourite: Any, known: OutOfFoldLosses) -> bool:
     """An SVM weighs all columns alike. If they matter unevenly, only its margin can make up for
     that, and a margin gains only where the classes part cleanly.
     """
-    shares = favourite.column_weights_
+    shares = favourite.feature_importances_
     return known.misranked < _OVERLAP or _EVEN * len(shares) * (shares @ shares) < 1
 
 
-def _lost_on_one_fold(
+def _lost_its_trial(
     rival: Classifier, seen: Dataset, favourite: Classifier, known: OutOfFoldLosses, weights: Floats
 ) -> Gap | None:
-    units = np.arange(len(weights)) if seen.groups is None else seen.groups
+    """It learns from some rows, and answers for a sixth of the others. Copies stay together."""
+    units = row_keys(seen.values) if seen.groups is None else seen.groups
     kinds = np.random.default_rng(0).permutation(np.unique(units[known.rows]))
-    wanted = np.flatnonzero(np.isin(units, kinds[: max(len(np.unique(units)) // 6, 1)]))
-    found = across_folds(clone(rival).fit, favourite.classes_, seen, wanted)
-    gap = Gap.between(OutOfFoldLosses.scoring(found, seen.y, favourite.classes_), known, weights)
-    return gap if gap.brier > _TREE_BEHIND * gap.noise and not gap.is_worth_simplicity else None
-
-
-def _lost_on_few_rows(
-    rival: Classifier, seen: Dataset, favourite: Classifier, its_rows: Dataset, weights: Floats
-) -> Gap | None:
-    """Both are fitted to the same few rows, the favourite with the kernel that it has."""
-    order = np.random.default_rng(0).permutation(np.flatnonzero(weights))
-    for size in _TRIAL_ROWS[: 1 + (len(order) > 2 * _TRIAL_ROWS[1])]:
-        rows = np.sort(order[:size])
-        few, its_few = (replace(each.take(rows), groups=None) for each in (seen, its_rows))
-        if len(np.unique(few.y)) > 1:
-            again = favourite.refitted(its_few.X, few.y, few.weights)
-            pair = (
-                OutOfFoldLosses.of(_fitted(clone(rival), few), few),
-                OutOfFoldLosses.of(again, its_few),
-            )
-            gap = Gap.between(*pair, weights[rows])
-            # On clean classes, an SVM's probabilities lag behind its answers at this size.
-            is_sharper = gap.error < 0 and pair[0].misranked < _CLEAN
-            if gap.brier > _SVM_BEHIND * gap.noise and not is_sharper:
-                return gap
-    return None
+    held = np.isin(units, kinds[: max(len(np.unique(units)) // 6, 1)][: len(kinds) // 2 + 1])
+    others = np.flatnonzero(~held & (weights > 0))
+    most = _SVM_ROWS if isinstance(rival, SRMSVC) else _TREE_ROWS
+    taught, wanted = seen.take(others[some_of(len(others), most)]), known.rows[held[known.rows]]
+    if len(np.unique(taught.y)) < 2:
+        return None
+    fitted = clone(rival).fit(taught.X, taught.y, taught.weights)
+    chances = np.zeros((len(wanted), len(favourite.classes_)))
+    chances[:, np.isin(favourite.classes_, fitted.classes_)] = fitted.predict_proba(seen.take(wanted).X)
+    found = OutOfFoldLosses.scoring(OutOfFold(wanted, chances), seen.y, favourite.classes_)
+    gap = Gap.between(found, known, weights)
+    return gap if gap.brier > _BEHIND * gap.noise and not gap.is_worth_simplicity else None

@@ -10,6 +10,7 @@ from surefit.numerics.expression import Expression, refuse_export
 from surefit.numerics.saved import Saved
 
 _STEP = 1e-5
+_LARGEST_LOG = 300  # PostgreSQL stops at a result that is too large, or too small
 
 
 class Link(Saved, ABC):
@@ -81,3 +82,34 @@ class Affine(Link):
 
     def is_linear_on(self, outputs: Floats) -> bool:
         return bool(self(outputs).min() > self.lowest)
+
+
+@dataclass(frozen=True)
+class Exponential(Link):
+    """The log link: unit * exp(output)."""
+
+    unit: float
+
+    def __call__(self, outputs: Floats) -> Floats:
+        return self.unit * np.exp(outputs.clip(-_LARGEST_LOG, _LARGEST_LOG))
+
+    def expression(self, outputs: Expression) -> Expression:
+        return self.unit * outputs.clip(-_LARGEST_LOG, _LARGEST_LOG).exp()
+
+
+@dataclass(frozen=True)
+class Softmax(Link):
+    """From logits. Two classes need only the second one's."""
+
+    def __call__(self, outputs: Floats) -> Floats:
+        logits = np.hstack([0 * outputs, outputs]) if outputs.shape[1] == 1 else outputs
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def expression(self, outputs: Expression) -> Expression:
+        logits = outputs * [0, 1] if outputs.shape == (1,) else outputs
+        odds = (logits - logits.max()).clip(-_LARGEST_LOG).exp()
+        return odds / odds.sum()
+
+    def n_outputs(self, n_classes: int) -> int:
+        return 1 if n_classes == 2 else n_classes

@@ -61,7 +61,7 @@ class Explainer:
         self._classes = said.places(label) if said.labels else np.zeros(len(said), np.intp)
         self._output = at(_scores(said), self._classes)
         self._labels = model.classes_[self._classes] if said.labels else None
-        self.columns, self._inputs = _names(X), None
+        self.columns, self._inputs = column_names(X), None
         self._used = self._sources = np.arange(len(self.columns))
         # The terms answer for themselves, if each of their inputs comes from one column.
         match [s for s in model.encoder.steps if not isinstance(s, HideColumns | StandardScaler)]:
@@ -122,11 +122,11 @@ class Explainer:
             )
 
         def score(picks: Indices) -> Floats:
-            said = self._model.predictions(_mixed(X, picks), scores=self._labels is not None)
+            said = self._model.predictions(mixed_rows(X, picks), scores=self._labels is not None)
             return _scores(said)
 
         others = spaced(np.arange(size), DRAWS)
-        parts = _sampled(score, rows, self._classes[rows], others, len(_names(X)))
+        parts = _sampled(score, rows, self._classes[rows], others, len(column_names(X)))
         return replace(parts, caveat=f"{parts.caveat}, against the rows given")
 
 
@@ -173,14 +173,14 @@ def _against_background(
     return _sampled(score, wanted, classes, others, sources.max() + 1)
 
 
-def _names(X: Any) -> list[str]:
+def column_names(X: Any) -> list[str]:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame | Table | dict):
         return list(map(str, frame if isinstance(frame, dict) else frame.columns))
     return [f"x{index}" for index in range(np.shape(X)[1])]
 
 
-def _mixed(X: Any, picks: Indices) -> Any:
+def mixed_rows(X: Any, picks: Indices) -> Any:
     """A table of X's make, each of whose cells comes from the row that `picks` names."""
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):

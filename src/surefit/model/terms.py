@@ -28,6 +28,11 @@ class Attribution(NamedTuple):
 class Term(Saved, ABC):
     """A frozen dataclass that maps encoded rows to raw outputs."""
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read back from it."""
+        return False
+
     @abstractmethod
     def outputs(self, rows: Dataset) -> Floats:
         """Rows by outputs."""

@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import codegen, compiler, cpu_options, event, registry
-from numba.extending import lower_builtin, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from surefit.numerics.threads import stop_if_cancelled
 
@@ -52,6 +52,22 @@ def vectorised(function: Function) -> Function:
 def lean(function: Function) -> Function:
     """Like `compiled`, in half the time, for code that neither makes nor returns an array."""
     return _jit(function, _nrt=False)
+
+
+def lean_vectorised(function: Function) -> Function:
+    """Both `lean` and `vectorised`."""
+    return _jit(function, _nrt=False, fastmath=_VECTOR_MATH)
+
+
+@intrinsic
+def widest_vectors(_: Any) -> Any:
+    """LLVM stops at 256 bits unless the function that calls this says otherwise."""
+
+    def mark(context: Any, builder: Any, *_: Any) -> Any:
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+        return context.get_dummy_value()
+
+    return numba.types.void(), mark
 
 
 def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:

@@ -7,6 +7,7 @@ and rule to one table by leaf.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
@@ -113,6 +114,32 @@ class Splits(NamedTuple):
     listed: Sequence[Floats]
 
 
+class Trees(NamedTuple):
+    """Each tree is a list of splits (leaf, input, low, high), which a `low` of 0 ends.
+
+    An input's bin is 1 plus the number of its cuts below it. Split s moves the rows of `leaf` whose
+    bin lies from `low` to `high` into the leaf s + 1. A gap never moves. The range is one bin, or
+    it starts at the first, or it runs past the last. Tree t adds to output t % n_outputs.
+    """
+
+    cuts: Sequence[Floats]
+    splits: Array
+    values: Array  # trees by leaves, in whole numbers
+    n_outputs: int
+
+    def branches(self, tree: int) -> tuple[list[list[int]], list[list[int]]]:
+        """A tree's splits, and each one's children, for moved and not. A negative c is leaf ~c."""
+        splits = list(takewhile(lambda split: split[2], self.splits[tree].tolist()))
+        children: list[list[int]] = []
+        holders = {0: ([0], 0)}
+        for s, (leaf, *_) in enumerate(splits):
+            holder, side = holders[leaf]
+            holder[side] = s
+            children.append([~(s + 1), ~leaf])
+            holders[s + 1], holders[leaf] = (children[s], 0), (children[s], 1)
+        return splits, children
+
+
 class WeightedSum(NamedTuple):
     vector: Expression  # stands for any of the vectors
     body: Expression
@@ -158,6 +185,11 @@ def lookup(table: Any, place: Any) -> Expression:
 def descend(x: Expression, splits: Splits) -> Expression:
     """The number of the leaf that the vector x reaches."""
     return Expression("descend", np.zeros(1), (x,), splits) if len(splits.inputs) else constant(0.0)
+
+
+def sum_of_trees(x: Expression, trees: Trees) -> Expression:
+    """The outputs of these trees for the vector x."""
+    return Expression("trees", np.zeros((trees.n_outputs, 1)), (x,), trees)
 
 
 def interpolate(x: Expression, knots: Sequence[Floats], heights: Sequence[Floats]) -> Expression:

@@ -23,7 +23,7 @@ from surefit.data.frames import (
     weigh,
 )
 from surefit.learners.base import Card, Classifier, Learner, OutOfFold
-from surefit.learners.span.link import LogLoss, PowerLoss, SoftplusLink, calibrate, matrix_scaled
+from surefit.learners.span.link import LogLoss, PowerLoss, SoftplusLink, fitted_link
 from surefit.learners.span.machine import SpanTerm
 from surefit.learners.span.residual_scale import learn_scale
 from surefit.learners.span.texts import train
@@ -162,7 +162,7 @@ class SpanClassifier(Classifier, SpanEstimator):
         first = len(targets) - len(trained.left_out)
         last = trained.left_out, targets[first:], units.weights[first:]
         with single_threaded_blas:
-            link = matrix_scaled(loss.link(calibrate(loss, *last)), *last)
+            link = fitted_link(loss, *last)
         link = replace(link, offsets=link.offsets + np.log(factors[present]))
         rows = np.flatnonzero(units.of_row >= first)
         self._out_of_fold = OutOfFold(rows, link(trained.left_out)[units.of_row[rows] - first])
@@ -231,9 +231,9 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
         self, table: Dataset, y: Array, weights: Any, groups: Any, like: Self | None = None
     ) -> Self:
         check_consistent_length(table.values, y)
-        y, copies = _as_amounts(y), sample_weights(weights, len(y))
+        y, copies = as_amounts(y), sample_weights(weights, len(y))
         units = merge_duplicates(table.values, y, copies, group_codes(groups, len(y)))
-        pulled_in = _winsorised(y, y[units.rows])
+        pulled_in = winsorised(y, y[units.rows])
         centre = float(np.average(pulled_in, weights=copies))
         unit = float(np.sqrt(np.average((pulled_in - centre) ** 2, weights=copies)))
         targets = units.means((pulled_in - centre)[:, None] / (unit or 1.0), copies)
@@ -270,19 +270,19 @@ class SpanRegressor(RegressorMixin, SpanEstimator):
         return self._card(left_out_rmse=self.left_out_rmse_, left_out_mae=self.left_out_mae_)
 
 
-def _as_amounts(y: Array) -> Floats:
+def as_amounts(y: Array, other: str = "SpanClassifier") -> Floats:
     try:
         amounts = y.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"y must hold numbers: {error}. For classes, use SpanClassifier."
+            f"y must hold numbers: {error}. For classes, use {other}."
         ) from None
     if not np.all(np.abs(amounts) < _LARGEST):
         raise InputError(f"y must hold finite numbers below {_LARGEST:g}. Drop or mend the others.")
     return amounts
 
 
-def _winsorised(y: Floats, among: Floats) -> Floats:
+def winsorised(y: Floats, among: Floats) -> Floats:
     """Pulls in the values that lie several times the range of all the rest beyond it."""
     ordered, tail = np.sort(among), int(np.ceil(_TAIL * len(among)))
     if len(ordered) < 10:

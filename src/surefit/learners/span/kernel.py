@@ -9,11 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.compilation import vectorised
+from surefit.numerics.compilation import vectorised, widest_vectors
 from surefit.numerics.expression import Expression
 from surefit.numerics.saved import Saved
 from surefit.numerics.threads import stop_if_cancelled
@@ -99,17 +97,6 @@ def _by_axis(points: Array) -> Array:
     return axes
 
 
-@intrinsic
-def _widest_vectors(_: Any) -> Any:
-    """LLVM stops at 256 bits unless the calling function says otherwise."""
-
-    def mark(context: Any, builder: Any, *_: Any) -> Any:
-        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
-        return context.get_dummy_value()
-
-    return types.void(), mark
-
-
 @vectorised
 def _sharp(broad: float) -> float:
     """To the power SHARPNESS. The floor keeps later products from going subnormal, and slow."""
@@ -129,7 +116,7 @@ def _fill(
     row: Array,
 ) -> None:
     """Fill the tile's columns, which begin at `start`. Row i ends before column i + lead."""
-    _widest_vectors()
+    widest_vectors()
     last = len(tile) - 1
     for i in range(len(points)):
         kept = out[i, start : min(i + lead, start + _TILE)]

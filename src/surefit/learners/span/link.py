@@ -7,12 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from surefit.model.links import Link
+from surefit.model.links import Link, Softmax
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.expression import Expression, where
 from surefit.numerics.saved import SINGLE, expect, expect_array
-
-_POWER = 1.25
 
 
 class Loss(Protocol):
@@ -49,13 +47,14 @@ class SoftplusLink(Link):
         return softmax(self.logits(outputs), axis=1)
 
     def expression(self, outputs: Expression) -> Expression:
+        return Softmax().expression(self.logits_expression(outputs))
+
+    def logits_expression(self, outputs: Expression) -> Expression:
         signs = [-1, 1] if len(self.mixing) < len(self.shares) else 1
         z = ((outputs * signs + self.shares) / self.widths).clip(-200)
-        small = (-abs(z)).exp()  # there is no log1p, and 1 + small would lose a tiny one
+        small = (-abs(z)).clip(-200).exp()  # there is no log1p, and 1 + small would lose a tiny one
         soft = z.clip(0) + where(small < 1e-8, small, (1 + small).log())
-        logits = self.power * soft.log() + self.offsets + outputs @ self.mixing
-        odds = (logits - logits.max()).exp()
-        return odds / odds.sum()
+        return self.power * soft.log() + self.offsets + outputs @ self.mixing
 
     def rounding(self, errors: Floats) -> float:
         return float(np.max(errors * self.power / self.widths + errors @ np.abs(self.mixing)))
@@ -122,9 +121,11 @@ class LogLoss:
         return float(value), by_output, np.array([by_power, -np.vdot(by_z, z), by_share])
 
 
+@dataclass(frozen=True)
 class PowerLoss:
-    """exp(-|residual / scale|^_POWER) at its best scale. With squares, a few rows would steer."""
+    """exp(-|residual / scale|^power) at its best scale. With squares, a few rows would steer."""
 
+    power: float = 1.25
     n_parameters, least_steps = 0, 16
 
     def __call__(
@@ -132,10 +133,10 @@ class PowerLoss:
     ) -> tuple[float, Floats, Floats]:
         residuals = (outputs - targets)[:, 0].astype(np.float64)
         sizes = residuals**2 + 1e-10
-        powers = weights * sizes ** (_POWER / 2)
+        powers = weights * sizes ** (self.power / 2)
         total, mass = powers.sum(), weights.sum()
         slopes = mass / total * powers * residuals / sizes
-        return float(mass / _POWER * np.log(total / mass)), slopes[:, None], parameters[:0]
+        return float(mass / self.power * np.log(total / mass)), slopes[:, None], parameters[:0]
 
 
 def calibrate(loss: Loss, outputs: Array, targets: Array, weights: Floats) -> Floats:
@@ -148,6 +149,11 @@ def calibrate(loss: Loss, outputs: Array, targets: Array, weights: Floats) -> Fl
 
     start, options = np.zeros(loss.n_parameters), {"maxiter": 20, "ftol": 1e-5}
     return minimize(objective, start, jac=True, bounds=[(-3, 3)] * len(start), options=options).x
+
+
+def fitted_link(loss: LogLoss, outputs: Array, targets: Array, weights: Floats) -> SoftplusLink:
+    given = outputs, targets, weights
+    return matrix_scaled(loss.link(calibrate(loss, *given)), *given)
 
 
 _DEVIATIONS = 1.5, 5.0, 15.0, 50.0  # of the prior

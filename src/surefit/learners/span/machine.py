@@ -1,9 +1,10 @@
 """The span machine's term: a sum of kernel expansions, as frozen arrays."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
+from typing import Self
 
 import numpy as np
 
@@ -94,6 +95,19 @@ class KernelExpansion(SpanTerm):
     layers: tuple[Layer, ...]
     ridge: float  # of the first layer
 
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
+    @property
+    def typical(self) -> Array:
+        """Points that stand for the training rows in reasons."""
+        return spaced(self.vectors, BACKGROUND)
+
+    def times(self, factor: float) -> Self:
+        layers = (replace(each, coefficients=factor * each.coefficients) for each in self.layers)
+        return replace(self, layers=tuple(layers))
+
     def outputs(self, rows: Dataset) -> Floats:
         X = rows.values
         outputs = np.empty((len(X), self.layers[0].coefficients.shape[1]))
@@ -141,7 +155,7 @@ class KernelExpansion(SpanTerm):
                 seen = (
                     spaced(vectors, _CELL_BACKGROUND)
                     if len(starts) > 2
-                    else spaced(self.vectors, BACKGROUND)
+                    else self.typical
                 )
                 for power, size in ((1, 1.0), (SHARPNESS, kernel.detail)):
                     metric = np.column_stack(

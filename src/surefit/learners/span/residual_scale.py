@@ -10,12 +10,13 @@ from surefit.learners.span.machine import KernelExpansion
 from surefit.learners.span.training import train
 from surefit.learners.span.units import MergedRows
 from surefit.model.model import ResidualScale
+from surefit.model.terms import Term
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.saved import expect
 
 _LEAST = 0.39
-_ROWS, _EFFORT = 2500, 0.5
+ROWS, EFFORT = 2500, 0.5
 _LEVELS = np.linspace(0.85, 0.95, 11)
 _FACTORS = np.linspace(0.2, 1.2, 11)
 
@@ -24,7 +25,7 @@ _FACTORS = np.linspace(0.2, 1.2, 11)
 class KernelScale(ResidualScale):
     """typical * max(1 + term, 0.39)^2. The term takes the model's output as one more column."""
 
-    term: KernelExpansion
+    term: Term
     typical: float
 
     def __call__(self, inputs: Dataset, outputs: Floats) -> Floats:
@@ -44,7 +45,7 @@ def learn_scale(
     table: Dataset, units: MergedRows, outputs: Array, errors: Floats, n_jobs: int | None
 ) -> KernelScale:
     """From the last units' left-out outputs and errors."""
-    last = slice(-min(len(errors), _ROWS), None)
+    last = slice(-min(len(errors), ROWS), None)
     values = np.column_stack([table.values[units.rows[last]], outputs[last]])
     wider = Dataset(values, (*table.features, Feature("prediction")))
     weights, groups = units.weights[last], None if units.groups is None else units.groups[last]
@@ -53,14 +54,13 @@ def learn_scale(
     roots = np.sqrt(sizes)
     mean = np.average(roots, weights=weights)
     targets = (roots / mean - 1).astype(np.float32)[:, None]
-    trained = train(wider, own, targets, PowerLoss(), np.ones(len(roots)), n_jobs, effort=_EFFORT)
-    # The largest errors vary less from row to row than the typical ones, so ranges want less.
-    excesses = trained.left_out[:, 0]
-    factor = float(min(_FACTORS, key=lambda factor: _width(factor * excesses, sizes)))
-    layers = (
-        replace(each, coefficients=factor * each.coefficients) for each in trained.machine.layers
-    )
-    return KernelScale(replace(trained.machine, layers=tuple(layers)), float(mean**2))
+    trained = train(wider, own, targets, PowerLoss(), np.ones(len(roots)), n_jobs, effort=EFFORT)
+    return KernelScale(damped(trained.machine, trained.left_out[:, 0], sizes), float(mean**2))
+
+
+def damped(machine: KernelExpansion, excesses: Array, sizes: Floats) -> KernelExpansion:
+    """The largest errors vary less from row to row than the typical ones, so ranges want less."""
+    return machine.times(float(min(_FACTORS, key=lambda f: _width(f * excesses, sizes))))
 
 
 def _width(excesses: Array, sizes: Floats) -> float:

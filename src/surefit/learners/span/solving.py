@@ -99,15 +99,20 @@ def _left_out_panel(shared: tuple[Array, Array, Indices | None], ends: tuple[int
     return np.concatenate([np.linalg.solve(part.T @ part, own) for part, own in parts])
 
 
+def whitening(kernel: SpanKernel, centres: Array) -> Array:
+    """The inverse of the Cholesky factor of the centres' own kernel values."""
+    lower = factored(kernel, centres, np.full(len(centres), _JITTER, np.float32))
+    lapack.invert(lower)
+    return lower
+
+
 def solve_on_centres(
     kernel: SpanKernel, ridge: float, sample: Points, centres: Array, run: Mapper
 ) -> Array:
     """The coefficients of the best expansion on these centres alone (Nyström's method)."""
-    whitening = factored(kernel, centres, np.full(len(centres), _JITTER, np.float32))
-    lapack.invert(whitening)
     gram = np.diag(np.full(len(centres), ridge))
     moments = np.zeros((len(centres), sample.targets.shape[1]))
-    shared = kernel, centres, whitening
+    shared = kernel, centres, whitening(kernel, centres)
     for first in range(0, len(sample), _CHUNK * _CHUNKS_AT_ONCE):
         announce(f"Fitting the broad shape: {first:,} of {len(sample):,} rows done")
         starts = range(first, len(sample), _CHUNK)[:_CHUNKS_AT_ONCE]
@@ -115,14 +120,14 @@ def solve_on_centres(
             gram += part[0]
             moments += part[1]
     solved = np.linalg.solve(gram + np.tril(gram, -1).T, moments)
-    return (whitening.T @ solved).astype(np.float32)
+    return (shared[2].T @ solved).astype(np.float32)
 
 
 def _moments(shared: tuple[SpanKernel, Array, Array], chunk: Points) -> tuple[Array, Floats]:
-    kernel, centres, whitening = shared
+    kernel, centres, lower = shared
     basis, roots = kernel.between(chunk.points, centres), np.sqrt(chunk.weights, dtype=np.float32)
-    lapack.times_transposed(basis, whitening)
+    lapack.times_transposed(basis, lower)
     basis *= roots[:, None]
-    gram = np.zeros_like(whitening)
+    gram = np.zeros_like(lower)
     lapack.add_gram(gram, basis)
     return gram, basis.T @ (chunk.residuals * roots[:, None])

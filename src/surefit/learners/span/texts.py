@@ -19,7 +19,7 @@ from surefit.learners.span.link import LogLoss, Loss
 from surefit.learners.span.machine import KernelExpansion, SpanTerm
 from surefit.learners.span.training import Trained
 from surefit.learners.span.units import MergedRows
-from surefit.model.terms import Attribution
+from surefit.model.terms import Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError
 from surefit.numerics.progress import announce
@@ -45,9 +45,13 @@ class TextScores(SpanTerm):
     weights: Array
     ridge: float
     directions: Floats
-    kernel: KernelExpansion | None  # None if there are only texts
+    kernel: Term | None  # None if there are only texts
     mix: Floats
     shares: Floats  # of the columns
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.kernel is not None and self.kernel.holds_rows
 
     def scores(self, table: Dataset) -> Floats:
         if 1 + sum(texts.n_terms for texts in table.texts.values()) != len(self.weights):
@@ -73,6 +77,7 @@ class TextScores(SpanTerm):
         if self.kernel:  # the scores count as one column: the first text's
             wider = np.append(sources, [texts[0]] * self.directions.shape[1])
             inner = self.kernel.attribution(self._wider(rows, self.scores(rows)), wider)
+        if inner:
             baseline, caveat = (
                 self.mix[1] * inner.baseline,
                 "; ".join(filter(None, [inner.caveat, caveat])),
@@ -128,7 +133,7 @@ class TextScores(SpanTerm):
 
     @property
     def method(self) -> str:
-        return self.kernel.method if self.kernel else "exact"
+        return self.kernel.method if isinstance(self.kernel, SpanTerm) else "exact"
 
     def column_weights(self) -> Floats:
         return self.shares
@@ -159,26 +164,20 @@ def train(
     if not table.texts:
         return training.train(table, units, targets, loss, odds, n_jobs)
     assert like is None or isinstance(like, TextScores)
-    announce("Weighing the words")
     own = table.take(units.rows)
     with single_threaded_blas:
-        ridge, weights, scores, shares = _linear(own, units, targets, loss, like)
-        mix, value = _best_mix([scores], targets, units.weights, loss)
-        gain = _best_mix([0 * scores], targets, units.weights, loss)[1] - value
-    only_texts = len(table.texts) == len(table.features)
-    if gain < _EVIDENCE and not (like or only_texts):
+        scored = score_texts(own, units.weights, units.groups, targets, loss, like)
+    if scored is None:
         return training.train(table, units, targets, loss, odds, n_jobs)
-
-    directions = like.directions if like else _directions(scores)
-    machine = TextScores(weights, ridge, directions, None, mix, shares)
-    if only_texts:
-        return Trained(machine, mix[0] * scores, [])
+    machine, scores = scored
+    directions, shares = machine.directions, machine.shares
+    if len(table.texts) == len(table.features):
+        return Trained(machine, machine.mix[0] * scores, [])
     values = np.column_stack([own.values, scores @ directions])
     wider = Dataset(values, (*own.features, *[Feature("text")] * directions.shape[1]))
     in_order = replace(units, rows=np.arange(len(own)), echoes=False)
-    trained = training.train(
-        wider, in_order, targets, loss, odds, n_jobs, like.kernel if like else None
-    )
+    known = like.kernel if like and isinstance(like.kernel, KernelExpansion) else None
+    trained = training.train(wider, in_order, targets, loss, odds, n_jobs, known)
 
     last = slice(-len(trained.left_out), None)
     parts = [scores[last], trained.left_out]
@@ -191,8 +190,27 @@ def train(
     return Trained(machine, mix[0] * parts[0] + mix[1] * parts[1], trained.selection)
 
 
+def score_texts(
+    table: Dataset,
+    copies: Floats,
+    groups: Indices | None,
+    targets: Array,
+    loss: Loss,
+    like: TextScores | None = None,
+) -> tuple[TextScores, Floats] | None:
+    """The linear SVM and each row's left-out scores, unless the other columns do as well alone."""
+    announce("Weighing the words")
+    ridge, weights, scores, shares = _linear(table, copies, groups, targets, loss, like)
+    mix, value = _best_mix([scores], targets, copies, loss)
+    gain = _best_mix([0 * scores], targets, copies, loss)[1] - value
+    if gain < _EVIDENCE and not (like or len(table.texts) == len(table.features)):
+        return None
+    directions = like.directions if like else _directions(scores)
+    return TextScores(weights, ridge, directions, None, mix, shares), scores
+
+
 def _linear(
-    table: Dataset, units: MergedRows, targets: Array, loss: Loss, like: TextScores | None
+    table: Dataset, copies: Floats, groups: Indices | None, targets: Array, loss: Loss, like: TextScores | None
 ) -> tuple[float, Array, Floats, Floats]:
     """The ridge, the terms' weights, each unit's left-out scores, and the columns' shares."""
     letters = np.sum([texts.lengths() for texts in table.texts.values()], axis=0).cumsum()
@@ -200,8 +218,8 @@ def _linear(
     pure = (targets == targets.max(axis=0)) | (targets == targets.min(axis=0))
     sides = np.sign(targets) * (pure & isinstance(loss, LogLoss))
     taught = table.take(rows)
-    folds = _folds(taught, units.groups)
-    problem = TermRegression(_terms(taught), targets[rows], sides[rows], units.weights[rows], folds)
+    folds = _folds(taught, groups)
+    problem = TermRegression(_terms(taught), targets[rows], sides[rows], copies[rows], folds)
     ridge = like.ridge if like else problem.best_ridge()
     weights, scores = problem.cross_fitted(ridge)
     shares, end = np.zeros(len(table.features)), 0

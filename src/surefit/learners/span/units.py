@@ -103,3 +103,10 @@ class Points:
 
     def group_start(self, row: int) -> int:
         return row if self.groups is None else int(self.groups.searchsorted(self.groups[row]))
+
+    def fold_edges(self, count: int) -> list[int]:
+        """Where each of about so many runs of whole groups starts, and where the last one ends."""
+        starts = {self.group_start(k * len(self) // count) for k in range(count)}
+        if len(starts) == 1 and self.groups is not None:  # one group has nearly all the rows
+            starts.add(self.group_start(len(self) - 1))
+        return [*sorted(starts), len(self)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -50,34 +51,46 @@ def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) 
 
 def place_expression(axes: Sequence[Axis], x: Expression) -> Expression:
     """As `place`."""
+    return warp_expression(axes, x).single()
+
+
+def warp_expression(axes: Sequence[Axis], x: Expression) -> Expression:
+    """Each axis's value, in double precision."""
     cells, periods = x[[axis.column for axis in axes]], np.array([axis.period for axis in axes])
     known = cells.fill_gaps(0)
     if periods.any():
         known = where(periods > 0, known % np.where(periods > 0, periods, 1), known)
     values = interpolate(known, [axis.knots for axis in axes], [axis.values for axis in axes])
-    return where(cells.isnan(), [axis.gap for axis in axes], values).single()
+    return where(cells.isnan(), [axis.gap for axis in axes], values)
 
 
 def find_axes(
     X: Floats, rows: Indices, features: Sequence[Feature], amounts: Array | None
 ) -> tuple[Axis, ...]:
     """The axes on which these rows differ, and one at the least. `amounts` are their targets."""
-    axes: list[Axis] = []
-    for column, feature in enumerate(features):
-        cells = X[rows, column]
-        if feature.kind == "text":  # its scores are columns of their own
-            continue
-        if feature.kind == "category":
-            axes += _category_axes(column, cells, amounts)
-            continue
+    found = (column_axes(k, feature, X[rows, k], amounts) for k, feature in enumerate(features))
+    return tuple(chain.from_iterable(found)) or (Axis(0, np.zeros(1), np.zeros(1), gap=0.0),)
+
+
+def column_axes(
+    column: int, feature: Feature, cells: Floats, amounts: Array | None
+) -> Iterator[Axis]:
+    if feature.kind == "category":
+        yield from _category_axes(column, cells, amounts)
+    elif feature.kind != "text":  # its scores are columns of their own
         known = cells[~np.isnan(cells)]
-        axes += _number_axis(column, known)
-        for period in _PERIODS if feature.kind == "date" and len(known) else ():
-            if np.ptp(known) > 2 * period:
-                axes += _number_axis(column, known % period, period)
+        yield from _number_axis(column, known)
+        for period in periods_of(feature, known):
+            yield from _number_axis(column, known % period, period)
         if 0 < len(known) < len(cells):
-            axes.append(Axis(column, np.zeros(1), np.zeros(1), gap=1.0, nominal=True))
-    return tuple(axes) or (Axis(0, np.zeros(1), np.zeros(1), gap=0.0),)
+            yield Axis(column, np.zeros(1), np.zeros(1), gap=1.0, nominal=True)
+
+
+def periods_of(feature: Feature, cells: Floats) -> list[float]:
+    """The day, the week and the year, as far as these dates span two of each."""
+    if feature.kind != "date" or np.isnan(cells).all():
+        return []
+    return [period for period in _PERIODS if np.nanmax(cells) - np.nanmin(cells) > 2 * period]
 
 
 def _number_axis(column: int, known: Floats, period: float = 0.0) -> Iterator[Axis]:

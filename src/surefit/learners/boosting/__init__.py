@@ -1,0 +1,1 @@
+"""Gradient-boosted trees on binned columns, with one model for each fold."""

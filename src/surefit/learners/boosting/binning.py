@@ -1,0 +1,158 @@
+"""What the trees split on: columns, and things derived from them, each as a bin from 0 to 255."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from surefit.data.dataset import UNSEEN, Feature
+from surefit.learners.boosting.grower import NOMINAL, TOP
+from surefit.learners.quantiles import (
+    FEWEST_ROWS,
+    GAP_PLACE,
+    UNSEEN_PLACE,
+    cuts_of,
+    level_places,
+    pooled_levels,
+)
+from surefit.learners.span.warping import periods_of
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.expression import Expression, lookup, where
+from surefit.numerics.saved import Saved, expect, expect_array
+
+_ROWS, _CUTS = (1500, 8000, 50_000), (48, 96, 250)
+_ROWS_FOR_CUTS = 100_000
+_FEW_LEVELS, _MOST_MEANS = 12, 8
+_PRIOR_ROWS, _MEAN_FOLDS, _MEAN_CUTS = 10, 5, 24
+
+
+@dataclass(frozen=True)
+class Input(Saved):
+    """A number's bin is 1 plus the cuts below it, or 0 for a gap. A category's is in `bins`.
+
+    The number is the column, modulo `period` unless that is 0. With an `other` column it is
+    column + factor * other or, for a factor of 0, column / (column + other).
+    """
+
+    column: int
+    cuts: Floats = field(default_factory=lambda: np.empty(0))
+    period: float = 0.0
+    other: int | None = None
+    factor: float = 0.0
+    bins: Array | None = None  # by `level_places`
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,) if self.other is None else (self.column, self.other)
+
+    def numbers(self, X: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        x = X[rows, self.column]
+        if self.other is None:
+            return x % self.period if self.period else x
+        with np.errstate(all="ignore"):
+            if self.factor:
+                return x + self.factor * X[rows, self.other]
+            total = x + X[rows, self.other]
+            return x / np.where(total > 0, total, np.nan)
+
+    def __call__(self, X: Floats, rows: Indices | slice = slice(None)) -> Array:
+        x = self.numbers(X, rows)
+        if self.bins is not None:
+            return self.bins[level_places(x, len(self.bins))]
+        return (self.cuts.searchsorted(x) + 1).astype(np.uint8) * (x == x)
+
+    def expression(self, row: Expression) -> Expression:
+        """As `numbers` or, for a category, its bin: the number that `edges` cut."""
+        x = row[self.column]
+        if self.bins is not None:
+            place = (x + (UNSEEN_PLACE - UNSEEN)).fill_gaps(GAP_PLACE)
+            return lookup(self.bins.astype(float), place)
+        if self.other is None:
+            return x % self.period if self.period else x
+        if self.factor:
+            return x + self.factor * row[self.other]
+        total = x + row[self.other]
+        return x / where(total > 0, total, np.nan)
+
+    @property
+    def edges(self) -> Floats:
+        return self.cuts if self.bins is None else np.arange(1.0, self.bins.max())
+
+    def check(self) -> None:
+        cuts = expect_array(self.cuts, "f", (None,), "cuts")
+        expect(len(cuts) < TOP and np.all(cuts[1:] > cuts[:-1]) and self.period >= 0, "cuts")
+        if self.bins is not None:
+            bins = expect_array(self.bins, "u", (None,), "bins")
+            expect(len(bins) > UNSEEN_PLACE and bins.itemsize == 1 and bins.min() > 0, "bins")
+
+
+class Binned(NamedTuple):
+    input: Input
+    kind: int  # for the grower
+    bins: Array  # of the training rows
+
+
+def binned_number(unfitted: Input, X: Floats, rows: Indices, direction: int = 0) -> Binned:
+    most = round(np.interp(np.log(len(rows)), np.log(_ROWS), _CUTS))
+    fitted = replace(unfitted, cuts=cuts_of(unfitted.numbers(X, rows[:_ROWS_FOR_CUTS]), most))
+    return Binned(fitted, direction, fitted(X, rows))
+
+
+def binned_column(
+    column: int,
+    feature: Feature,
+    X: Floats,
+    rows: Indices,
+    direction: int,
+    sample: tuple[Array, Floats, Indices | None],
+) -> Sequence[Binned]:
+    """The rows are in random order. `sample` has their targets, weights and groups."""
+    if feature.kind == "category":
+        return list(_category(column, len(feature.levels), X[rows, column], *sample))
+    periods = () if direction else periods_of(feature, X[rows, column])
+    return [binned_number(Input(column, period=p), X, rows, direction) for p in (0.0, *periods)]
+
+
+def _category(
+    column: int,
+    n_levels: int,
+    cells: Floats,
+    targets: Array,
+    weights: Floats,
+    groups: Indices | None,
+) -> Iterator[Binned]:
+    """A few levels are ranked by their targets. Many become their mean target and their count."""
+    places, homes = pooled_levels(cells, n_levels)
+    counts = np.bincount(places, minlength=len(homes))
+    centred = targets - np.average(targets, axis=0, weights=weights)
+    folds = (np.arange(len(places)) if groups is None else groups) % _MEAN_FOLDS
+
+    def means(values: Array) -> tuple[Floats, Floats]:
+        """By place, and for each row from the other folds, so that it cannot see its target."""
+        sums, sizes = (
+            np.bincount(places * _MEAN_FOLDS + folds, each, len(homes) * _MEAN_FOLDS)
+            .reshape(-1, _MEAN_FOLDS)
+            * (counts >= FEWEST_ROWS)[:, None]
+            for each in (weights * values, weights)
+        )
+        total, size = sums.sum(axis=1), sizes.sum(axis=1) + _PRIOR_ROWS
+        others = (total[:, None] - sums) / (size[:, None] - sizes)
+        return total / size, others[places, folds]
+
+    def by_value(of_place: Floats, of_row: Floats) -> Binned:
+        cuts = cuts_of(of_row, _MEAN_CUTS)
+        table, bins = ((cuts.searchsorted(x) + 1).astype(np.uint8) for x in (of_place, of_row))
+        return Binned(Input(column, bins=table[homes]), 0, bins)
+
+    leading = np.argsort(-centred.var(axis=0), kind="stable")[:_MOST_MEANS]
+    if np.count_nonzero(counts) <= _FEW_LEVELS:
+        ranks = np.unique(means(centred[:, leading[0]])[0][homes], return_inverse=True)[1]
+        ranks = np.unique(ranks * len(homes) + homes, return_inverse=True)[1]  # ties stay apart
+        table = (ranks + 1).astype(np.uint8)
+        yield Binned(Input(column, bins=table), NOMINAL, table[places])
+        return
+    for output in leading:
+        yield by_value(*means(centred[:, output]))
+    sizes = np.where(np.arange(len(counts)) == UNSEEN_PLACE, 0.0, counts)
+    yield by_value(sizes, sizes[places])
