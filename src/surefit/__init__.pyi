@@ -16,6 +16,7 @@ from .api.monitor import monitor as monitor
 from .api.search import SRMSearch as SRMSearch
 from .data.encoder import TableEncoder as TableEncoder
 from .export.files import to_onnx as to_onnx
+from .export.sql import to_sql as to_sql
 from .learners.auto import AutoClassifier as AutoClassifier
 from .learners.auto import AutoRegressor as AutoRegressor
 from .learners.span.estimators import SpanClassifier as SpanClassifier

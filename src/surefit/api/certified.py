@@ -27,7 +27,8 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 
     Parameters
     ----------
-    estimator : a scikit-learn classifier
+    estimator : a scikit-learn classifier, optional
+        By default `AutoClassifier()`.
     holdout : float
         The share of rows, or of groups, that is set aside to certify. With 0, surefit's own
         learners train on every row and get a looser guarantee from those.
@@ -58,7 +59,7 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         holdout: float = 0.2,
         confidence: float = 0.95,
         random_state: Any = 0,
@@ -160,13 +161,14 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 class CertifiedRegressor(RegressorMixin, CertifiedModel):
     """Fits a regressor on some rows. The others set the width of its ranges, and certify them.
 
-    Ranges widen where the model is less sure. `SpanRegressor` knows where that is. Another
+    Ranges widen where the model is less sure. surefit's own know where that is. Another
     library's regressor is fitted up to three more times, to parts of the training rows, to find
     out. If no training target is negative, no prediction or range is.
 
     Parameters
     ----------
-    estimator : a scikit-learn regressor
+    estimator : a scikit-learn regressor, optional
+        By default `AutoRegressor()`.
     holdout : float
         The share of rows, or of groups, that is set aside to certify.
     goal : Coverage, optional
@@ -183,7 +185,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         holdout: float = 0.2,
         confidence: float = 0.95,
         random_state: Any = 0,

@@ -68,6 +68,7 @@ def as_onnx(estimator: Any) -> bytes:
         facts["classes"] = json.dumps(jsonable(model.classes_))
         facts["score_class"] = json.dumps(jsonable(model.scored_class))
     helper.set_model_props(file, facts)
+    model.warn_if_it_holds_rows("ONNX file")
     return file.SerializeToString()
 
 

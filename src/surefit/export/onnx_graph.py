@@ -14,10 +14,12 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from surefit.numerics.arrays import Floats
-from surefit.numerics.expression import Expression, Splits, WeightedSum, in_order
+from surefit.numerics.expression import Expression, Splits, Trees, WeightedSum, in_order
 
 DOMAINS = {"": 20, "ai.onnx.ml": 3}
 _DOUBLE, _INT = TensorProto.DOUBLE, TensorProto.INT64
+_NODE_FIELDS = ("treeids", "nodeids", "featureids", "modes", "truenodeids", "falsenodeids", "missing_value_tracks_true")
+_LEAF_FIELDS = "treeids", "nodeids", "ids", "weights"
 _OPERATORS = {
     "add": "Add",
     "subtract": "Sub",
@@ -55,7 +57,7 @@ class Graph:
     def several(self, size: int, operator: str, *inputs: Any, **attributes: Any) -> list[str]:
         outputs, names = [next(self._names) for _ in range(size)], list(map(self.name, inputs))
         self._used.update(names)
-        domain = "ai.onnx.ml" if operator == "LabelEncoder" else ""
+        domain = "ai.onnx.ml" if operator in ("LabelEncoder", "TreeEnsembleRegressor") else ""
         self.nodes.append(helper.make_node(operator, names, outputs, domain=domain, **attributes))
         return outputs
 
@@ -138,6 +140,8 @@ class Tensors:
                 return graph("Where", is_opposed, graph("Add", rest, inputs[1]), rest)
             case "descend":
                 return self._descend(self._full(*inputs), node.detail)
+            case "trees":
+                return self._trees(self._full(*inputs), node.detail)
             case "interpolate":
                 return self._interpolate(self._full(*inputs), *node.detail)
             case "weighted_sum":
@@ -205,6 +209,35 @@ class Tensors:
         return graph(
             "Cast", graph("Sub", -1, graph("Loop", "", True, start, body=body)), to=_DOUBLE
         )
+
+    def _trees(self, x: str, trees: Trees) -> str:
+        """Its sums are in single precision, which is exact for these whole numbers."""
+        nodes: list[tuple[Any, ...]] = []
+        leaves: list[tuple[Any, ...]] = []
+        edges = [[-np.inf, *cuts.tolist(), *[np.inf] * (255 - len(cuts))] for cuts in trees.cuts]
+        for t, values in enumerate(trees.values.tolist()):
+            splits, children = trees.branches(t)
+            for s, ((_, j, low, high), sides) in enumerate(zip(splits, children, strict=True)):
+                moved, kept = (c if c >= 0 else len(splits) + ~c for c in sides)
+                if low == 1:
+                    nodes.append((t, s, j, "BRANCH_LEQ", moved, kept, 0, edges[j][high]))
+                elif low == high:
+                    nodes.append((t, s, j, "BRANCH_EQ", moved, kept, 0, float(low)))
+                else:
+                    nodes.append((t, s, j, "BRANCH_LEQ", kept, moved, 1, edges[j][low - 1]))
+            for node, value in enumerate(values[: len(splits) + 1], len(splits)):
+                nodes.append((t, node, 0, "LEAF", 0, 0, 0, 0.0))
+                leaves.append((t, node, t % trees.n_outputs, float(value)))
+        *columns, thresholds = zip(*nodes, strict=True)
+        sums = self._graph(
+            "TreeEnsembleRegressor",
+            self._graph("Transpose", x),
+            n_targets=trees.n_outputs,
+            nodes_values_as_tensor=numpy_helper.from_array(np.array(thresholds)),
+            **{f"nodes_{k}": v for k, v in zip(_NODE_FIELDS, columns, strict=True)},
+            **{f"target_{k}": v for k, v in zip(_LEAF_FIELDS, zip(*leaves, strict=True), strict=True)},
+        )
+        return self._graph("Cast", self._graph("Transpose", sums), to=_DOUBLE)
 
     def _interpolate(self, x: str, knots: list[Floats], heights: list[Floats]) -> str:
         """All entries at once: a binary search among the knots, and a line between two of them."""

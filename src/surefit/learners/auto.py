@@ -18,7 +18,6 @@ from surefit.data.sparse import SparseEncoder
 from surefit.data.table import as_table
 from surefit.learners.all_rows import Chooser, FullFit, fit_all_rows
 from surefit.learners.base import Classifier, Learner, Provable, training_set
-from surefit.learners.quantiles import FEWEST_ROWS
 from surefit.learners.selection import OutOfFoldLosses, compare, hold_contest
 from surefit.learners.blend.estimators import BlendClassifier, BlendRegressor
 from surefit.learners.blend.options import given_exposures
@@ -144,7 +143,7 @@ class AutoClassifier(Chooser, MetaClassifier, AutoEstimator):
         # That bound follows the number of support vectors, and the hinge loss needs far fewer.
         loss = "hinge" if all_rows else "squared_hinge"
         return {
-            "tree": SRMTreeClassifier(min_samples_leaf=FEWEST_ROWS, class_weight=self.class_weight),
+            "tree": SRMTreeClassifier(class_weight=self.class_weight),
             "linear SVM": SRMSVC(kernel="linear", loss=loss, **shared),
             "blend": blend,
         }

@@ -1,5 +1,6 @@
 """The Model: all that certifying, explaining, saving and exporting need of a fitted estimator."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
@@ -18,7 +19,7 @@ from surefit.model.links import Link
 from surefit.model.rules import Flag, Interval, Predictions, RowPrediction, Rule
 from surefit.model.terms import Term
 from surefit.numerics.arrays import Array, Floats, rarest
-from surefit.numerics.errors import InputError
+from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.expression import Expression, lookup, raw_cells, refuse_export, stack, where
 from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect
@@ -99,6 +100,14 @@ class Model(Saved):
     def scored_class(self) -> Any:
         """The class that the column `score` is about, or None for the predicted one."""
         return None if self.rule.hedges else self.positive_class
+
+    def warn_if_it_holds_rows(self, output: str) -> None:
+        if any(term.holds_rows for term in self.terms):
+            message = (
+                f"The {output} holds training rows, as this model's support vectors. Guard it as "
+                "you do the table, or fit the default model, which holds none."
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
 
     def inputs(self, X: Any) -> Any:
         X = self.encoder.transform(X)

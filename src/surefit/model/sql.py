@@ -1,4 +1,4 @@
-"""The SQL back end, for SQLite and DuckDB. It unrolls expressions into scalars; NULL is NaN.
+"""The SQL back end. It unrolls expressions into scalars; NULL is NaN.
 
 It lies here, and not in `export`, so that a tree can write itself as SQL.
 """
@@ -13,6 +13,7 @@ import numpy as np
 from surefit.data.columns import header_of
 from surefit.model.rules import SET_MARK
 from surefit.model.sql_cells import SqlColumn
+from surefit.model.sql_sums import interpolation, table_sums, tree_sums, vector_cells
 from surefit.model.sql_text import (
     MOST_COLUMNS,
     Scalar,
@@ -23,10 +24,11 @@ from surefit.model.sql_text import (
     query,
     refuse_width,
     sql,
+    total,
 )
 from surefit.numerics.arrays import Array
 from surefit.numerics.errors import InputError
-from surefit.numerics.expression import Expression, Splits, in_order
+from surefit.numerics.expression import Expression, Splits, WeightedSum, in_order
 from surefit.numerics.formatting import listed
 
 # A comparison with NULL is NULL, which counts as false wherever it is used.
@@ -48,14 +50,14 @@ _TEMPLATES = {
     "isnan": "({0} IS NULL)",
     "logical_and": "({0} AND {1})",
     "logical_or": "({0} OR {1})",
-    "logical_not": "({0} IS NOT TRUE)",
+    "logical_not": "(NOT COALESCE({0}, FALSE))",
     "number": "CASE WHEN {0} THEN 1e0 ELSE 0e0 END",
     "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
     "fill_gaps": "COALESCE({0}, {1})",
 }
 
 
-def as_select(outputs: Mapping[str, Expression], labels: list[Any], names: Sequence[str]) -> str:
+def as_select(outputs: Mapping[str, Expression], labels: list[Any], names: Sequence[str], table: str, most_columns: int) -> str:
     """One query, which gives these names to the outputs. They are NULL for an unreadable row."""
     unrolled = _Unrolled(list(outputs.values()))
     values = {
@@ -67,10 +69,10 @@ def as_select(outputs: Mapping[str, Expression], labels: list[Any], names: Seque
         doubts.append(sql("{0} IS NULL", values["score"], pasted=True))
     guard = [(chain(doubts, " OR "), None)] if doubts else []
     results = (sql("{0}", case(guard, value)) for value in values.values())
-    return query(dict(zip(names, results, strict=True)))
+    return query(dict(zip(names, results, strict=True)), table, most_columns)
 
 
-def as_case(prediction: Expression) -> str:
+def as_case(prediction: Expression, table: str = "") -> str:
     """A lookup by a tree's leaf as one CASE, which tests raw cells. An unreadable row is NULL."""
     answers = list(map(literal, prediction.values.tolist()))
     if prediction.is_constant:
@@ -82,7 +84,7 @@ def as_case(prediction: Expression) -> str:
     used = {place: unrolled[x][place] for place in sorted(set(splits.inputs.tolist()))}
     if not all(cell in unrolled.cells for cell in used.values()):
         raise InputError("This tree takes scaled numbers. Export a whole query to SQL.")
-    columns = {place: SqlColumn(*unrolled.cells[cell]) for place, cell in used.items()}
+    columns = {place: SqlColumn(*unrolled.cells[cell], table) for place, cell in used.items()}
 
     def test(split: int) -> str:
         question = splits.thresholds[split], splits.listed[split], splits.missing_yes[split]
@@ -98,9 +100,12 @@ def as_case(prediction: Expression) -> str:
 class _Unrolled(dict[Expression, Array]):
     """For each expression, an array of its scalars and constants."""
 
-    def __init__(self, roots: list[Expression]) -> None:
+    def __init__(self, roots: list[Expression], given: Mapping[Expression, Array] | None = None) -> None:
+        self.update(given or {})
         self.cells: dict[Scalar, tuple[Any, Sequence[str]]] = {}
-        for node in in_order(roots, lambda node: node.arguments):
+        for node in in_order(roots, lambda node: () if node in self else node.arguments):
+            if node in self:
+                continue
             if (
                 len(node.shape) > 1
                 and node.operation != "table"
@@ -128,17 +133,37 @@ class _Unrolled(dict[Expression, Array]):
                 *others, last = arguments[0]
                 return case(enumerate(others), last, of=arguments[1].item())
             case "sum":
-                return _along(_total, np.moveaxis(arguments[0], node.detail, -1))
+                return _along(total, np.moveaxis(arguments[0], node.detail, -1))
             case "dot":
-                return _along(_total, _elementwise("multiply", arguments))
+                return _along(total, _elementwise("multiply", arguments))
             case "argmax":
                 return _argmax(arguments[0])
             case "descend":
                 *paths, (_, last) = _paths(node.detail, partial(_test, node.detail, arguments[0]))
                 return case(((tests, float(leaf)) for tests, leaf in paths), float(last))
-            case operation if operation in (*_TEMPLATES, "clip"):
-                return _elementwise(operation, arguments)
-        raise InputError("Only a tree or a linear SVM fits in SQL. Fit one, or export to ONNX.")
+            case "single":  # SQLite has no such type, and `rounding` allows for the difference
+                return arguments[0]
+            case "interpolate":
+                return list(map(interpolation, arguments[0], *node.detail))
+            case "trees":
+                return tree_sums(arguments[0], node.detail)
+            case "weighted_sum":
+                return self._weighted_sum(node.detail, node.arguments[1:])
+        return _elementwise(node.operation, arguments)
+
+    def _weighted_sum(self, table: WeightedSum, outside: Sequence[Expression]) -> Any:
+        if len(table.starts) > 2:
+            raise InputError("A machine on cells does not fit in SQL. Export it to ONNX.")
+        pairs: list[tuple[Scalar, Any]] = []
+
+        def passed(value: Any) -> Scalar:
+            pairs.append((Scalar([], column=f"p{len(pairs)}"), value))
+            return pairs[-1][0]
+
+        given = {each: np.asarray(np.frompyfunc(passed, 1, 1)(self[each]), object) for each in outside}
+        given[table.vector] = np.array(vector_cells(table.vectors.shape[1]), object)
+        body = _Unrolled([table.body], given)[table.body].item()
+        return table_sums(body, pairs, table.vectors[table.members], table.weights)
 
     def read_columns(self, roots: list[Scalar]) -> list[Scalar]:
         """Fills in the cells that these need, and no others. Returns the tests for bad text."""
@@ -153,7 +178,7 @@ class _Unrolled(dict[Expression, Array]):
             )
         strays = []
         for cell, source in cells.items():
-            column = SqlColumn(*source, in_steps=True)
+            column = SqlColumn(*source, "t", in_steps=True)
             value, doubt = column.read()
             cell.parts, cell.stored = value.parts, True
             doubts += [doubt] if doubt else []
@@ -190,11 +215,6 @@ def _operate(operation: str, *arguments: Any) -> Any:
             ends = [(test, end) for test, end in ends if end not in (-math.inf, math.inf)]
             return case(((sql(test, a, end, pasted=True), end) for test, end in ends), a)
     return sql(_TEMPLATES[operation], *arguments, pasted=operation == "number")
-
-
-def _total(terms: list[Any]) -> Any:
-    terms = [each for each in terms if each != 0] or [0.0]
-    return terms[0] if len(terms) == 1 else sql("({0})", chain(terms, "\n      + "))
 
 
 def _entry(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""SQL that reads a column's raw cells as training did. SQLite and DuckDB both understand it."""
+"""SQL that reads a column's raw cells as training did."""
 
 import math
 import unicodedata
@@ -18,7 +18,8 @@ from surefit.numerics.formatting import quoted
 _TRUTHS = ("true", "false", "t", "f", "yes", "no", "y", "n")
 _MOST_CHANGES = 22  # SQLite's parser takes only so many calls within calls
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_800  # of the years 1 to 9999
-_SPACES = "\t\xa0"
+_SPACES = "\t\n\r\xa0"  # one expression has room for the commonest only
+_ALL_SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and c != " ")
 
 
 class SqlColumn:
@@ -27,7 +28,7 @@ class SqlColumn:
     A query `in_steps` uses `read` and `stray`. A lone expression uses `test` and `unreadable`.
     """
 
-    def __init__(self, feature: Feature, missing: Sequence[str], in_steps: bool = False) -> None:
+    def __init__(self, feature: Feature, missing: Sequence[str], table: str, in_steps: bool = False) -> None:
         self._feature, self._missing = feature, missing
         self._missing_codes = list(map(float, numbers.missing_codes(missing)))
         self._style, self._zoned, header = None, feature.unit == "UTC", None
@@ -39,7 +40,7 @@ class SqlColumn:
                 f"The file names a column {header!r}. Databases differ on blank names, and on "
                 "spaces around a name. Correct the header, and fit again."
             )
-        self._name = ("t." if in_steps else "") + quote(header or feature.name, '"')
+        self._name = (f"{table}." if table else "") + quote(header or feature.name, '"')
         self._text = f"CAST({self._name} AS TEXT)"
         self._double = f"CAST({self._name} AS DOUBLE PRECISION)"
         self._zoned &= not in_steps
@@ -110,12 +111,12 @@ class SqlColumn:
     def _code(self, cell: Scalar) -> Scalar:
         key, codes = cell, self._codes()
         if self._style is not None:
-            changes = _changes([*codes, *self._feature.levels], self._folds)
+            changes = _changes([*codes, *self._feature.levels], self._folds, _ALL_SPACES)
             for start in range(0, len(changes), _MOST_CHANGES):
                 some = changes[start : start + _MOST_CHANGES]
                 ends = "".join(f", {literal(old)}, {literal(new)})" for old, new in some)
                 cell = Scalar(["REPLACE(" * len(some), cell, ends], stored=True)
-            key = sql(_trimmed("{0}", self._folds), cell)
+            key = sql(_trimmed("{0}", self._folds, _ALL_SPACES), cell)
         code = case(((literal(word), float(code)) for word, code in codes.items()), UNSEEN, of=key)
         return sql("CASE WHEN {0} IS NOT NULL THEN {1} END", cell, code)
 
@@ -187,7 +188,7 @@ class SqlColumn:
         return _trimmed(cell, folded)
 
 
-def _changes(words: Iterable[str], folded: bool) -> list[tuple[str, str]]:
+def _changes(words: Iterable[str], folded: bool, spaces: str = _SPACES) -> list[tuple[str, str]]:
     """With `_trimmed`, they do as `spelling.tidy` or `fold`, as far as these words need."""
     letters, changes = set("".join(w + "ß" * ("ss" in w and folded) for w in words)), {}
     for letter in sorted(letters):
@@ -198,12 +199,12 @@ def _changes(words: Iterable[str], folded: bool) -> list[tuple[str, str]]:
                     changes[form] = plain
     steps = sorted(changes.items(), key=lambda change: (-len(change[0]), change))
     if " " in letters:  # the last three shorten a run of up to seven spaces to one
-        steps += [(run, " ") for run in (*_SPACES, "   ", "  ", "  ")]
+        steps += [(run, " ") for run in (*spaces, "   ", "  ", "  ")]
     return steps
 
 
-def _trimmed(cell: str, folded: bool) -> str:
-    cell = f"TRIM({cell}, ' {_SPACES}')"
+def _trimmed(cell: str, folded: bool, spaces: str = _SPACES) -> str:
+    cell = f"TRIM({cell}, ' {spaces}')"
     return f"LOWER({cell})" if folded else cell
 
 

@@ -40,11 +40,10 @@ def linear_term(problem: Problem, weights: Floats, run: Mapper) -> Part | None:
         slopes = fits[best].coefficients()[:, 0].astype(float)
         signs = [problem.directions[axis.column] * (len(axis.knots) == 2) for axis in axes]
         if not (wrong := slopes[:-1] * signs < 0).any():
-            term = _summed(axes, slopes[:-1], points[:, :-1].mean(axis=0, dtype=float))
+            term = _summed(axes, slopes, points.mean(axis=0, dtype=float))
             moves = place(term.axes, X, rows[-2000:]).std(axis=0)
-            level = points.mean(axis=0, dtype=float) @ slopes
             shares = problem.spread(moves, [axis.column for axis in term.axes])
-            return Part(term, found[best] - level, shares, len(term.axes))
+            return Part(term, found[best], shares, len(term.axes))
         axes = [axis for axis, is_wrong in zip(axes, wrong, strict=True) if not is_wrong]
     return None
 
@@ -73,8 +72,8 @@ def _features(problem: Problem, column: int, cells: Floats) -> list[Axis]:
 def _summed(axes: list[Axis], slopes: Floats, means: Floats) -> Additive:
     """One axis for each column. A column's last feature has the knots that suit them all."""
     columns = {a.column: replace(a, values=0 * a.values, gap=0.0, nominal=False) for a in axes}
-    for axis, slope, mean in zip(axes, slopes, means, strict=True):
+    for axis, slope, mean in zip(axes, slopes[:-1], means[:-1], strict=True):
         total = columns[axis.column]
         values, gap = slope * (axis(total.knots) - mean), float(slope * (axis.gap - mean))
         columns[axis.column] = replace(total, values=total.values + values, gap=total.gap + gap)
-    return Additive(tuple(columns.values()))
+    return Additive(tuple(columns.values()), float(means @ slopes))

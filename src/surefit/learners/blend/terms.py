@@ -36,21 +36,23 @@ class CentreExpansion(KernelExpansion):
 
 @dataclass(frozen=True)
 class Additive(Term):
-    """One output: the sum of its axes. Each is 0 on average over the training rows."""
+    """One output: `level` plus the sum of its axes, each of which is 0 for the average row."""
 
     axes: tuple[Axis, ...]
+    level: float
 
     def outputs(self, rows: Dataset) -> Floats:
-        return reduce(add, (axis(rows.values[:, axis.column]) for axis in self.axes))[:, None]
+        values = (axis(rows.values[:, axis.column]) for axis in self.axes)
+        return reduce(add, values)[:, None] + self.level
 
     def expression(self, x: Expression) -> Expression:
-        return warp_expression(self.axes, x).sum()[None]
+        return warp_expression(self.axes, x).sum()[None] + self.level
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         values = np.zeros((len(rows), sources.max() + 1))
         for axis in self.axes:
             values[:, sources[axis.column]] += axis(rows.values[:, axis.column])
-        return Attribution(np.zeros(1), lambda slopes: values * slopes)
+        return Attribution(np.array([self.level]), lambda slopes: values * slopes)
 
     def check_shapes(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.axes and n_outputs == 1, "axes")

@@ -12,7 +12,7 @@ from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.threads import Mapper, stop_if_cancelled
 
 _MOST_INPUTS = 250  # a split names its input in one byte
-_CROSSED, _CROSSES, _BINS, _EVIDENCE, _ROWS = 8, 6, 16, 35, 6000
+_CROSSED, _CROSSES, _BINS, _EVIDENCE, _ROWS = 8, 8, 16, 27, 6000
 
 
 def boosted_trees(problem: Problem, weights: Floats, pilot: Array, run: Mapper) -> Part | None:

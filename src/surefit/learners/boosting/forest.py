@@ -1,7 +1,7 @@
 """Boosted trees as a model's term."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from surefit.data.dataset import Dataset
 from surefit.learners.boosting.binning import Input
-from surefit.learners.boosting.grower import RUN, add_trees
+from surefit.learners.boosting.grower import RUN, TOP, add_trees
 from surefit.learners.boosting.shapley import shapley_values
 from surefit.model.terms import Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices
@@ -39,14 +39,15 @@ class Forest(Term):
     def of(
         cls, inputs: Sequence[Input], splits: Array, values: Array, sizes: Array, n_outputs: int
     ) -> Self:
-        """It keeps only the inputs that are split on."""
+        """It keeps only the inputs and the cuts that are split on."""
         used = np.unique(splits[..., 1][splits[..., 2] > 0]).tolist() or [0]
         splits = splits.copy()
         splits[..., 1] = np.searchsorted(used, splits[..., 1]) * (splits[..., 2] > 0)
+        kept = tuple(_pruned(inputs[k], splits, place) for place, k in enumerate(used))
         peaks = np.abs(values).max(axis=1).astype(float)
         unit = float(max(peaks.max() / _LARGEST_LEAF, peaks.sum() / _LARGEST_SUM, 1e-30))
         whole = np.round(values / unit).astype(np.int16)
-        return cls(tuple(inputs[k] for k in used), splits, whole, sizes, unit, n_outputs)
+        return cls(kept, splits, whole, sizes, unit, n_outputs)
 
     @cached_property
     def _arrays(self) -> tuple[Array, Array]:
@@ -94,3 +95,15 @@ class Forest(Term):
         expect(np.all(splits[..., 0] <= np.arange(most)), "trees")
         expect(splits[..., 1].max() < len(self.inputs), "trees")
         expect(all(0 <= k < n_inputs for each in self.inputs for k in each.columns), "trees")
+
+
+def _pruned(source: Input, splits: Array, place: int) -> Input:
+    """Drops the cuts that no split uses, and numbers the splits' bins anew."""
+    if source.bins is not None:
+        return source
+    own = (splits[..., 1] == place) & (splits[..., 2] > 0)
+    low, high = splits[own, 2].astype(int), splits[own, 3].astype(int)
+    used = np.intersect1d(np.append(low - 2, high - 1), range(len(source.cuts)))
+    splits[own, 2] = used.searchsorted(low - 1) + 1
+    splits[own, 3] = np.where(high == TOP, TOP, used.searchsorted(high - 1) + 1)
+    return replace(source, cuts=source.cuts[used])

@@ -115,6 +115,9 @@ def _choose(
                     best, leaf[_GAIN], leaf[_INPUT] = drop, drop - unsplit, j
                     leaf[_LOW], leaf[_HIGH] = b if way else _u64(1), _u64(TOP) if way == 1 else b
                     leaf[_MOVED_G], leaf[_MOVED_H] = g, h - l2
+                    if way == 0 and own[2] == 0 and 2 * n > size:  # new gaps stay with most rows
+                        leaf[_LOW], leaf[_HIGH] = b + _u64(1), TOP
+                        leaf[_MOVED_G], leaf[_MOVED_H] = rest_g, rest_h - l2
 
 
 @inner

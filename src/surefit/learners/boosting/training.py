@@ -27,14 +27,14 @@ class Schedule:
     models: int = 6  # the last so many folds are each left out once
     leaves: int = 40
     least: int = 5  # rows in a leaf
-    l2: float = 2.0
+    l2: float = 1.0
     input_share: float = 0.4  # at each node
     row_share: float = 0.8  # for each tree
     rate: float = 0.08
 
     @classmethod
     def suiting(cls, n: int, n_outputs: int) -> Self:
-        leaves = np.interp(np.sqrt(n), np.sqrt([256, 1600, 8000, 30_000]), [4, 10, 40, 63])
+        leaves = np.interp(np.sqrt(n), np.sqrt([256, 1600, 8000, 30_000]), [6, 16, 40, 63])
         rate = np.interp(np.log(n), np.log([50_000, 1e6]), [0.08, 0.16]) * max(n_outputs / 6, 1) ** 0.5
         own = cls(leaves=round(leaves), rate=min(float(rate), 0.3))
         if n > 200_000:  # one fold is evidence enough, and averaging gains little

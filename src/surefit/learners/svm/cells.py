@@ -59,6 +59,10 @@ class LocalSVMs(Term):
     slopes: Floats  # one for every pair of classes
     first_wins_ties: bool
 
+    @property
+    def holds_rows(self) -> bool:
+        return True
+
     def winners(self, X: Floats, first_wins_ties: bool) -> Indices:
         winners = np.empty(X.shape[0], np.intp)
         for cell, rows, part in self._visits(X):

@@ -307,7 +307,8 @@ class SRMSVC(Provable):
 
     def saved_state(self) -> dict[str, Any]:
         figures = Diagnostics(**self.diagnostics_)
-        return super().saved_state() | {"diagnostics_": figures, "calibration_": self.calibration}
+        state = super().saved_state() | {"diagnostics_": figures, "calibration_": self.calibration}
+        return state | ({"machine_": self._exact.without_rows()} if self.method_ == "exact" else {})
 
     def check(self) -> None:
         self.check_parameters()

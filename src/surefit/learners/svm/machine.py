@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from surefit.data.dataset import Dataset
+from surefit.learners.quantiles import FEWEST_ROWS
 from surefit.learners.svm.kernels import KERNELS, Kernel
 from surefit.learners.svm.link import vote
 from surefit.learners.svm.screening import Screen
@@ -46,6 +47,10 @@ class SupportVectors(Term):
     biases: Floats
     normals: Floats | None  # each pair's w, for a linear or precomputed kernel
 
+    @property
+    def holds_rows(self) -> bool:
+        return self.kernel.name != "precomputed"
+
     def outputs(self, rows: Dataset) -> Floats:
         return self.pair_values(rows.values)
 
@@ -61,6 +66,14 @@ class SupportVectors(Term):
         if self.kernel.name != "linear" or self.normals is None:
             return self
         return Linear(self.normals, self.biases, np.ravel(self.vectors.mean(axis=0)))
+
+    def without_rows(self) -> "SupportVectors":
+        """A linear machine, with one row in place of its support vectors: their mean, if enough."""
+        count = self.vectors.shape[0]
+        if self.kernel.name != "linear" or count < self.class_sizes.sum():
+            return self
+        mean = np.reshape(self.vectors.mean(axis=0), (1, -1)) * (count >= FEWEST_ROWS)
+        return replace(self, vectors=mean, coefficients=self.coefficients[:, :0])
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution | None:
         """Against the support vectors, which are the only rows that it keeps."""
@@ -91,7 +104,8 @@ class SupportVectors(Term):
             self.vectors.shape[0],
         )
         expect(0 < n_outputs == math.comb(len(sizes), 2), "classes")
-        expect(sizes.min() >= 0 and sum(sizes.tolist()) == count, "classes")
+        is_bare = self.kernel.name == "linear" and count == 1 and not self.coefficients.size
+        expect(sizes.min() >= 0 and (is_bare or sum(sizes.tolist()) == count), "classes")
         expect(
             self.vectors.shape[1:] == (0 if self.kernel.name == "precomputed" else n_inputs,),
             "vectors",
@@ -102,7 +116,7 @@ class SupportVectors(Term):
             (None,),
             "vectors",
         )
-        expect_array(self.coefficients, "f", (len(sizes) - 1, count), "coefficients")
+        expect_array(self.coefficients, "f", (len(sizes) - 1, 0 if is_bare else count), "coefficients")
         expect_array(self.biases, "f", (n_outputs,), "biases")
         if self.normals is not None or not self.kernel.has_gamma:
             expect_array(self.normals, "f", (n_outputs, n_inputs), "normals")

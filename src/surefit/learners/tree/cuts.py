@@ -68,6 +68,8 @@ def best_threshold(
     while known and run[known - 1] >> 32 == MISSING:
         known -= 1
     place, missing_yes, tie = -1, False, _TIE * total
+    tally(run[known:], rows, yes)
+    gaps = yes[-1]
     for send_missing in range(1 + (known < len(run))):
         tally(run[known if send_missing else len(run) :], rows, yes)
         weight, size, cost = yes[-2], yes[-1], 0.0
@@ -85,7 +87,10 @@ def best_threshold(
             terms[code] = term
             whole = cost + _x_log_x(weight, table) + _x_log_x(total - weight, table)
             if whole < best - tie and run[k] >> 32 != run[k + 1] >> 32 and least <= size <= most:
-                best, place, missing_yes = whole, k, send_missing == 1
+                # Gaps do not count here: a threshold must not give away an extreme value.
+                below = size - gaps * send_missing
+                if k == known - 1 or least <= below <= most - gaps:
+                    best, place, missing_yes = whole, k, send_missing == 1
     return best, place, missing_yes
 
 

@@ -25,6 +25,7 @@ from surefit.data.encoder import TableEncoder
 from surefit.data.frames import has_names, holds_plain_numbers, targets_for, weigh
 from surefit.data.table import as_table
 from surefit.learners.base import Card, Provable, TrainingTest
+from surefit.learners.quantiles import FEWEST_ROWS
 from surefit.learners.tree import drawing
 from surefit.learners.tree.drawing import describe
 from surefit.learners.tree.grower import Limits, grow, grow_sparse
@@ -79,7 +80,8 @@ class SRMTreeClassifier(Provable):
     max_leaves, max_depth : int or None
         Ceilings. The tree that is chosen is often smaller.
     min_samples_leaf : int or float
-        The fewest rows in a leaf, whatever their weights; a float is a share of all rows.
+        The fewest rows in a leaf, and on each side of a threshold, whatever their weights; a float
+        is a share of all rows. Below 5, the tree can tell of single rows.
     categorical_features : names, places or a mask, optional
         Columns to split as categories. A `TableEncoder` reads those, and any data frame that holds
         more than numbers.
@@ -108,7 +110,7 @@ class SRMTreeClassifier(Provable):
         criterion: str = "leaf_bounds",
         max_leaves: int | None = None,
         max_depth: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float = FEWEST_ROWS,
         categorical_features: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
         random_state: Any = None,
@@ -336,11 +338,9 @@ class SRMTreeClassifier(Provable):
         Missing numbers must be NULL, and dates in ISO form.
         Durations and time zones are refused.
         """
-        model = self.model_
-        case = as_case(model.expression(model.cells())["prediction"])
-        if table is None:
-            return case
-        return f"SELECT *, {case} AS prediction\nFROM {quote(table, chr(34))}"
+        model, name = self.model_, "" if table is None else quote(table, '"')
+        case = as_case(model.expression(model.cells())["prediction"], name)
+        return f"SELECT *, {case} AS prediction\nFROM {name}" if name else case
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -61,7 +61,7 @@ class DecisionTree(Term):
         tree, nodes, is_leaf = self.tree, self.tree.splits, self.tree.feature == LEAF
         numbers = np.where(is_leaf, -np.cumsum(is_leaf), np.cumsum(~is_leaf) - 1)
         children = numbers[np.column_stack([nodes + 1, tree.no_child[nodes]])]
-        questions = tree.feature[nodes], tree.threshold[nodes]
+        questions = tree.feature[nodes], _widened(tree.threshold[nodes])
         codes = [tree.listed_at(node) for node in nodes]
         leaf = descend(x, Splits(*questions, children, tree.missing_yes[nodes], codes))
         return lookup((tree.weights / tree.sizes[:, None])[is_leaf], leaf)
@@ -127,6 +127,14 @@ class DecisionTree(Term):
             return f"{name} is missing?"
         gaps = question.missing_yes and self.has_gaps[self.tree.feature[node]]
         return f"{name} {test}{' or missing' if gaps else ''}?"
+
+
+def _widened(thresholds: Floats) -> Floats:
+    """`predict` reads a 32-bit 0.1 as 0.1, but an export is handed 0.10000000149."""
+    with np.errstate(all="ignore"):
+        singles = thresholds.astype(np.float32)
+        is_short = (singles.astype(str).astype(float) == thresholds) & (thresholds % 1 > 0)
+    return np.where(is_short, np.maximum(thresholds, singles), thresholds)
 
 
 def _level_text(level: Any) -> str:
