@@ -12,7 +12,6 @@ import pandas as pd
 
 import surefit
 from surefit.cli.predicting import Wanted, answers
-from surefit.export.sql import as_query
 from surefit.model.external import as_model
 
 
@@ -68,17 +67,24 @@ def _fed(cells, kind):
 
 
 def by_sql(model, X):
-    return run_sql(as_query(model), X)
+    """The columns that its query adds in SQLite, and in DuckDB."""
+    return run_sql([surefit.to_sql(model, "data", each) for each in ("sqlite", "duckdb")], X)
 
 
-def run_sql(query, X):
-    """The columns that it adds in SQLite, and in DuckDB."""
+def run_sql(queries, X):
+    """One query for both, or one for each."""
+    queries = [queries] * 2 if isinstance(queries, str) else queries
     with closing(sqlite3.connect(":memory:")) as lite, closing(duckdb.connect()) as duck:
         X.to_sql("data", lite, index=False)
         duck.execute("SET threads = 1").register("frame", X)
         duck.execute("CREATE TABLE data AS FROM frame")
-        results = [_fetched(database.execute(query)) for database in (lite, duck)]
-    return [each.iloc[:, X.shape[1] + 1 :] if "surefit_row" in each else each for each in results]
+        pairs = zip((lite, duck), queries, strict=True)
+        return [added(database.execute(query), X) for database, query in pairs]
+
+
+def added(cursor, X):
+    found = _fetched(cursor)
+    return found.iloc[:, X.shape[1] + 1 :] if "surefit_row" in found else found
 
 
 def _fetched(cursor):

@@ -27,7 +27,7 @@ from surefit import (
 from surefit.cli.models import summarised
 from surefit.data import blocks
 from surefit.data.dataset import Feature
-from surefit.export.sql import as_query
+from surefit.export.sql import to_sql
 from surefit.learners.base import Card, Classifier
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity
@@ -132,7 +132,7 @@ def test_a_new_term_is_certified_saved_explained_and_exported(tmp_path):
 
     with duckdb.connect() as database:
         database.register("data", X)
-        assert database.sql(as_query(loaded)).df()["prediction"].tolist() == y.tolist()
+        assert database.sql(to_sql(loaded, "data")).df()["prediction"].tolist() == y.tolist()
     to_onnx(loaded, tmp_path / "board.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "board.onnx")
     assert session.run(["prediction"], {k: X[k].to_numpy() for k in X})[0].tolist() == y.tolist()

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import surefit
 from surefit import SRMSVC, SRMTreeClassifier, TableEncoder
-from surefit.export.sql import as_expression, as_query
+from surefit.export.sql import as_expression, to_sql
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefit.numerics.errors.DataWarning")
 
@@ -77,11 +77,11 @@ def test_sql_answers_null_where_it_cannot_read_a_cell():
     new = pd.DataFrame({"a": ["7", "NA", "7", "$7"], "b": ["2024-01-05", "", "5 Jan 2024", ""]})
     with sqlite3.connect(":memory:") as database:
         new.to_sql("data", database, index=False)
-        answers = [row[-1] for row in database.execute(as_query(model))]
+        answers = [row[-1] for row in database.execute(to_sql(model, "data"))]
         assert answers == [*map(pytest.approx, by_predict(model, new[:2]).score), None, None]
         database.execute("ALTER TABLE data RENAME a TO c")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
-            database.execute(as_query(model))
+            database.execute(to_sql(model, "data"))
 
 
 def test_many_long_and_foreign_categories(tmp_path, capfd):

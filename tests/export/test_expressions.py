@@ -8,7 +8,7 @@ import pytest
 from exported import by_onnx, by_sql
 
 from surefit.data.dataset import Feature
-from surefit.export.sql import as_query
+from surefit.export.sql import to_sql
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity
 from surefit.model.model import Model
@@ -90,11 +90,11 @@ def test_a_part_with_no_expression_is_refused():
 
     model = Model(ENCODER, (Opaque(),), Identity(), np.arange(2))
     with pytest.raises(ValueError, match="Opaque"):
-        as_query(model)
+        to_sql(model, "data")
     with pytest.raises(ValueError, match="Fussy"):
-        as_query(replace(model, rule=Fussy(0.5)))
+        to_sql(replace(model, rule=Fussy(0.5)))
 
 
 def test_an_expression_has_no_truth_value():
     with pytest.raises(TypeError, match="where"):
-        as_query(model_of(lambda x: 1 if x[0] > 0 else 0))
+        to_sql(model_of(lambda x: 1 if x[0] > 0 else 0))

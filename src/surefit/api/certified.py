@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.api.certified_model import CertifiedModel
 from surefit.data.labels import read_amounts
+from surefit.learners.auto import AutoClassifier, AutoRegressor
 from surefit.learners.wrapping import MetaClassifier, inner_has
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, numbered
@@ -110,6 +111,16 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
         )
         given = {"by": by, "order": order, "ignored": ignored, "unlabelled": unlabelled}
         return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
+
+    def unfitted(self, request: Request | None = None) -> Any:
+        estimator = AutoClassifier() if self.estimator is None else self.estimator
+        named = request and request.positive_class
+        if not isinstance(estimator, AutoClassifier) or not estimator.monotone or named is None:
+            return estimator
+        # Monotone columns are about the class that the certificate is about, unless they name one.
+        return (
+            clone(estimator).set_params(positive=named) if estimator.positive is None else estimator
+        )
 
     def _target(self, y: Array) -> tuple[Array, Array]:
         check_classification_targets(y)
@@ -224,8 +235,16 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         name = column.name if isinstance(column, nw.Series) else None
         request = Request(self.confidence, self.models_tried, goal=goal, target=name)
         request.require_ranges()
+        if isinstance(self.unfitted(), AutoRegressor) and np.ndim(fit_params.get("exposure")):
+            raise InputError(
+                "A certificate needs each held-out row's exposure too. Make it a column of X, and "
+                'name it: exposure="years".'
+            )
         given = {"by": by, "order": order, "ignored": ignored}
         return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
+
+    def unfitted(self, request: Request | None = None) -> Any:
+        return AutoRegressor() if self.estimator is None else self.estimator
 
     def _target(self, y: Array) -> tuple[Array, None]:
         return read_amounts(y), None

@@ -18,7 +18,15 @@ from surefit.numerics.expression import Expression, Splits, Trees, WeightedSum, 
 
 DOMAINS = {"": 20, "ai.onnx.ml": 3}
 _DOUBLE, _INT = TensorProto.DOUBLE, TensorProto.INT64
-_NODE_FIELDS = ("treeids", "nodeids", "featureids", "modes", "truenodeids", "falsenodeids", "missing_value_tracks_true")
+_NODE_FIELDS = (
+    "treeids",
+    "nodeids",
+    "featureids",
+    "modes",
+    "truenodeids",
+    "falsenodeids",
+    "missing_value_tracks_true",
+)
 _LEAF_FIELDS = "treeids", "nodeids", "ids", "weights"
 _OPERATORS = {
     "add": "Add",
@@ -235,7 +243,10 @@ class Tensors:
             n_targets=trees.n_outputs,
             nodes_values_as_tensor=numpy_helper.from_array(np.array(thresholds)),
             **{f"nodes_{k}": v for k, v in zip(_NODE_FIELDS, columns, strict=True)},
-            **{f"target_{k}": v for k, v in zip(_LEAF_FIELDS, zip(*leaves, strict=True), strict=True)},
+            **{
+                f"target_{k}": v
+                for k, v in zip(_LEAF_FIELDS, zip(*leaves, strict=True), strict=True)
+            },
         )
         return self._graph("Cast", self._graph("Transpose", sums), to=_DOUBLE)
 

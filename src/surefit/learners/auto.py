@@ -11,24 +11,24 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.dataset import Dataset
-from surefit.data.labels import read_amounts
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import group_codes, rows_and_labels, sample_weights, targets_for, weigh
+from surefit.data.labels import read_amounts
 from surefit.data.sparse import SparseEncoder
 from surefit.data.table import as_table
 from surefit.learners.all_rows import Chooser, FullFit, fit_all_rows
 from surefit.learners.base import Classifier, Learner, Provable, training_set
-from surefit.learners.selection import OutOfFoldLosses, compare, hold_contest
 from surefit.learners.blend.estimators import BlendClassifier, BlendRegressor
 from surefit.learners.blend.options import given_exposures
+from surefit.learners.selection import OutOfFoldLosses, compare, hold_contest
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.learners.wrapping import MetaClassifier, MetaEstimator
 from surefit.model.external import as_model, pipeline_parts
 from surefit.model.model import Model
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.arguments import argument
 from surefit.numerics.formatting import quoted
 from surefit.numerics.saved import Saved, expect
 
@@ -310,7 +310,9 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         if exposure is None:
             return means
         if blend.exposure_:
-            raise InputError(f"This model reads its exposure from column {quoted(blend.exposure_)}.")
+            raise InputError(
+                f"This model reads its exposure from column {quoted(blend.exposure_)}."
+            )
         return means * given_exposures(exposure, len(means))
 
     @property

@@ -217,7 +217,9 @@ def _lost_its_trial(
         return None
     fitted = clone(rival).fit(taught.X, taught.y, taught.weights)
     chances = np.zeros((len(wanted), len(favourite.classes_)))
-    chances[:, np.isin(favourite.classes_, fitted.classes_)] = fitted.predict_proba(seen.take(wanted).X)
+    chances[:, np.isin(favourite.classes_, fitted.classes_)] = fitted.predict_proba(
+        seen.take(wanted).X
+    )
     found = OutOfFoldLosses.scoring(OutOfFold(wanted, chances), seen.y, favourite.classes_)
     gap = Gap.between(found, known, weights)
     return gap if gap.brier > _BEHIND * gap.noise and not gap.is_worth_simplicity else None

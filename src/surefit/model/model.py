@@ -101,8 +101,13 @@ class Model(Saved):
         """The class that the column `score` is about, or None for the predicted one."""
         return None if self.rule.hedges else self.positive_class
 
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read back from its file or its exports."""
+        return any(term.holds_rows for term in self.terms)
+
     def warn_if_it_holds_rows(self, output: str) -> None:
-        if any(term.holds_rows for term in self.terms):
+        if self.holds_rows:
             message = (
                 f"The {output} holds training rows, as this model's support vectors. Guard it as "
                 "you do the table, or fit the default model, which holds none."

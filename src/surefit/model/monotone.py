@@ -40,7 +40,9 @@ def column_named(name: str, features: Sequence[Feature], role: str) -> int:
 def signs_by_place(monotone: Any, features: Sequence[Feature]) -> dict[int, int]:
     valid = monotone is None or (
         isinstance(monotone, Mapping)
-        and all(isinstance(k, str) and np.ndim(v) == 0 and v in (1, -1) for k, v in monotone.items())
+        and all(
+            isinstance(k, str) and np.ndim(v) == 0 and v in (1, -1) for k, v in monotone.items()
+        )
     )
     parameters.require(valid, "monotone", monotone, "a dict of column names, each with 1 or -1")
     return {column_named(k, features, "monotone"): int(v) for k, v in (monotone or {}).items()}
@@ -78,7 +80,9 @@ def find_reversals(model: Model, X: Any, monotone: Mapping[str, int]) -> list[Re
             said = model.predictions(mixed_rows(X, picks), scores=not model.predicts_number)
         if said.labels and said.scores is None:
             raise InputError("Checking a monotone column needs predict_proba or decision_function.")
-        outputs = at(said.scores, said.places(model.positive_class)) if said.labels else said.answers
+        outputs = (
+            at(said.scores, said.places(model.positive_class)) if said.labels else said.answers
+        )
         outputs = sign * outputs.reshape(len(rows), -1)
         falls = (np.maximum.accumulate(outputs, axis=1) - outputs).max(axis=1)
         falls[falls <= _ROUNDING * np.abs(outputs).max()] = 0

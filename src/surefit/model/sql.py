@@ -57,7 +57,13 @@ _TEMPLATES = {
 }
 
 
-def as_select(outputs: Mapping[str, Expression], labels: list[Any], names: Sequence[str], table: str, most_columns: int) -> str:
+def as_select(
+    outputs: Mapping[str, Expression],
+    labels: list[Any],
+    names: Sequence[str],
+    table: str,
+    most_columns: int,
+) -> str:
     """One query, which gives these names to the outputs. They are NULL for an unreadable row."""
     unrolled = _Unrolled(list(outputs.values()))
     values = {
@@ -100,7 +106,9 @@ def as_case(prediction: Expression, table: str = "") -> str:
 class _Unrolled(dict[Expression, Array]):
     """For each expression, an array of its scalars and constants."""
 
-    def __init__(self, roots: list[Expression], given: Mapping[Expression, Array] | None = None) -> None:
+    def __init__(
+        self, roots: list[Expression], given: Mapping[Expression, Array] | None = None
+    ) -> None:
         self.update(given or {})
         self.cells: dict[Scalar, tuple[Any, Sequence[str]]] = {}
         for node in in_order(roots, lambda node: () if node in self else node.arguments):
@@ -160,7 +168,9 @@ class _Unrolled(dict[Expression, Array]):
             pairs.append((Scalar([], column=f"p{len(pairs)}"), value))
             return pairs[-1][0]
 
-        given = {each: np.asarray(np.frompyfunc(passed, 1, 1)(self[each]), object) for each in outside}
+        given = {
+            each: np.asarray(np.frompyfunc(passed, 1, 1)(self[each]), object) for each in outside
+        }
         given[table.vector] = np.array(vector_cells(table.vectors.shape[1]), object)
         body = _Unrolled([table.body], given)[table.body].item()
         return table_sums(body, pairs, table.vectors[table.members], table.weights)

@@ -28,7 +28,9 @@ class SqlColumn:
     A query `in_steps` uses `read` and `stray`. A lone expression uses `test` and `unreadable`.
     """
 
-    def __init__(self, feature: Feature, missing: Sequence[str], table: str, in_steps: bool = False) -> None:
+    def __init__(
+        self, feature: Feature, missing: Sequence[str], table: str, in_steps: bool = False
+    ) -> None:
         self._feature, self._missing = feature, missing
         self._missing_codes = list(map(float, numbers.missing_codes(missing)))
         self._style, self._zoned, header = None, feature.unit == "UTC", None

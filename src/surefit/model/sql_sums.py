@@ -15,11 +15,18 @@ _TOP = 255
 def interpolation(x: Any, knots: Floats, heights: Floats) -> Any:
     if not isinstance(x, Scalar) or np.ptp(heights) == 0:
         return float(heights[0] if isinstance(x, Scalar) else np.interp(x, knots, heights))
-    x, slopes, ends, levels = stored(x), np.diff(heights) / np.diff(knots), knots.tolist(), heights.tolist()
+    x, slopes, ends, levels = (
+        stored(x),
+        np.diff(heights) / np.diff(knots),
+        knots.tolist(),
+        heights.tolist(),
+    )
     branches = [(sql("{0} <= {1}", x, ends[0], pasted=True), levels[0])]
     for k, slope in enumerate(slopes.tolist()):
         line = sql("{0} + {1} * ({2} - {3})", levels[k], slope, x, ends[k], pasted=True)
-        branches.append((sql("{0} < {1}", x, ends[k + 1], pasted=True), line if slope else levels[k]))
+        branches.append(
+            (sql("{0} < {1}", x, ends[k + 1], pasted=True), line if slope else levels[k])
+        )
     return case(branches, levels[-1])
 
 
@@ -27,10 +34,14 @@ def tree_sums(x: Array, trees: Trees) -> list[Any]:
     """Each input is binned once, with its gaps below all bins and again with them above."""
     bins = []
     for cell, cuts in zip(map(stored, x), trees.cuts, strict=True):
-        below = ((sql("{0} <= {1}", cell, cut, pasted=True), k) for k, cut in enumerate(cuts.tolist(), 1))
+        below = (
+            (sql("{0} <= {1}", cell, cut, pasted=True), k) for k, cut in enumerate(cuts.tolist(), 1)
+        )
         low = stored(case([(sql("{0} IS NULL", cell, pasted=True), 0), *below], len(cuts) + 1))
         bins.append((low, stored(sql(f"COALESCE(NULLIF({{0}}, 0), {_TOP})", low))))
-    each = [_tree(*trees.branches(t), trees.values[t].tolist(), bins) for t in range(len(trees.values))]
+    each = [
+        _tree(*trees.branches(t), trees.values[t].tolist(), bins) for t in range(len(trees.values))
+    ]
     return [stored(total(each[k :: trees.n_outputs])) for k in range(trees.n_outputs)]
 
 
@@ -86,7 +97,12 @@ def table_sums(
     sums = ", ".join(f"SUM({value} * t.{name}) AS {name}" for name in carried)
     first = joined([f"SELECT t.{ROW}", *fields, "c.*"], ", ").parts
     source = [f"\n      FROM {BEFORE} AS t CROSS JOIN ", Scalar([table], role="table"), " AS c"]
-    parts = [f"(SELECT t.{ROW}, {sums}\n    FROM {start}", *first, *source, f"{end} GROUP BY t.{ROW})"]
+    parts = [
+        f"(SELECT t.{ROW}, {sums}\n    FROM {start}",
+        *first,
+        *source,
+        f"{end} GROUP BY t.{ROW})",
+    ]
     join = Scalar(parts, role="join")
     return [Scalar([join, f".{name}"], stored=True) for name in carried]
 

@@ -108,7 +108,10 @@ class _Steps:
         text = "".join(p if isinstance(p, str) else self.written[p].text for p in scalar.parts)
         depth = 1 + max((each.depth for each in inner), default=0)
         own = _Written(text, depth, set().union(*(each.needs for each in inner)))
-        name, after = f"v{len(self._step_of)}", max(map(self._step_of.__getitem__, own.needs), default=0)
+        name, after = (
+            f"v{len(self._step_of)}",
+            max(map(self._step_of.__getitem__, own.needs), default=0),
+        )
         if scalar.role == "table":
             self.tables.append(f"{(name := f'surefit_table_{len(self.tables)}')} {text}")
             return _Written(name, 0, set())

@@ -28,7 +28,9 @@ def coarse_axes(column: int, feature: Feature, cells: Floats, amounts: Array | N
     knots, gaps = knots_of(cells), np.isnan(cells)
     ends = knots[[0, -1]] if len(knots) else (0, 0)
     found = []
-    for axis in column_axes(column, feature, cells if feature.kind == "date" else cells.clip(*ends), None):
+    for axis in column_axes(
+        column, feature, cells if feature.kind == "date" else cells.clip(*ends), None
+    ):
         if axis.nominal:
             found += [axis] if FEWEST_ROWS <= gaps.sum() <= len(cells) - FEWEST_ROWS else []
         elif len(own := knots_of(cells % axis.period) if axis.period else knots) > 1:
@@ -36,7 +38,9 @@ def coarse_axes(column: int, feature: Feature, cells: Floats, amounts: Array | N
             if len(own) > (most := min(most, _KNOTS)):
                 kept = np.unique(values.searchsorted(np.linspace(values[0], values[-1], most)))
                 own, values = own[kept], values[kept]
-            found.append(replace(axis, knots=own, values=values, gap=float(np.clip(0, *values[[0, -1]]))))
+            found.append(
+                replace(axis, knots=own, values=values, gap=float(np.clip(0, *values[[0, -1]])))
+            )
     return found
 
 
@@ -72,7 +76,9 @@ class Clusters:
     def centres(self, count: int, odds: Floats, rng: np.random.Generator) -> Array:
         """Each takes every column from another member of one cluster, rounded to a knot."""
         marks = (np.arange(count) + rng.random()) / count * odds.sum()
-        drawn = rng.permuted(self.members[rng.permutation(np.cumsum(odds).searchsorted(marks))], axis=1)
+        drawn = rng.permuted(
+            self.members[rng.permutation(np.cumsum(odds).searchsorted(marks))], axis=1
+        )
         turns = np.unique([axis.column for axis in self.axes], return_inverse=True)[1]
         centres = self.points[drawn[:, turns % drawn.shape[1]], np.arange(len(turns))]
         for cells, axis in zip(centres.T, self.axes, strict=True):

@@ -15,7 +15,6 @@ from surefit.data.frames import group_codes, sample_weights, weigh
 from surefit.learners.base import Card, Classifier, Learner, OutOfFold
 from surefit.learners.blend.options import (
     POWERS,
-
     directions_of,
     exposures_of,
     loss_for,
@@ -56,7 +55,13 @@ class BlendEstimator(Learner):
     shares_: Floats  # of the columns in use
 
     def _problem(
-        self, table: Dataset, labels: Array, weights: Floats, groups: Any, targets: Array, objective: Objective
+        self,
+        table: Dataset,
+        labels: Array,
+        weights: Floats,
+        groups: Any,
+        targets: Array,
+        objective: Objective,
     ) -> tuple[Problem, MergedRows]:
         # A weight is no number of rows: it must not let one row pass for five.
         counted_once, codes = 1.0 * (weights > 0), group_codes(groups, len(labels))
@@ -207,17 +212,25 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
             rates = winsorised(rates, rates[weights > 0])
             centre = float(np.average(rates, weights=weights))
             unit = float(np.sqrt(np.average((rates - centre) ** 2, weights=weights)))
-            self.link_ = Affine(centre, unit, 0.0 if y[copies > 0].min() >= 0 else -np.finfo(float).max)
+            self.link_ = Affine(
+                centre, unit, 0.0 if y[copies > 0].min() >= 0 else -np.finfo(float).max
+            )
             objective = Objective()
         else:
             centre, unit = 0.0, float(np.average(rates, weights=weights))
             self.link_, objective = Exponential(unit), Tweedie(POWERS[self.loss_])
         targets = (rates - centre)[:, None] / (unit or 1.0)
         problem, units = self._problem(table, rates, weights, groups, targets, objective)
-        column = column_named(exposure, table.features, "exposure") if isinstance(exposure, str) else None
+        column = (
+            column_named(exposure, table.features, "exposure")
+            if isinstance(exposure, str)
+            else None
+        )
         self.exposure_ = None if column is None else table.features[column].name
         if column is not None and problem.directions.pop(column) < 0:
-            raise InputError(f"Predictions rise with the exposure, so {quoted(exposure)} cannot lower them.")
+            raise InputError(
+                f"Predictions rise with the exposure, so {quoted(exposure)} cannot lower them."
+            )
 
         with workers(self.n_jobs) as run:
             blend = train(problem, run)
@@ -232,7 +245,9 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
 
         rows = np.flatnonzero(units.of_row >= problem.first)
         said = self.link_(blend.left_out)[units.of_row[rows] - problem.first, 0] * exposures[rows]
-        self.left_out_rmse_ = float(np.sqrt(np.average((said - y[rows]) ** 2, weights=copies[rows])))
+        self.left_out_rmse_ = float(
+            np.sqrt(np.average((said - y[rows]) ** 2, weights=copies[rows]))
+        )
         self.left_out_mae_ = float(np.average(np.abs(said - y[rows]), weights=copies[rows]))
         return self
 
@@ -240,8 +255,14 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
         return self.model_.predict(X)
 
     def card(self) -> Card:
-        ending = "" if self.loss_ == "squared" else f", under the {self.loss_.title().replace('G', 'g')} loss"
+        ending = (
+            ""
+            if self.loss_ == "squared"
+            else f", under the {self.loss_.title().replace('G', 'g')} loss"
+        )
         if self.exposure_:
             ending += f", in proportion to {printable(self.exposure_)}"
         facts = {"left_out_rmse": self.left_out_rmse_, "left_out_mae": self.left_out_mae_}
-        return self._card("the prediction", ending, loss=self.loss_, exposure=self.exposure_, **facts)
+        return self._card(
+            "the prediction", ending, loss=self.loss_, exposure=self.exposure_, **facts
+        )

@@ -50,7 +50,9 @@ def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | 
     if not axes:
         return None
     points = place(axes, table.values, rows)
-    sample = replace(problem.sample.take(last), points=points, targets=targets[last], residuals=targets[last])
+    sample = replace(
+        problem.sample.take(last), points=points, targets=targets[last], residuals=targets[last]
+    )
     space = Hyperparameters.first(points, np.array([axis.nominal for axis in axes]), loss)
     setting, _ = tune(space, sample, odds[last], run, local=False, effort=effort)
     stretched = (space.stretched(axis, k, setting) for k, axis in enumerate(axes))
@@ -66,7 +68,10 @@ def on_centres(
 ) -> tuple[Part, Array] | None:
     """The part, and the left-out outputs of its first stage. None if no centre may be stored."""
     rng, last, (axes, kernel, _) = np.random.default_rng(0), _last_rows(problem), tuned
-    points, targets = place(axes, problem.table.values, problem.rows[last]), problem.least_squares[0]
+    points, targets = (
+        place(axes, problem.table.values, problem.rows[last]),
+        problem.least_squares[0],
+    )
     sample = replace(problem.sample.take(last), points=points, residuals=targets[last])
     first = problem.first - last.start
     clusters, rare = Clusters.of(axes, points[first:], kernel), rare_keys(points)
@@ -140,7 +145,12 @@ class _Fitter:
         if not isinstance(loss, LogLoss):
             return outputs
         if self._link is None:
-            own = calibrate(loss, outputs[-3000:], targets[-len(outputs):][-3000:], self.problem.probe.weights[-3000:])
+            own = calibrate(
+                loss,
+                outputs[-3000:],
+                targets[-len(outputs) :][-3000:],
+                self.problem.probe.weights[-3000:],
+            )
             self._link = loss.link(own)
         logits = self._link.logits(outputs)
         return (logits if len(loss.shares) > 2 else np.diff(logits)) - self.problem.start

@@ -24,7 +24,9 @@ def mix(problem: Problem, parts: Mapping[str, Array]) -> Mix:
     """Newton's method. The part with the least weight is dropped until all have enough."""
     names, probe, objective = list(parts), problem.probe, problem.objective
     shares = np.array([SHARES[name] for name in names])
-    weights = prior = shares / shares.sum() if shares.any() else np.full(len(names), 1 / max(len(names), 1))
+    weights = prior = (
+        shares / shares.sum() if shares.any() else np.full(len(names), 1 / max(len(names), 1))
+    )
     outputs = np.array([parts[name] for name in names], float).reshape(-1, *probe.targets.shape)
     precision = np.eye(len(names)) / _STRAY**2 + 1 / _SUM_STRAY**2
     kept, bias = np.ones(len(names), bool), np.zeros(len(problem.start))
@@ -55,7 +57,9 @@ def mix(problem: Problem, parts: Mapping[str, Array]) -> Mix:
         weights = weights + step
         if len(bias) == 1:
             g, h = objective.derivatives(problem.start + mixed(weights), probe.targets)
-            bias = bias - np.clip((counts @ g + bias / _BIAS_STRAY**2) / (counts @ h + 1 / _BIAS_STRAY**2), -1, 1)
+            bias = bias - np.clip(
+                (counts @ g + bias / _BIAS_STRAY**2) / (counts @ h + 1 / _BIAS_STRAY**2), -1, 1
+            )
         if np.abs(step).max(initial=0) < 3e-3:
             if not kept.any() or weights[kept].min() >= _LEAST_WEIGHT:
                 break

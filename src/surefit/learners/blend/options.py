@@ -17,7 +17,9 @@ POWERS = {"poisson": 1.0, "gamma": 2.0, "tweedie": 1.5}
 _MANY_ZEROS, _LARGEST_COUNT = 0.2, 100
 
 
-def directions_of(monotone: Mapping[str, int] | None, features: Sequence[Feature]) -> dict[int, int]:
+def directions_of(
+    monotone: Mapping[str, int] | None, features: Sequence[Feature]
+) -> dict[int, int]:
     return dict.fromkeys(range(len(features)), 0) | signs_by_place(monotone, features)
 
 
@@ -66,7 +68,9 @@ def loss_for(asked: str, y: Floats, has_exposure: bool) -> str:
     if y.min() < 0 or zeros == 1:
         fix = "leave out the exposure" if has_exposure else f"use {argument('loss', 'squared')}"
         problem = f"{np.sum(y < 0):,} of the targets are negative" if y.min() < 0 else "all are 0"
-        raise InputError(f"A log link predicts positive targets, but {problem}. Correct them, or {fix}.")
+        raise InputError(
+            f"A log link predicts positive targets, but {problem}. Correct them, or {fix}."
+        )
     if asked == "gamma" and zeros:
         raise InputError(
             f"The gamma loss needs targets above 0, and {zeros * len(y):,.0f} are 0. Use "

@@ -22,7 +22,9 @@ class Basis:
     """The features are functions(points) @ whitening', and the penalty is on their weights."""
 
     functions: Callable[[Array], Array]  # gives a new array in single precision
-    whitening: Array  # lower triangular, so that the leading features need only the leading functions
+    whitening: (
+        Array  # lower triangular, so that the leading features need only the leading functions
+    )
 
 
 @dataclass(frozen=True)

@@ -181,7 +181,9 @@ class Mixture(Term):
         return sum(weight * term.rounding() for weight, term in self._weighted())
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution | None:
-        found = [(w, own) for w, term in self._weighted() if (own := term.attribution(rows, sources))]
+        found = [
+            (w, own) for w, term in self._weighted() if (own := term.attribution(rows, sources))
+        ]
         if len(found) < len(self.terms):
             return None
         return Attribution(

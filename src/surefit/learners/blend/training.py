@@ -45,7 +45,9 @@ def train(problem: Problem, run: Mapper) -> Blend:
         problem = _with_scores(problem, own, words, scores)
         shares = problem.spread(np.ones(1), [width])
         direct = LastColumns(scores.shape[1])
-        parts["words"] = as_part(problem, direct, scores[problem.first :], shares, len(words.weights))
+        parts["words"] = as_part(
+            problem, direct, scores[problem.first :], shares, len(words.weights)
+        )
     parts |= fit_parts(problem, run)
     found = _simplest(problem, parts)
     terms: list[Term] = [Constant(problem.start + found.bias)]
@@ -59,7 +61,9 @@ def train(problem: Problem, run: Mapper) -> Blend:
         shares = shares[:width] + shares[width:].sum() * words.shares
         directions = np.hstack([words.directions, np.eye(scores.shape[1])])
         own_mix = np.array([0.0, 1.0])
-        terms[1:] = (replace(words, directions=directions, kernel=t, mix=own_mix) for t in terms[1:])
+        terms[1:] = (
+            replace(words, directions=directions, kernel=t, mix=own_mix) for t in terms[1:]
+        )
     ingredients = [
         Ingredient(
             part=name,

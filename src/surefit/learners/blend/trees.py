@@ -24,7 +24,9 @@ def boosted_trees(problem: Problem, weights: Floats, pilot: Array, run: Mapper) 
     for k in ranked:
         if table.features[k].kind != "text" and len(columns) < _MOST_INPUTS:
             stop_if_cancelled()
-            own = binned_column(k, table.features[k], table.values, rows, problem.directions[k], known)
+            own = binned_column(
+                k, table.features[k], table.values, rows, problem.directions[k], known
+            )
             columns += [each for each in own if each.bins.min() < each.bins.max()]
     numbers = [
         each.input.column

@@ -131,8 +131,9 @@ def _category(
     def means(values: Array) -> tuple[Floats, Floats]:
         """By place, and for each row from the other folds, so that it cannot see its target."""
         sums, sizes = (
-            np.bincount(places * _MEAN_FOLDS + folds, each, len(homes) * _MEAN_FOLDS)
-            .reshape(-1, _MEAN_FOLDS)
+            np.bincount(places * _MEAN_FOLDS + folds, each, len(homes) * _MEAN_FOLDS).reshape(
+                -1, _MEAN_FOLDS
+            )
             * (counts >= FEWEST_ROWS)[:, None]
             for each in (weights * values, weights)
         )

@@ -66,7 +66,9 @@ class Forest(Term):
         return outputs * self.unit
 
     def expression(self, x: Expression) -> Expression:
-        trees = Trees([each.edges for each in self.inputs], self.splits, self.values, self.n_outputs)
+        trees = Trees(
+            [each.edges for each in self.inputs], self.splits, self.values, self.n_outputs
+        )
         return sum_of_trees(stack(each.expression(x) for each in self.inputs), trees) * self.unit
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:

@@ -84,7 +84,12 @@ def _add_values(
         for node in range(1, count):
             split, moved = splits[tree, (node - 1) // 2], node % 2 == 0
             cells, low, high = bins[split[1]], split[2], split[3]
-            k, before, m, was = factors[node], factors[earlier[node]], means[node], means[earlier[node]]
+            k, before, m, was = (
+                factors[node],
+                factors[earlier[node]],
+                means[node],
+                means[earlier[node]],
+            )
             for i in range(lanes):
                 k[i] = before[i] * _f32(((cells[i] >= low) & (cells[i] <= high)) == moved)
             for q in range(rule.shape[1]):
@@ -98,7 +103,12 @@ def _add_values(
                     own[i] *= value
         # On the way up, a node's products become the sums of its leaves'.
         for node in range(count - 1, 0, -1):
-            k, before, m, was = factors[node], factors[earlier[node]], means[node], means[earlier[node]]
+            k, before, m, was = (
+                factors[node],
+                factors[earlier[node]],
+                means[node],
+                means[earlier[node]],
+            )
             total, kept = out[owners[node]], _f32(node % 2)
             for q in range(rule.shape[1]):
                 t, weight = rule[0, q], rule[1, q]

@@ -35,10 +35,14 @@ class Schedule:
     @classmethod
     def suiting(cls, n: int, n_outputs: int) -> Self:
         leaves = np.interp(np.sqrt(n), np.sqrt([256, 1600, 8000, 30_000]), [6, 16, 40, 63])
-        rate = np.interp(np.log(n), np.log([50_000, 1e6]), [0.08, 0.16]) * max(n_outputs / 6, 1) ** 0.5
+        rate = (
+            np.interp(np.log(n), np.log([50_000, 1e6]), [0.08, 0.16]) * max(n_outputs / 6, 1) ** 0.5
+        )
         own = cls(leaves=round(leaves), rate=min(float(rate), 0.3))
         if n > 200_000:  # one fold is evidence enough, and averaging gains little
-            return replace(own, folds=10, models=2, least=20, row_share=min(0.8, _ROWS_FOR_A_TREE / n))
+            return replace(
+                own, folds=10, models=2, least=20, row_share=min(0.8, _ROWS_FOR_A_TREE / n)
+            )
         return replace(own, folds=4, models=4, least=20) if n > 20_000 else own
 
 

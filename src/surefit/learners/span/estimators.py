@@ -274,9 +274,7 @@ def as_amounts(y: Array, other: str = "SpanClassifier") -> Floats:
     try:
         amounts = y.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(
-            f"y must hold numbers: {error}. For classes, use {other}."
-        ) from None
+        raise InputError(f"y must hold numbers: {error}. For classes, use {other}.") from None
     if not np.all(np.abs(amounts) < _LARGEST):
         raise InputError(f"y must hold finite numbers below {_LARGEST:g}. Drop or mend the others.")
     return amounts

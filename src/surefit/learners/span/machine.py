@@ -152,11 +152,7 @@ class KernelExpansion(SpanTerm):
                     continue
                 vectors = self.vectors[layer.members[start:stop]]
                 weights = layer.coefficients[start:stop].astype(np.float64)
-                seen = (
-                    spaced(vectors, _CELL_BACKGROUND)
-                    if len(starts) > 2
-                    else self.typical
-                )
+                seen = spaced(vectors, _CELL_BACKGROUND) if len(starts) > 2 else self.typical
                 for power, size in ((1, 1.0), (SHARPNESS, kernel.detail)):
                     metric = np.column_stack(
                         [caps, power * kernel.linear, power * kernel.quadratic]

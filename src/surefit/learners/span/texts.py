@@ -210,7 +210,12 @@ def score_texts(
 
 
 def _linear(
-    table: Dataset, copies: Floats, groups: Indices | None, targets: Array, loss: Loss, like: TextScores | None
+    table: Dataset,
+    copies: Floats,
+    groups: Indices | None,
+    targets: Array,
+    loss: Loss,
+    like: TextScores | None,
 ) -> tuple[float, Array, Floats, Floats]:
     """The ridge, the terms' weights, each unit's left-out scores, and the columns' shares."""
     letters = np.sum([texts.lengths() for texts in table.texts.values()], axis=0).cumsum()

@@ -412,8 +412,14 @@ class SRMSVC(Provable):
         return kernel.coef0 if kernel.name == "poly" else None
 
     @property
+    def _with_vectors(self) -> SupportVectors:
+        if not self._exact.coefficients.size:
+            raise AttributeError("A linear SVM's file holds no support vectors. Use coef_.")
+        return self._exact
+
+    @property
     def support_vectors_(self) -> Floats:
-        return self._exact.vectors
+        return self._with_vectors.vectors
 
     @property
     def n_support_(self) -> Indices:
@@ -421,7 +427,7 @@ class SRMSVC(Provable):
 
     @property
     def dual_coef_(self) -> Floats:
-        return self._as_in_svc(self._exact.coefficients)
+        return self._as_in_svc(self._with_vectors.coefficients)
 
     @property
     def intercept_(self) -> Floats:

@@ -116,7 +116,9 @@ class SupportVectors(Term):
             (None,),
             "vectors",
         )
-        expect_array(self.coefficients, "f", (len(sizes) - 1, 0 if is_bare else count), "coefficients")
+        expect_array(
+            self.coefficients, "f", (len(sizes) - 1, 0 if is_bare else count), "coefficients"
+        )
         expect_array(self.biases, "f", (n_outputs,), "biases")
         if self.normals is not None or not self.kernel.has_gamma:
             expect_array(self.normals, "f", (n_outputs, n_inputs), "normals")
