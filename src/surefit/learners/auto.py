@@ -253,7 +253,8 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     loss : {"auto", "squared", "poisson", "gamma", "tweedie"}
         The last three have a log link, and so positive predictions. "auto" takes one of them where
         there is an exposure, or where no target is negative and a fifth or more are 0: "poisson"
-        for counts, "tweedie" for amounts with zeros, and else "gamma".
+        for counts, "tweedie" for amounts with zeros, and else "gamma". It also takes "poisson"
+        for a skewed target on which the columns act as factors.
     monotone : dict or None
         Column names, each with 1 or -1: as that column rises, the prediction never falls, or never
         rises. An array's columns are x0, x1 and so on.

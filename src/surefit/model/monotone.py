@@ -64,7 +64,7 @@ def find_reversals(model: Model, X: Any, monotone: Mapping[str, int]) -> list[Re
     The output is the predicted number, or the score of the model's positive class.
     """
     if not model.predicts_number and model.positive_class is None:
-        raise InputError(f"{argument('monotone')} needs a number, or a positive class.")
+        raise InputError("A monotone column needs a number to predict, or a positive class.")
     with quietly():
         variables = model.encoder.variables(X)
     names, found = column_names(X), []

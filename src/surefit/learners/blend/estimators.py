@@ -13,8 +13,8 @@ from surefit.data.dataset import Dataset
 from surefit.data.duplicates import RowHashes, row_keys
 from surefit.data.frames import group_codes, sample_weights, weigh
 from surefit.learners.base import Card, Classifier, Learner, OutOfFold
+from surefit.learners.blend.amounts import multiplies, standardised
 from surefit.learners.blend.options import (
-    POWERS,
     directions_of,
     exposures_of,
     loss_for,
@@ -23,13 +23,12 @@ from surefit.learners.blend.problem import Problem
 from surefit.learners.blend.residual_scale import learn_scale
 from surefit.learners.blend.terms import LogExposure
 from surefit.learners.blend.training import Blend, Ingredient, train
-from surefit.learners.boosting.objectives import CrossEntropy, Objective, Tweedie
+from surefit.learners.boosting.objectives import CrossEntropy, Objective
 from surefit.learners.span.estimators import as_amounts, winsorised
 from surefit.learners.span.units import MergedRows, Points, merge_duplicates
-from surefit.model.links import Affine, Exponential, Softmax
+from surefit.model.links import Softmax
 from surefit.model.monotone import column_named
 from surefit.model.terms import Constant
-from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices, rarest
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import counted, listed, printable, quoted
@@ -67,7 +66,7 @@ class BlendEstimator(Learner):
         counted_once, codes = 1.0 * (weights > 0), group_codes(groups, len(labels))
         units = merge_duplicates(table.values, labels, counted_once, codes)
         totals = np.bincount(units.of_row + 1, weights)[1:]
-        means, blank = units.means(targets, weights), np.empty((len(totals), 0))
+        means, blank = units.means(targets, weights, np.float64), np.empty((len(totals), 0))
         sample = Points(blank, means, means, np.maximum(totals / totals.mean(), 1e-6), units.groups)
         directions = directions_of(self.monotone, table.features)
         return Problem(table, units.rows, sample, objective, directions), units
@@ -154,7 +153,7 @@ class BlendClassifier(Classifier, BlendEstimator):
     def _positive_place(self) -> int:
         if len(labels := self.classes_.tolist()) > 2:
             raise InputError(
-                f"{argument('monotone')} needs two classes, and there are {len(labels)}. Leave it "
+                f"A monotone column needs two classes, and there are {len(labels)}. Leave it "
                 "out, or predict one class against the rest."
             )
         if self.positive is not None and self.positive not in labels:
@@ -205,43 +204,31 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
         check_consistent_length(table.values, y)
         copies, exposures = sample_weights(sample_weight, len(y)), exposures_of(exposure, table, y)
         # An offset of log(exposure) is the same as the rate for a target, weighed by exposure.
-        weights = copies * exposures
+        rates, weights = y / np.where(exposures > 0, exposures, 1), copies * exposures
         self.loss_ = loss_for(self.loss, y[weights > 0], exposure is not None)
-        rates = y / np.where(exposures > 0, exposures, 1)
         if self.loss_ == "squared":
             rates = winsorised(rates, rates[weights > 0])
-            centre = float(np.average(rates, weights=weights))
-            unit = float(np.sqrt(np.average((rates - centre) ** 2, weights=weights)))
-            self.link_ = Affine(
-                centre, unit, 0.0 if y[copies > 0].min() >= 0 else -np.finfo(float).max
-            )
-            objective = Objective()
-        else:
-            centre, unit = 0.0, float(np.average(rates, weights=weights))
-            self.link_, objective = Exponential(unit), Tweedie(POWERS[self.loss_])
-        targets = (rates - centre)[:, None] / (unit or 1.0)
-        problem, units = self._problem(table, rates, weights, groups, targets, objective)
-        column = (
-            column_named(exposure, table.features, "exposure")
-            if isinstance(exposure, str)
-            else None
-        )
+        problem, units = self._problem(table, rates, weights, groups, rates[:, None], Objective())
+        column = None
+        if isinstance(exposure, str):
+            column = column_named(exposure, table.features, "exposure")
+            if problem.directions.pop(column) < 0:
+                raise InputError(
+                    f"Predictions rise with the exposure. {quoted(exposure)} cannot lower them."
+                )
         self.exposure_ = None if column is None else table.features[column].name
-        if column is not None and problem.directions.pop(column) < 0:
-            raise InputError(
-                f"Predictions rise with the exposure, so {quoted(exposure)} cannot lower them."
-            )
 
         with workers(self.n_jobs) as run:
-            blend = train(problem, run)
-            self._keep(blend, table)
+            if self.loss == "auto" and self.loss_ == "squared" and multiplies(problem, run):
+                self.loss_ = "poisson"
+            problem, self.link_, unit = standardised(problem, self.loss_)
+            self._keep(blend := train(problem, run), table)
             probes, raw = problem.rows[problem.first :], blend.left_out
-            errors = y[probes] / exposures[probes] if self.loss_ != "squared" else rates[probes]
-            errors = errors - self.link_(raw)[:, 0]
+            errors = rates[probes] - self.link_(raw)[:, 0]
             if column is not None:
                 self.terms_ += (LogExposure(column, float(exposures.mean())),)
                 raw, errors = raw + np.log(exposures[probes, None]), errors * exposures[probes]
-            self.scale_ = learn_scale(problem, raw, errors, unit or max(abs(centre), 1.0), run)
+            self.scale_ = learn_scale(problem, raw, errors, unit, run)
 
         rows = np.flatnonzero(units.of_row >= problem.first)
         said = self.link_(blend.left_out)[units.of_row[rows] - problem.first, 0] * exposures[rows]

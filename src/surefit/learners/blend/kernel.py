@@ -1,6 +1,6 @@
 """The span machine's tuned kernel, on as many made-up centres as the left-out loss wants."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from surefit.learners.span.machine import Layer
 from surefit.learners.span.partition_tree import PartitionTree
 from surefit.learners.span.solving import whitening
 from surefit.learners.span.tuning import tune
-from surefit.learners.span.units import Points
 from surefit.learners.span.warping import Axis, place
 from surefit.model.terms import Term
 from surefit.numerics.arrays import Array, Floats
@@ -26,9 +25,13 @@ from surefit.numerics.progress import announce
 from surefit.numerics.threads import Mapper
 
 _MOST_ROWS = 200_000  # a kernel on so few centres gains nothing from more
-_STAGES = PILOT, 576, 1536
-_MORE_CENTRES = 0.004  # the fall in the loss, over the last doubling, that earns the next stage
+# Each stage's centres, and the fall in the loss over their second half that earns the next.
+STAGES = (PILOT, 0.0), (896, 0.012), (1792, np.inf)
+_MOST_WORK = 1e11  # rows times the square of the centres, in a stage after the second
+_RIDGES = 0.35, 2.5  # times the tuned one
 _AS_GOOD = 1.001
+_CLEAN, _SMOOTH_DISTANCE, _SMOOTH_RIDGES = 0.3, 1.5, (0.1, 0.01)
+_LINK_ROWS = 3000
 
 
 class Tuned(NamedTuple):
@@ -39,9 +42,9 @@ class Tuned(NamedTuple):
 
 def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | None:
     """On the free columns, if the rows differ there."""
-    (targets, loss, odds), last = problem.least_squares, _last_rows(problem)
-    table, rows = problem.table, problem.rows[last]
-    amounts = None if isinstance(loss, LogLoss) else targets[last, 0]
+    (targets, loss, odds), last = problem.least_squares, problem.last(_MOST_ROWS)
+    table, rows, targets = problem.table, problem.rows[last], targets[last]
+    amounts = None if isinstance(loss, LogLoss) else targets[:, 0]
     axes = [
         axis
         for k in problem.free
@@ -50,61 +53,131 @@ def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | 
     if not axes:
         return None
     points = place(axes, table.values, rows)
-    sample = replace(
-        problem.sample.take(last), points=points, targets=targets[last], residuals=targets[last]
-    )
+    sample = replace(problem.sample.take(last), points=points, targets=targets, residuals=targets)
     space = Hyperparameters.first(points, np.array([axis.nominal for axis in axes]), loss)
     setting, _ = tune(space, sample, odds[last], run, local=False, effort=effort)
     stretched = (space.stretched(axis, k, setting) for k, axis in enumerate(axes))
     return Tuned(tuple(stretched), setting.kernel, setting.ridge)
 
 
-def _last_rows(problem: Problem) -> slice:
-    return slice(problem.sample.group_start(max(len(problem.rows) - _MOST_ROWS, 0)), None)
+class _Trial(NamedTuple):
+    loss: float
+    kernel: SpanKernel
+    centres: Array
+    fit: RidgeFit
+    left_out: Array
 
 
-def on_centres(
-    problem: Problem, tuned: Tuned, run: Mapper, stages: tuple[int, ...] = _STAGES
-) -> tuple[Part, Array] | None:
-    """The part, and the left-out outputs of its first stage. None if no centre may be stored."""
-    rng, last, (axes, kernel, _) = np.random.default_rng(0), _last_rows(problem), tuned
-    points, targets = (
-        place(axes, problem.table.values, problem.rows[last]),
-        problem.least_squares[0],
-    )
-    sample = replace(problem.sample.take(last), points=points, residuals=targets[last])
-    first = problem.first - last.start
-    clusters, rare = Clusters.of(axes, points[first:], kernel), rare_keys(points)
-    fitter = _Fitter(problem, tuned, sample, first, run, np.zeros_like(sample.targets))
-    centres, odds = points[:0], np.ones(len(clusters.members))
-    tried: list[tuple[float, Array, Array, Array]] = []
-    for wanted in stages:
-        announce(f"Fitting the kernel on {wanted:,} centres")
-        more = clusters.centres(wanted - len(centres), odds, rng)
-        known, centres = len(centres), admissible(np.concatenate([centres, more]), rare)
-        if len(centres) == known:
-            break
-        counts = sorted({max(len(centres) // 2, 1), len(centres) * 3 // 4 or 1, len(centres)})
-        fit = fitter.fit(centres)
-        for count, outputs in zip(counts, fit.left_out(first, counts, run), strict=True):
-            loss = problem.losses(fitter.roughly_raw(outputs)).sum()
-            tried.append((loss, centres[:count], fit.coefficients(count), outputs))
-        if not known:
-            pilot = fitter.roughly_raw(outputs)
-            misses = problem.objective.derivatives(problem.start + pilot, problem.probe.targets)[0]
-            odds = np.sqrt(np.square(misses).sum(axis=1)[clusters.members].sum(axis=1)) + 1e-9
-        if known and tried[-len(counts)][0] - loss < _MORE_CENTRES * loss:
-            break
-    if not tried:
-        return None
-    least = min(each[0] for each in tried)
-    _, centres, coefficients, outputs = min(
-        (each for each in tried if each[0] <= least + (_AS_GOOD - 1) * abs(least)),
-        key=lambda each: len(each[1]),
-    )
-    layer = Layer.of(kernel, PartitionTree.none(), [np.arange(len(centres))], [coefficients])
-    machine = CentreExpansion(problem.table.shape[1], axes, centres, (layer,), tuned.ridge)
-    return as_part(problem, machine, outputs, machine.column_weights(), len(centres)), pilot
+class KernelSearch:
+    """Fits on centres, compared by their left-out loss."""
+
+    def __init__(self, problem: Problem, tuned: Tuned, run: Mapper) -> None:
+        self._problem, self._tuned, self._run = problem, tuned, run
+        last, targets = problem.last(_MOST_ROWS), problem.least_squares[0]
+        points = place(tuned.axes, problem.table.values, problem.rows[last])
+        self._sample = replace(problem.sample.take(last), points=points, residuals=targets[last])
+        self._first, self._centres = problem.first - last.start, points[:0]
+        self._outputs = np.zeros_like(self._sample.targets)  # where Newton's method goes on from
+        self._link: SoftplusLink | None = None
+        self.pilot = np.zeros_like(problem.probe.targets)  # the first stage's left-out outputs
+
+    def on_centres(self, stages: tuple[tuple[int, float], ...] = STAGES) -> Part | None:
+        """None if no centre may be stored."""
+        (axes, kernel, ridge), points = self._tuned, self._sample.points
+        clusters, rare = Clusters.of(axes, points[self._first :], kernel), rare_keys(points)
+        rng, odds, tried = np.random.default_rng(0), np.ones(len(clusters.members)), []
+        for stage, (wanted, enough) in enumerate(stages):
+            if stage > 1 and len(points) * wanted**2 > _MOST_WORK:
+                break
+            announce(f"Fitting the kernel on {wanted:,} centres")
+            more = clusters.centres(wanted - len(self._centres), odds, rng)
+            centres = admissible(np.concatenate([self._centres, more]), rare)
+            if len(centres) == len(self._centres):
+                break
+            self._centres, fit = centres, self._fit(kernel, centres, ridge)
+            tried += (own := self._trials(kernel, centres, fit, (0.5, 0.75, 1)))
+            if not stage:
+                for factor in _RIDGES:
+                    tried += self._trials(kernel, centres, replace(fit, ridge=factor * ridge))
+                best = min(tried[len(own) - 1 :], key=lambda each: each.loss)
+                ridge, self.pilot = (
+                    np.sqrt(ridge * best.fit.ridge),
+                    self._roughly_raw(best.left_out),
+                )
+                odds = (
+                    np.sqrt(
+                        np.square(self._problem.misses(self.pilot))[clusters.members].sum(
+                            axis=(1, 2)
+                        )
+                    )
+                    + 1e-9
+                )
+            if own[0].loss - own[-1].loss < enough * own[-1].loss:
+                break
+        return self._best(tried)
+
+    def smooth(self, rival: Part) -> Part | None:
+        """A Gaussian kernel that weighs all axes alike, which suits classes that part cleanly."""
+        problem, nominal, points = self._problem, self._tuned.kernel.nominal, self._sample.points
+        unexplained = problem.losses(rival.left_out).sum() / problem.losses(0 * self.pilot).sum()
+        if not isinstance(problem.least_squares[1], LogLoss) or unexplained > _CLEAN:
+            return None
+        announce("Fitting a smooth kernel")
+        weights = np.where(nominal, 2, 1 / (points.var(axis=0, dtype=float) + 1e-3))
+        distance = SpanKernel(nominal, 0 * weights, weights, 0.0).spread(points[:2000]).sum()
+        kernel = SpanKernel(nominal, 0 * weights, weights * _SMOOTH_DISTANCE / (distance or 1), 0.0)
+        centres = self._centres[: STAGES[1][0]]
+        fit = self._fit(kernel, centres, _SMOOTH_RIDGES[0])
+        fits = (replace(fit, ridge=ridge) for ridge in _SMOOTH_RIDGES)
+        return self._best([self._trials(kernel, centres, each)[0] for each in fits])
+
+    def _fit(self, kernel: SpanKernel, centres: Array, ridge: float) -> RidgeFit:
+        basis = Basis(partial(kernel.between, others=centres), whitening(kernel, centres))
+        if not isinstance(objective := self._problem.objective, Tweedie):
+            return RidgeFit.of(basis, self._sample, ridge, self._run)
+        steps = 8 if len(centres) <= PILOT else 2
+        given = basis, self._sample, ridge, objective, self._outputs, steps, self._run
+        fit, self._outputs = newton_fit(*given)
+        return fit
+
+    def _trials(
+        self, kernel: SpanKernel, centres: Array, fit: RidgeFit, shares: tuple[float, ...] = (1,)
+    ) -> list[_Trial]:
+        """On each of these leading shares of the centres."""
+        counts = [max(round(share * len(centres)), 1) for share in shares]
+        return [
+            _Trial(
+                self._problem.losses(self._roughly_raw(own)).sum(), kernel, centres[:k], fit, own
+            )
+            for k, own in zip(counts, fit.left_out(self._first, counts, self._run), strict=True)
+        ]
+
+    def _best(self, tried: list[_Trial]) -> Part | None:
+        """The fewest centres that are about as good as any."""
+        if not tried:
+            return None
+        enough = _AS_GOOD * max(min(each.loss for each in tried), 0)
+        _, kernel, centres, fit, left_out = min(
+            tried, key=lambda each: (each.loss > enough, len(each.centres), each.loss)
+        )
+        size, problem = len(centres), self._problem
+        layer = Layer.of(kernel, PartitionTree.none(), [np.arange(size)], [fit.coefficients(size)])
+        term = CentreExpansion(
+            problem.table.shape[1], self._tuned.axes, centres, (layer,), float(fit.ridge)
+        )
+        return as_part(problem, term, left_out, term.column_weights(), size)
+
+    def _roughly_raw(self, outputs: Array) -> Array:
+        """For classes, by a link that is near enough to compare fits with."""
+        targets, loss, _ = self._problem.least_squares
+        if not isinstance(loss, LogLoss):
+            return outputs
+        if self._link is None:
+            last = slice(-min(len(outputs), _LINK_ROWS), None)
+            own = calibrate(loss, outputs[last], targets[last], self._sample.weights[last])
+            self._link = loss.link(own)
+        logits = self._link.logits(outputs)
+        return (logits if len(loss.shares) > 2 else np.diff(logits)) - self._problem.start
 
 
 def as_part(problem: Problem, term: Term, left_out: Array, shares: Floats, size: int) -> Part:
@@ -116,43 +189,3 @@ def as_part(problem: Problem, term: Term, left_out: Array, shares: Floats, size:
     start = problem.start if len(problem.start) > 1 else np.append(0, problem.start)
     logits = Logits(term, replace(link, offsets=link.offsets - start))
     return Part(logits, logits.of(left_out), shares, size)
-
-
-@dataclass
-class _Fitter:
-    """Least squares or, under a log link, Newton's steps from where the last stage ended."""
-
-    problem: Problem
-    tuned: Tuned
-    sample: Points
-    first: int
-    run: Mapper
-    outputs: Array
-
-    def fit(self, centres: Array) -> RidgeFit:
-        _, kernel, ridge = self.tuned
-        basis = Basis(partial(kernel.between, others=centres), whitening(kernel, centres))
-        if not isinstance(objective := self.problem.objective, Tweedie):
-            return RidgeFit.of(basis, self.sample, ridge, self.run)
-        steps = 8 if len(centres) <= PILOT else 2
-        given = basis, self.sample, ridge, objective, self.outputs, steps, self.run
-        fit, self.outputs = newton_fit(*given)
-        return fit
-
-    def roughly_raw(self, outputs: Array) -> Array:
-        """For classes, by a link that is near enough to compare fits with."""
-        targets, loss, _ = self.problem.least_squares
-        if not isinstance(loss, LogLoss):
-            return outputs
-        if self._link is None:
-            own = calibrate(
-                loss,
-                outputs[-3000:],
-                targets[-len(outputs) :][-3000:],
-                self.problem.probe.weights[-3000:],
-            )
-            self._link = loss.link(own)
-        logits = self._link.logits(outputs)
-        return (logits if len(loss.shares) > 2 else np.diff(logits)) - self.problem.start
-
-    _link: SoftplusLink | None = None

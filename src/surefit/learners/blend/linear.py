@@ -22,7 +22,7 @@ def linear_term(problem: Problem, weights: Floats, run: Mapper) -> Part | None:
     """`weights` rank the columns. A monotone column whose slope runs the wrong way is left out."""
     if len(problem.start) > 1:
         return None
-    skipped = problem.sample.group_start(max(len(problem.rows) - _MOST_ROWS, 0))
+    skipped = problem.last(_MOST_ROWS).start
     X, rows, first = problem.table.values, problem.rows[skipped:], problem.first - skipped
     axes: list[Axis] = []
     for k in sorted(problem.directions, key=lambda k: (not problem.directions[k], -weights[k])):

@@ -45,7 +45,11 @@ class Problem:
     @cached_property
     def first(self) -> int:
         """The rows from this one on are the probe: every part gives their left-out outputs."""
-        return self.sample.group_start(max(len(self.rows) - _PROBE_ROWS, 0))
+        return self.last(_PROBE_ROWS).start
+
+    def last(self, count: int) -> slice:
+        """About so many of the last rows, in whole groups."""
+        return slice(self.sample.group_start(max(len(self.rows) - count, 0)), None)
 
     @cached_property
     def probe(self) -> Points:
@@ -53,6 +57,10 @@ class Problem:
 
     def losses(self, left_out: Array) -> Floats:
         return self.probe.weights * self.objective.losses(self.start + left_out, self.probe.targets)
+
+    def misses(self, left_out: Array) -> Array:
+        """The gradient of the loss, for the probe rows."""
+        return self.objective.derivatives(self.start + left_out, self.probe.targets)[0]
 
     def spread(self, shares: Floats, columns: list[int]) -> Floats:
         """Amounts for some columns, which may repeat, as shares of all."""

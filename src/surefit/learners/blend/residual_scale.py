@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
-from surefit.learners.blend.kernel import on_centres, tuned_kernel
+from surefit.learners.blend.kernel import STAGES, KernelSearch, tuned_kernel
 from surefit.learners.blend.problem import Problem
-from surefit.learners.blend.terms import PILOT
 from surefit.learners.boosting.objectives import Objective
 from surefit.learners.span.machine import KernelExpansion
 from surefit.learners.span.residual_scale import EFFORT, ROWS, KernelScale, damped
@@ -34,8 +33,8 @@ def learn_scale(
         dict.fromkeys(range(values.shape[1]), 0),
     )
     tuned, typical = tuned_kernel(own, run, EFFORT), float(mean**2 * unit)
-    if not tuned or not (found := on_centres(own, tuned, run, (PILOT,))):
+    if not tuned or not (found := KernelSearch(own, tuned, run).on_centres(STAGES[:1])):
         return KernelScale(Constant(np.zeros(1)), typical)
-    machine, left_out = found[0].term, found[0].left_out[:, 0]
+    machine, left_out = found.term, found.left_out[:, 0]
     assert isinstance(machine, KernelExpansion)
     return KernelScale(damped(machine.times(spread), spread * left_out, sizes), typical)

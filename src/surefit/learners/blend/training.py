@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
-from surefit.learners.blend.kernel import as_part, on_centres, tuned_kernel
+from surefit.learners.blend.kernel import KernelSearch, as_part, tuned_kernel
 from surefit.learners.blend.linear import linear_term
 from surefit.learners.blend.mixing import Mix, mix
 from surefit.learners.blend.problem import Part, Problem
@@ -79,16 +79,15 @@ def train(problem: Problem, run: Mapper) -> Blend:
 
 def fit_parts(problem: Problem, run: Mapper) -> dict[str, Part]:
     """Those that the columns allow."""
-    kernel, weights = None, np.zeros(problem.table.shape[1])
-    pilot = np.zeros_like(problem.probe.targets)
-    if (tuned := tuned_kernel(problem, run)) and (found := on_centres(problem, tuned, run)):
-        kernel, pilot = found
-        weights = kernel.shares
-    parts = {
-        "kernel": kernel,
-        "trees": boosted_trees(problem, weights, pilot, run),
-        "linear": linear_term(problem, weights, run),
-    }
+    parts: dict[str, Part | None] = {}
+    weights, pilot = np.zeros(problem.table.shape[1]), np.zeros_like(problem.probe.targets)
+    if tuned := tuned_kernel(problem, run):
+        search = KernelSearch(problem, tuned, run)
+        if kernel := search.on_centres():
+            parts = {"kernel": kernel, "smooth": search.smooth(kernel)}
+            weights, pilot = kernel.shares, search.pilot
+    parts["trees"] = boosted_trees(problem, weights, pilot, run)
+    parts["linear"] = linear_term(problem, weights, run)
     return {name: part for name, part in parts.items() if part}
 
 

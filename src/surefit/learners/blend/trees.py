@@ -46,8 +46,7 @@ def boosted_trees(problem: Problem, weights: Floats, pilot: Array, run: Mapper) 
 def _crosses(problem: Problem, columns: list[int], pilot: Array) -> list[Input]:
     """Those whose quantile bins best explain what the pilot missed."""
     probe, X = problem.probe, problem.table.values[problem.rows[problem.first :][-_ROWS:]]
-    misses = problem.objective.derivatives(problem.start + pilot, probe.targets)[0]
-    misses = (misses * probe.weights[:, None])[-_ROWS:]
+    misses = (problem.misses(pilot) * probe.weights[:, None])[-_ROWS:]
     if len(X) < 4 * _BINS:
         return []
     misses = misses[:, np.argsort(-misses.var(axis=0))[:4]]

@@ -21,13 +21,13 @@ class MergedRows:
     merged: bool  # whether a unit holds all rows with its cells, whatever their targets
     echoes: bool  # whether rows often repeat, and with the same target
 
-    def means(self, values: Array, weights: Floats) -> Array:
-        """Values by row, as values by unit in single precision."""
+    def means(self, values: Array, weights: Floats, kind: type = np.float32) -> Array:
+        """Values by row, as values by unit."""
         if not self.merged:
-            return values[self.rows].astype(np.float32)
+            return values[self.rows].astype(kind)
         totals = np.bincount(self.of_row + 1, weights)[1:]
         means = (np.bincount(self.of_row + 1, weights * each)[1:] / totals for each in values.T)
-        return np.column_stack([mean.astype(np.float32) for mean in means])
+        return np.column_stack([mean.astype(kind) for mean in means])
 
 
 def merge_duplicates(X: Floats, y: Array, weights: Floats, groups: Indices | None) -> MergedRows:

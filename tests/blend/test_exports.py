@@ -1,0 +1,112 @@
+"""The default model in ONNX and in each dialect of SQL."""
+
+import os
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import postgres
+import pytest
+from exported import by_onnx, by_predict, by_sql, differences, roughened, run_sql
+
+from surefit import (
+    AutoRegressor,
+    CertifiedClassifier,
+    CertifiedRegressor,
+    Coverage,
+    Recall,
+    SRMTreeClassifier,
+    to_sql,
+)
+from surefit.export import dialects
+from surefit.numerics.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def in_postgres():
+    if postgres.programs() is None and not os.environ.get("CI"):
+        pytest.skip("PostgreSQL is not installed")
+    with postgres.server() as run:
+        yield run
+
+
+def claims(n=500):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "loan": random.lognormal(size=n).round(3),
+            "income": random.lognormal(size=n).round(3),
+            "years": random.uniform(0.1, 2, n).round(2),
+            "home": random.choice(["Own", "O'Neil \\ Co", "Rent"], n),
+            "town": random.choice([f"town {letter}" for letter in "abcdefghijklmnopq"], n),
+            "day": (np.datetime64("2020-01-01") + random.integers(0, 900, n)).astype(str),
+        }
+    )
+    risk = np.sin(9 * X.loan / (X.loan + X.income)) + (X.home == "Own") * (X.town < "town g")
+    X.loc[::11, "income"] = np.nan
+    return X, (risk + random.normal(size=n) / 4).to_numpy()
+
+
+def fitted(kind):
+    X, risk = claims()
+    if kind == "recall":
+        return CertifiedClassifier(goal=Recall(0.7)).fit(X, np.where(risk > 0.5, "bad", "good"))
+    if kind == "sets":
+        grades = np.array(["low", "mid", "high"])[np.digitize(risk, [-0.5, 0.5])]
+        return CertifiedClassifier(goal=Coverage(0.9)).fit(X, grades)
+    costs = np.exp(risk) * X.years
+    return CertifiedRegressor(AutoRegressor(exposure="years")).fit(X, costs)
+
+
+@pytest.mark.parametrize("kind", ["recall", "sets", "ranges"])
+def test_every_export_gives_predicts_answers(kind, in_postgres, tmp_path):
+    model, X = fitted(kind), roughened(claims()[0][:40]).fillna({"years": 1.0})
+    assert {"kernel", "trees"} <= {p["part"] for p in model.model_.learner.parts_ if p["weight"]}
+    answers = by_onnx(model, X, tmp_path), *by_sql(model, X)
+    for found in (*answers, in_postgres(to_sql(model, "data", "postgres"), X)):
+        wrong, gap = differences(by_predict(model, X), found, model)
+        assert (wrong, gap < 1e-4) == (0, True)
+
+
+def test_the_warehouses_queries_parse_and_are_refused_when_too_long(monkeypatch):
+    sqlglot = pytest.importorskip("sqlglot")
+    X, risk = claims(150)
+    model = AutoRegressor().fit(X, risk)
+    for name in ("bigquery", "snowflake"):
+        query = to_sql(model, "shop.my rows", name)
+        parsed = sqlglot.parse_one(query, name)
+        assert "o'neil \\ co" in {each.this for each in parsed.find_all(sqlglot.exp.Literal)}
+        assert ("shop", "my rows") in {(t.db, t.name) for t in parsed.find_all(sqlglot.exp.Table)}
+        assert not any(words in query for words in ("MATERIALIZED", "OVER ()", "AS (VALUES"))
+        monkeypatch.setitem(
+            dialects.DIALECTS, name, replace(dialects.DIALECTS[name], most_bytes=999)
+        )
+        with pytest.raises(InputError, match="allows 999"):
+            to_sql(model, dialect=name)
+
+
+def test_single_precision_columns_fall_on_the_same_side(tmp_path):
+    X = pd.DataFrame({"rate": np.float32(np.arange(200) % 4 / 10), "kind": ["a", "b"] * 100})
+    model = SRMTreeClassifier().fit(X, X.rate > 0.15)
+    lone = run_sql(f"SELECT {model.export_sql()} AS prediction FROM data", X)
+    for found in (by_onnx(model, X, tmp_path), *by_sql(model, X), *lone):
+        assert np.array_equal(found["prediction"].astype(bool), model.predict(X))
+
+
+def test_any_space_in_a_category_is_read_as_predict_reads_it():
+    X = pd.DataFrame({"town": ["New York", "Leeds", "Hull"] * 20})
+    model = SRMTreeClassifier().fit(X, X.town != "Hull")
+    X = pd.DataFrame({"town": ["New\nYork", "New\r\nYork\n", "Hull\n", "\tHull", "Hull\u2003"]})
+    for found in by_sql(model, X):
+        assert found["prediction"].astype(bool).tolist() == [True, True, False, False, False]
+
+
+def test_sqlite_does_not_take_a_missing_column_for_text():
+    X = pd.DataFrame({"town": ["Leeds", "Hull"] * 20})
+    query = SRMTreeClassifier().fit(X, X.town == "Hull").export_sql("t")
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (city TEXT)")
+        with pytest.raises(sqlite3.OperationalError, match="no such column"):
+            database.execute(query)
