@@ -8,6 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from surefit import (
     AutoClassifier,
+    AutoRegressor,
     CertifiedClassifier,
     CertifiedRegressor,
     SpanClassifier,
@@ -28,12 +29,14 @@ BY_DESIGN = {
         "check_sample_weight_equivalence_on_sparse_data": _A_ROW_COUNTS_ONCE,
     },
 }
+BY_DESIGN[AutoRegressor] = BY_DESIGN[AutoClassifier]
 BY_DESIGN[CertifiedRegressor] = BY_DESIGN[CertifiedClassifier]
 
 
 @parametrize_with_checks(
     [
         AutoClassifier(),
+        AutoRegressor(),
         CertifiedClassifier(LogisticRegression()),
         CertifiedClassifier(SRMTreeClassifier()),
         CertifiedRegressor(Ridge()),

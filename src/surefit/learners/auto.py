@@ -1,5 +1,6 @@
 """AutoClassifier and AutoRegressor: the default models, which take a raw table."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -63,13 +64,15 @@ class AutoEstimator(Saved, MetaEstimator):
     def feature_importances_(self) -> Floats:
         check_is_fitted(self)
         encoder, learner = self.best_estimator_[0], self.best_estimator_[-1]
+        if isinstance(encoder, SparseEncoder):
+            raise AttributeError("A wide sparse table has none. See the linear SVM's coef_.")
         if isinstance(learner, SRMSVC):
             shares = np.bincount(encoder.sources(), np.square(learner.coef_).sum(axis=0)) ** 0.5
         else:
             shares = learner.feature_importances_
-        spread = np.zeros(self.n_features_in_)
-        spread[[column.kind != "unused" for column in encoder.columns_]] = shares
-        return spread / (spread.sum() or 1.0)
+        whole = copy.copy(learner)  # as if it had read the table itself
+        whole.encoder_, whole.n_features_in_ = encoder, self.n_features_in_
+        return whole.by_given_column(shares / (shares.sum() or 1.0))
 
     def saved_parameters(self) -> dict[str, Any]:
         return self.get_params(deep=False) | {"encoder": None}

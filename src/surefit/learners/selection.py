@@ -222,4 +222,5 @@ def _lost_its_trial(
     )
     found = OutOfFoldLosses.scoring(OutOfFold(wanted, chances), seen.y, favourite.classes_)
     gap = Gap.between(found, known, weights)
-    return gap if gap.brier > _BEHIND * gap.noise and not gap.is_worth_simplicity else None
+    behind = _CLEARLY if gap.ranks_worse else _BEHIND
+    return gap if gap.brier > behind * gap.noise and not gap.is_worth_simplicity else None

@@ -23,7 +23,7 @@ from surefit.numerics.saved import Saved, expect, expect_array
 
 _ROWS, _CUTS = (1500, 8000, 50_000), (96, 128, 250)
 _ROWS_FOR_CUTS = 100_000
-_FEW_LEVELS, _MOST_MEANS = 12, 8
+_FEW_LEVELS, _ROWS_FOR_A_RANK, _MOST_MEANS = 12, 100, 8
 _PRIOR_ROWS, _MEAN_FOLDS, _MEAN_CUTS = 10, 5, 24
 
 
@@ -84,7 +84,7 @@ class Input(Saved):
         expect(len(cuts) < TOP and np.all(cuts[1:] > cuts[:-1]) and self.period >= 0, "cuts")
         if self.bins is not None:
             bins = expect_array(self.bins, "u", (None,), "bins")
-            expect(len(bins) > UNSEEN_PLACE and bins.itemsize == 1 and bins.min() > 0, "bins")
+            expect(len(bins) > UNSEEN_PLACE and 0 < bins.min() <= bins.max() <= TOP, "bins")
 
 
 class Binned(NamedTuple):
@@ -147,7 +147,7 @@ def _category(
         return Binned(Input(column, bins=table[homes]), 0, bins)
 
     leading = np.argsort(-centred.var(axis=0), kind="stable")[:_MOST_MEANS]
-    if np.count_nonzero(counts) <= _FEW_LEVELS:
+    if np.count_nonzero(counts) <= np.clip(len(cells) / _ROWS_FOR_A_RANK, _FEW_LEVELS, TOP - 2):
         ranks = np.unique(means(centred[:, leading[0]])[0][homes], return_inverse=True)[1]
         ranks = np.unique(ranks * len(homes) + homes, return_inverse=True)[1]  # ties stay apart
         table = (ranks + 1).astype(np.uint8)

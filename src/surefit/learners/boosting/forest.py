@@ -93,7 +93,7 @@ class Forest(Term):
         for leaves in (self.values, self.sizes):
             expect_array(leaves, "i", (count, most + 1), "trees")
         expect(self.n_outputs == n_outputs and count and count % n_outputs == 0, "trees")
-        expect(splits.itemsize == 1 and 0 < most < 255 and 0 < self.unit < np.inf, "trees")
+        expect(0 < most < TOP and splits.max() <= TOP and 0 < self.unit < np.inf, "trees")
         expect(np.all(splits[..., 0] <= np.arange(most)), "trees")
         expect(splits[..., 1].max() < len(self.inputs), "trees")
         expect(all(0 <= k < n_inputs for each in self.inputs for k in each.columns), "trees")

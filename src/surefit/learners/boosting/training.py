@@ -29,7 +29,7 @@ class Schedule:
     least: int = 5  # rows in a leaf
     l2: float = 1.0
     input_share: float = 0.4  # at each node
-    row_share: float = 0.8  # for each tree
+    row_share: float = 1.0  # for each tree; the folds differ enough without sampling
     rate: float = 0.08
 
     @classmethod
@@ -40,10 +40,8 @@ class Schedule:
         )
         own = cls(leaves=round(leaves), rate=min(float(rate), 0.3))
         if n > 200_000:  # one fold is evidence enough, and averaging gains little
-            return replace(
-                own, folds=10, models=2, least=20, row_share=min(0.8, _ROWS_FOR_A_TREE / n)
-            )
-        return replace(own, folds=4, models=4, least=20) if n > 20_000 else own
+            return replace(own, folds=10, models=2, least=10, row_share=_ROWS_FOR_A_TREE / n)
+        return replace(own, folds=4, models=4, least=10) if n > 20_000 else own
 
 
 class Boosted(NamedTuple):
