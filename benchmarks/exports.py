@@ -19,6 +19,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from exported import by_onnx, by_predict, by_sql, differences, roughened
 
 CLASSIFIERS = {
+    "default": None,
     "span": SpanClassifier(),
     "rbf": make_pipeline(TableEncoder(), SRMSVC()),
     "linear": make_pipeline(TableEncoder(), SRMSVC(kernel="linear")),
@@ -28,7 +29,10 @@ CLASSIFIERS = {
 
 def models(numbers):
     if numbers:
-        return {"span": surefit.CertifiedRegressor(SpanRegressor())}
+        return {
+            "default": surefit.CertifiedRegressor(),
+            "span": surefit.CertifiedRegressor(SpanRegressor()),
+        }
     goal = surefit.Recall(0.8)
     return {k: surefit.CertifiedClassifier(m, goal=goal) for k, m in CLASSIFIERS.items()}
 
@@ -49,7 +53,7 @@ def main():
             except ValueError as refusal:
                 print_row(name, kind, "refused", "", "", refusal)
                 continue
-            if kind in ("linear", "tree"):
+            if kind in ("default", "linear", "tree"):
                 results["SQLite"], results["DuckDB"] = by_sql(model, new)
             for engine, found in results.items():
                 wrong, gap = differences(expected, found, model)

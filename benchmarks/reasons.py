@@ -9,9 +9,19 @@ import numpy as np
 from harness import arguments, cpu_seconds, data_sets, geometric_mean, print_header, print_row
 from sklearn.pipeline import make_pipeline
 
-from surefit import SRMSVC, SpanClassifier, SpanRegressor, SRMTreeClassifier, TableEncoder, explain
+from surefit import (
+    SRMSVC,
+    AutoClassifier,
+    AutoRegressor,
+    SpanClassifier,
+    SpanRegressor,
+    SRMTreeClassifier,
+    TableEncoder,
+    explain,
+)
 
 MODELS = {
+    "default": AutoClassifier,
     "span": SpanClassifier,
     "tree": lambda: make_pipeline(TableEncoder(output="coded"), SRMTreeClassifier()),
     "linear": lambda: make_pipeline(TableEncoder(), SRMSVC(kernel="linear")),
@@ -22,7 +32,11 @@ MODELS = {
 def main():
     options = arguments(__doc__, max_rows=1500, splits=1)
     warnings.simplefilter("ignore")
-    models = {"span": SpanRegressor} if options.data.name == "numbers" else MODELS
+    models = (
+        {"default": AutoRegressor, "span": SpanRegressor}
+        if options.data.name == "numbers"
+        else MODELS
+    )
     print_header("table", "columns", *models)
     ratios = {kind: [] for kind in models}
     for name, frame in data_sets(options):

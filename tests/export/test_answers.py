@@ -91,7 +91,7 @@ def test_every_learner(name, n_classes, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "goal",
-    [Recall(0.8, positive=1), Precision(0.6, positive=0), MaxError(0.2), Coverage(0.9), None],
+    [Recall(0.9, positive=1), Precision(0.6, positive=0), MaxError(0.2), Coverage(0.9), None],
 )
 @pytest.mark.parametrize("name", ["span", "tree", "linear"])
 def test_every_rule_on_the_rows_that_chose_it(name, goal, tmp_path):
@@ -100,7 +100,7 @@ def test_every_rule_on_the_rows_that_chose_it(name, goal, tmp_path):
     model = CertifiedClassifier(
         LEARNERS[name], 0.5, goal=goal, decide="likeliest" if goal else "cost"
     )
-    answers = assert_agree(model.fit(X, y, costs=costs), X, tmp_path, name != "span")
+    answers = assert_agree(model.fit(X, y, costs=costs), X, tmp_path, True)
     likeliest = model.estimator_.predict(X)
     assert "set" in answers or np.any(answers.prediction != likeliest)
 

@@ -143,7 +143,6 @@ def test_what_cannot_be_exported_is_refused(cli, monkeypatch):
         cli(f"export data.surefit --to {form}").assert_refused("free text", '"review"')
     frame = loans()
     cli("fit --target outcome --model span", saved(frame))
-    cli("export data.surefit --to sql").assert_refused("tree or a linear SVM")
     cli("export data.surefit --to onnx --out data.surefit").assert_refused("also read")
     monkeypatch.delitem(sys.modules, "surefit.export.onnx_file")
     monkeypatch.setitem(sys.modules, "onnx", None)

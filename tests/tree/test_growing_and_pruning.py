@@ -30,14 +30,17 @@ def cost(sides, y, weights):
     return sum(weights[s].sum() * entropy(np.bincount(y[s], weights[s])) for s in (sides, ~sides))
 
 
-def every_split(X, is_category):
+def every_split(X, is_category, least):
     for column, categorical in zip(X.T, is_category, strict=True):
         values = np.unique(column[~np.isnan(column)])
         if categorical:
             subsets = (s for size in range(len(values) + 1) for s in combinations(values, size))
             tests = [np.isin(column, subset) for subset in subsets]
         else:
-            tests = [column <= value for value in values]
+            known = [
+                v for v in values if least <= np.sum(column <= v) and least <= np.sum(column > v)
+            ]
+            tests = [column <= value for value in [*known, np.inf]]
         for test in tests:
             yield from (s for s in (test, test | np.isnan(column)) if 0 < s.sum() < len(s))
 
@@ -57,7 +60,9 @@ def test_every_node_takes_the_best_split(table, least):
     while pending:
         node, rows = pending.pop()
         assert tree.weights[node] == pytest.approx(np.bincount(y[rows], weights[rows], y.max() + 1))
-        sides = (s for s in every_split(X[rows], is_category) if min(s.sum(), sum(~s)) >= least)
+        sides = (
+            s for s in every_split(X[rows], is_category, least) if min(s.sum(), sum(~s)) >= least
+        )
         costs = [cost(s, y[rows], weights[rows]) for s in sides]
         if tree.feature[node] == LEAF:
             assert len(set(y[rows])) == 1 or not costs

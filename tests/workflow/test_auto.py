@@ -1,4 +1,4 @@
-"""The choice between a tree, the span machine and the SVMs."""
+"""The choice between a tree, a linear SVM and the blend."""
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ def oblique():
 
 @pytest.mark.parametrize(
     ("data", "expected"),
-    [(seven_node_concept(), "tree"), (oblique(), "linear SVM"), (rings(400), "RBF SVM")],
+    [(seven_node_concept(), "tree"), (oblique(), "linear SVM"), (rings(400), "blend")],
 )
 def test_the_simplest_adequate_model_wins(data, expected):
     model = AutoClassifier().fit(*data)
@@ -47,7 +47,7 @@ def test_a_rare_class_is_ranked_and_no_svm_is_paid_for(monkeypatch):
     X = random.normal(size=(4000, 12))
     y = random.random(4000) < 1 / (1 + np.exp(3 - X[:, 0]))
     model = AutoClassifier().fit(X[:1000], y[:1000])
-    assert [row["model"] for row in model.comparison_] == ["tree", "span machine"]
+    assert [row["model"] for row in model.comparison_] == ["tree", "blend"]
     best = roc_auc_score(y[1000:], X[1000:, 0])
     assert roc_auc_score(y[1000:], model.predict_proba(X[1000:])[:, 1]) > best - 0.03
 
@@ -78,5 +78,5 @@ def test_the_certifying_rows_play_no_part(same_positions):
 def test_the_command_line_says_what_it_compared(cli):
     saved(loans())
     printed = cli("fit data.csv --target outcome").out
-    assert all(name in printed for name in ("tree", "linear SVM", "span machine", "RBF SVM"))
-    assert len(cli("show data.surefit --json").json["model"]["compared"]) == 4
+    assert all(name in printed for name in ("tree", "linear SVM", "blend"))
+    assert len(cli("show data.surefit --json").json["model"]["compared"]) == 3

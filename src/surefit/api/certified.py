@@ -235,7 +235,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         name = column.name if isinstance(column, nw.Series) else None
         request = Request(self.confidence, self.models_tried, goal=goal, target=name)
         request.require_ranges()
-        if isinstance(self.unfitted(), AutoRegressor) and np.ndim(fit_params.get("exposure")):
+        if isinstance(self.unfitted(), AutoRegressor) and np.ndim(fit_params.get("exposure", 0)):
             raise InputError(
                 "A certificate needs each held-out row's exposure too. Make it a column of X, and "
                 'name it: exposure="years".'

@@ -86,5 +86,5 @@ def find_reversals(model: Model, X: Any, monotone: Mapping[str, int]) -> list[Re
         outputs = sign * outputs.reshape(len(rows), -1)
         falls = (np.maximum.accumulate(outputs, axis=1) - outputs).max(axis=1)
         falls[falls <= _ROUNDING * np.abs(outputs).max()] = 0
-        found.append(Reversals(name, sign, len(rows), np.count_nonzero(falls), float(falls.max())))
+        found.append(Reversals(name, sign, len(rows), int(np.sum(falls > 0)), float(falls.max())))
     return found

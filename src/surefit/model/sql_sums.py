@@ -96,8 +96,12 @@ def table_sums(
     start, value, end = nested(body, [ROW, *carried])
     sums = ", ".join(f"SUM({value} * t.{name}) AS {name}" for name in carried)
     first = joined([f"SELECT t.{ROW}", *fields, "c.*"], ", ").parts
-    source = [f"\n      FROM {BEFORE} AS t CROSS JOIN ", Scalar([table], role="table"), " AS c"]
-    parts = [
+    source: list[str | Scalar] = [
+        f"\n      FROM {BEFORE} AS t CROSS JOIN ",
+        Scalar([table], role="table"),
+        " AS c",
+    ]
+    parts: list[str | Scalar] = [
         f"(SELECT t.{ROW}, {sums}\n    FROM {start}",
         *first,
         *source,

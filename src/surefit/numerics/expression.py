@@ -118,8 +118,8 @@ class Trees(NamedTuple):
     """Each tree is a list of splits (leaf, input, low, high), which a `low` of 0 ends.
 
     An input's bin is 1 plus the number of its cuts below it. Split s moves the rows of `leaf` whose
-    bin lies from `low` to `high` into the leaf s + 1. A gap never moves. The range starts at
-    1, or ends at 255, or is the one bin of an input that is its own bin. Tree t adds to output t % n_outputs.
+    bin lies from `low` to `high` into the leaf s + 1. A gap never moves. The range starts at 1, or
+    ends at 255, or is one bin of an input that equals its bin. Tree t adds to output t % n_outputs.
     """
 
     cuts: Sequence[Floats]

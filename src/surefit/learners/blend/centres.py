@@ -20,7 +20,7 @@ def coarse_axes(column: int, feature: Feature, cells: Floats, amounts: Array | N
     """The span machine's axes for a column, without anything that tells of only a few rows."""
     if feature.kind == "category":
         places, homes = pooled_levels(cells, len(feature.levels))
-        codes = np.arange(len(homes)) + (UNSEEN - UNSEEN_PLACE)
+        codes = np.arange(len(homes), dtype=np.float64) + (UNSEEN - UNSEEN_PLACE)
         codes[0] = np.nan
         axes = column_axes(column, feature, codes[places], amounts)
         tables = ((axis, axis(codes[homes])) for axis in axes)
@@ -88,7 +88,7 @@ class Clusters:
 
 
 def rare_keys(points: Array) -> Array:
-    """Of the points that too few rows share. Chance may make one of them, where columns are coarse."""
+    """Of the points that too few rows share. Where columns are coarse, chance may make one."""
     keys, counts = np.unique(row_keys(points), return_counts=True)
     return keys[counts < FEWEST_ROWS]
 

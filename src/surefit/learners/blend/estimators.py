@@ -63,7 +63,7 @@ class BlendEstimator(Learner):
         objective: Objective,
     ) -> tuple[Problem, MergedRows]:
         # A weight is no number of rows: it must not let one row pass for five.
-        counted_once, codes = 1.0 * (weights > 0), group_codes(groups, len(labels))
+        counted_once, codes = (weights > 0).astype(float), group_codes(groups, len(labels))
         units = merge_duplicates(table.values, labels, counted_once, codes)
         totals = np.bincount(units.of_row + 1, weights)[1:]
         means, blank = units.means(targets, weights, np.float64), np.empty((len(totals), 0))

@@ -49,7 +49,7 @@ class RidgeFit:
         return cls(basis, sample, gram, moments, ridge)
 
     @cached_property
-    def _solved(self) -> tuple[Array, Floats]:
+    def _solved(self) -> tuple[Array, Array]:
         """What makes the functions orthonormal, and the targets' coordinates in those."""
         ridge = self.ridge
         while True:
@@ -76,7 +76,7 @@ class RidgeFit:
         return np.concatenate(run(_outputs, (self.basis.functions, self.coefficients()), chunks))
 
     def left_out(self, first: int, counts: Sequence[int], run: Mapper) -> Array:
-        """For each count of features, the outputs of the rows from `first` on, by group left out."""
+        """For each count of features: from row `first` on, the outputs with each group left out."""
         sample = self.sample
         edges = {sample.group_start(k) for k in range(first, len(sample), _CHUNK)}
         chunks = [sample.take(slice(*ends)) for ends in pairwise([*sorted(edges), len(sample)])]

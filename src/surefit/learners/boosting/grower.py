@@ -24,6 +24,7 @@ _START, _STOP, _DEPTH, _G, _H, _FLOOR, _CEILING, _GAIN, _INPUT, _LOW, _HIGH, _MO
 )
 LEAF_FIELDS = 13
 _u8: Any = np.uint8
+_i64: Any = np.int64
 _u64: Any = np.uint64
 
 
@@ -130,7 +131,7 @@ def _part(rows: Array, spare: Array, bins: Array, low: int, high: int) -> int:
         stay, moved = stay + _u64(1) - moves, moved + moves
     for k in range(moved):
         rows[stay + _u64(k)] = spare[k]
-    return np.int64(stay)
+    return _i64(stay)
 
 
 @lean

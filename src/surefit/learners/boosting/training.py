@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from surefit.numerics.threads import Mapper, stop_if_cancelled
 
 _ROUNDS_AT_ONCE, _PATIENCE = 5, 20
 _MOST_ROUNDS, _MOST_TREES = 600, 12_000
-_PROGRESS = 3e-4  # a smaller fall in the loss, as a share of it, is not worth more trees
+# More trees must lower the loss by these shares of what is left of it, and of what it was.
+_PROGRESS, _NEGLIGIBLE = 2e-4, 1e-4
 _ROWS_FOR_A_TREE = 300_000
 
 
@@ -94,21 +96,22 @@ def boost(
     )
     edges = sample.fold_edges(schedule.folds)[-schedule.models - 1 :]
     first = np.repeat(start.astype(np.float32)[:, None], n, axis=1)
-    folds = [_Fold(held, first, k << 32) for k, held in enumerate(zip(edges, edges[1:]))]
+    folds = [_Fold(held, first, k << 32) for k, held in enumerate(pairwise(edges))]
     targets, weights = sample.targets[edges[0] :], sample.weights[edges[0] :]
 
     def left_out() -> Array:
         return np.hstack([fold.raw[:, slice(*fold.held)] for fold in folds]).T
 
     best, kept = left_out(), 0
-    least, grown = weights @ objective.losses(best, targets), []
+    least, grown = weights @ objective.losses(best, targets), list[tuple[Any, ...]]()
+    negligible = _NEGLIGIBLE * least
     most = min(_MOST_ROUNDS, max(_MOST_TREES // (len(folds) * n_outputs), _PATIENCE))
     while (done := len(grown) * _ROUNDS_AT_ONCE) < min(kept * _ROUNDS_AT_ONCE + _PATIENCE, most):
         announce(f"Boosting the trees: round {done + 1}")
         folds, trees = zip(*run(_advance, problem, folds), strict=True)  # type: ignore[assignment]
         grown.append(trees)
         loss = weights @ objective.losses(outputs := left_out(), targets)
-        if loss < least * (1 - _PROGRESS) or not kept:
+        if loss < least * (1 - _PROGRESS) - negligible or not kept:
             best, least, kept = outputs, loss, len(grown)
     parts = zip(*(trees for batch in grown[:kept] for trees in batch), strict=True)
     splits, values, sizes, gains = map(np.concatenate, parts)
