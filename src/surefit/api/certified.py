@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.utils.multiclass import check_classification_targets
 
 from surefit.api.certified_model import CertifiedModel
 from surefit.data.frames import name_of
 from surefit.data.labels import read_amounts
+from surefit.learners.auto import AutoClassifier, AutoRegressor
 from surefit.learners.wrapping import MetaClassifier, inner_has
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, numbered
@@ -28,7 +29,8 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 
     Parameters
     ----------
-    estimator : a scikit-learn classifier
+    estimator : a scikit-learn classifier, optional
+        By default `AutoClassifier()`.
     holdout : float or "auto"
         The share of rows, or of groups, that is set aside to certify. "auto" takes 40% of up to
         500, 20% from 2,000 on, and up to half if the goal needs it. With 0, surefit's own
@@ -64,7 +66,7 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         holdout: float | str = "auto",
         confidence: float = 0.95,
         random_state: Any = 0,
@@ -120,6 +122,16 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
         given = {"by": by, "order": order, "ignored": ignored, "unlabelled": unlabelled}
         return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
 
+    def unfitted(self, request: Request | None = None) -> Any:
+        estimator = AutoClassifier() if self.estimator is None else self.estimator
+        named = request and request.positive_class
+        if not isinstance(estimator, AutoClassifier) or not estimator.monotone or named is None:
+            return estimator
+        # Monotone columns are about the class that the certificate is about, unless they name one.
+        return (
+            clone(estimator).set_params(positive=named) if estimator.positive is None else estimator
+        )
+
     def _target(self, y: Array) -> tuple[Array, Array]:
         check_classification_targets(y)
         if len(classes := np.unique(y)) < 2:
@@ -174,13 +186,14 @@ class CertifiedClassifier(CertifiedModel, MetaClassifier):
 class CertifiedRegressor(RegressorMixin, CertifiedModel):
     """Fits a regressor on some rows. The others set the width of its ranges, and certify them.
 
-    Ranges widen where the model is less sure. `SpanRegressor` knows where that is. Another
+    Ranges widen where the model is less sure. surefit's own know where that is. Another
     library's regressor is fitted up to three more times, to parts of the training rows, to find
     out. If no training target is negative, no prediction or range is.
 
     Parameters
     ----------
-    estimator : a scikit-learn regressor
+    estimator : a scikit-learn regressor, optional
+        By default `AutoRegressor()`.
     holdout : float or "auto"
         As for `CertifiedClassifier`, but never 0.
     goal : Coverage, optional
@@ -197,7 +210,7 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         holdout: float | str = "auto",
         confidence: float = 0.95,
         random_state: Any = 0,
@@ -236,8 +249,16 @@ class CertifiedRegressor(RegressorMixin, CertifiedModel):
         goal = DEFAULT_COVERAGE if self.goal is None else self.goal
         request = Request(self.confidence, self.models_tried, goal=goal, target=name_of(y))
         request.require_ranges()
+        if isinstance(self.unfitted(), AutoRegressor) and np.ndim(fit_params.get("exposure", 0)):
+            raise InputError(
+                "A certificate needs each held-out row's exposure too. Make it a column of X, and "
+                'name it: exposure="years".'
+            )
         given = {"by": by, "order": order, "ignored": ignored}
         return self.fit_for(request, X, y, sample_weight, groups, **given, **fit_params)
+
+    def unfitted(self, request: Request | None = None) -> Any:
+        return AutoRegressor() if self.estimator is None else self.estimator
 
     def _target(self, y: Array) -> tuple[Array, None]:
         return read_amounts(y), None

@@ -1,5 +1,6 @@
 """The Model: all that certifying, explaining, saving and exporting need of a fitted estimator."""
 
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -19,7 +20,7 @@ from surefit.model.links import Link
 from surefit.model.rules import Flag, Interval, Predictions, RowPrediction, Rule
 from surefit.model.terms import Term
 from surefit.numerics.arrays import Array, Floats, rarest
-from surefit.numerics.errors import InputError
+from surefit.numerics.errors import DataWarning, InputError
 from surefit.numerics.expression import Expression, lookup, raw_cells, refuse_export, stack, where
 from surefit.numerics.formatting import listed
 from surefit.numerics.saved import Saved, expect
@@ -100,6 +101,19 @@ class Model(Saved):
     def scored_class(self) -> Any:
         """The class that the column `score` is about, or None for the predicted one."""
         return None if self.rule.hedges else self.positive_class
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether training rows can be read back from its file or its exports."""
+        return any(term.holds_rows for term in self.terms)
+
+    def warn_if_it_holds_rows(self, output: str) -> None:
+        if self.holds_rows:
+            message = (
+                f"The {output} holds training rows, as this model's support vectors. Guard it as "
+                "you do the table, or fit the default model, which holds none."
+            )
+            warnings.warn(message, DataWarning, stacklevel=4)
 
     def inputs(self, X: Any) -> Any:
         X = self.encoder.transform(X)

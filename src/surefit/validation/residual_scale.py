@@ -16,6 +16,7 @@ from surefit.data.frames import as_coded
 from surefit.data.identifiers import identifiers
 from surefit.learners.span.estimators import SpanRegressor
 from surefit.model.external import ExternalModel
+from surefit.model.links import Exponential
 from surefit.model.model import Model, ResidualScale
 from surefit.model.rules import Interval
 from surefit.numerics.arrays import Array, Floats, Indices, some_of
@@ -104,7 +105,7 @@ def scaled_by_training(model: Model, train: Dataset, refit: Callable[[Indices], 
     y, model = train.target, replace(model, rule=Interval(floor=floor_of(train.target)))
     if y.min() >= 0:
         said = model.predict(take_rows(train.X, some_of(len(y), _ENOUGH_ROWS)))
-        if has_totals(y, said, type(model.link).__name__ == "Exponential"):
+        if has_totals(y, said, isinstance(model.link, Exponential)):
             model = replace(model, rule=Interval(floor=0.0, tenths=tenths_of(said)))
     if not isinstance(model, ExternalModel):
         return model

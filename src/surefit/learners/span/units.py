@@ -21,13 +21,13 @@ class MergedRows:
     merged: bool  # whether a unit holds all rows with its cells, whatever their targets
     echoes: bool  # whether rows often repeat, and with the same target
 
-    def means(self, values: Array, weights: Floats) -> Array:
-        """Values by row, as values by unit in single precision."""
+    def means(self, values: Array, weights: Floats, kind: type = np.float32) -> Array:
+        """Values by row, as values by unit."""
         if not self.merged:
-            return values[self.rows].astype(np.float32)
+            return values[self.rows].astype(kind)
         totals = np.bincount(self.of_row + 1, weights)[1:]
         means = (np.bincount(self.of_row + 1, weights * each)[1:] / totals for each in values.T)
-        return np.column_stack([mean.astype(np.float32) for mean in means])
+        return np.column_stack([mean.astype(kind) for mean in means])
 
 
 def merge_duplicates(X: Floats, y: Array, weights: Floats, groups: Indices | None) -> MergedRows:
@@ -103,3 +103,10 @@ class Points:
 
     def group_start(self, row: int) -> int:
         return row if self.groups is None else int(self.groups.searchsorted(self.groups[row]))
+
+    def fold_edges(self, count: int) -> list[int]:
+        """Where each of about so many runs of whole groups starts, and where the last one ends."""
+        starts = {self.group_start(k * len(self) // count) for k in range(count)}
+        if len(starts) == 1 and self.groups is not None:  # one group has nearly all the rows
+            starts.add(self.group_start(len(self) - 1))
+        return [*sorted(starts), len(self)]

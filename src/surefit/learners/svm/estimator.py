@@ -307,7 +307,8 @@ class SRMSVC(Provable):
 
     def saved_state(self) -> dict[str, Any]:
         figures = Diagnostics(**self.diagnostics_)
-        return super().saved_state() | {"diagnostics_": figures, "calibration_": self.calibration}
+        state = super().saved_state() | {"diagnostics_": figures, "calibration_": self.calibration}
+        return state | ({"machine_": self._exact.without_rows()} if self.method_ == "exact" else {})
 
     def check(self) -> None:
         self.check_parameters()
@@ -411,8 +412,14 @@ class SRMSVC(Provable):
         return kernel.coef0 if kernel.name == "poly" else None
 
     @property
+    def _with_vectors(self) -> SupportVectors:
+        if not self._exact.coefficients.size:
+            raise AttributeError("A linear SVM's file holds no support vectors. Use coef_.")
+        return self._exact
+
+    @property
     def support_vectors_(self) -> Floats:
-        return self._exact.vectors
+        return self._with_vectors.vectors
 
     @property
     def n_support_(self) -> Indices:
@@ -420,7 +427,7 @@ class SRMSVC(Provable):
 
     @property
     def dual_coef_(self) -> Floats:
-        return self._as_in_svc(self._exact.coefficients)
+        return self._as_in_svc(self._with_vectors.coefficients)
 
     @property
     def intercept_(self) -> Floats:
