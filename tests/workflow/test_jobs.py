@@ -220,3 +220,39 @@ def test_a_profit_from_a_fitted_model_or_its_scores():
     given = certify_predictions(y[500:], scores=margins, goal=goal, ignored=X[500:])
     assert given.headline.value == pytest.approx(wrapped.headline.value, rel=0.2)
     assert given.goal.met
+
+
+def test_a_monotone_column_is_kept_and_checked(cli):
+    saved(loans(500))
+    fresh, fit = saved(loans(300, 1), "fresh.csv"), "fit data.csv --target outcome --positive late"
+    assert cli(fit, "--increasing", "months", "--json").json["model"]["kind"] == "blend"
+    kept = cli(f"certify data.surefit {fresh} --increasing months")
+    assert (kept.status, 'never falls as "months" rises' in said(kept)) == (0, True)
+    broken = cli(f"certify data.surefit {fresh} --increasing income")
+    assert (broken.status, 'falls as "income" rises' in broken.err) == (1, True)
+    cli(fit, "--increasing", "home").assert_refused('"home"', "categories")
+    cli(fit, "--weight", "nothing").assert_refused("no column")
+
+
+def test_a_risk_is_priced_with_its_totals(cli):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"age": random.integers(18, 80, 1500), "years": random.uniform(0.1, 2, 1500).round(2)}
+    )
+    saved(
+        rows.assign(
+            claims=random.poisson(rows["years"] * 20 / rows["age"]), w=np.arange(1500) % 3 - 1
+        )
+    )
+    result = cli(
+        "fit data.csv --target claims --exposure years --ignore w --require total_ratio>=0.6"
+    )
+    assert (result.status, "times the predicted one here, and at least" in said(result)) == (
+        0,
+        True,
+    )
+    model = load("data.surefit")
+    assert model.predict(rows.assign(years=2)) == pytest.approx(
+        2 * model.predict(rows.assign(years=1))
+    )
+    cli("fit data.csv --target claims --weight w").assert_refused("line 2", "no weight")

@@ -15,8 +15,7 @@ from surefit.data.dataset import Dataset, take_rows
 from surefit.data.frames import as_labels, number, rows_and_labels
 from surefit.data.labels import read_amounts
 from surefit.data.pairing import paired
-from surefit.learners.auto import AutoClassifier
-from surefit.learners.span.estimators import SpanRegressor
+from surefit.learners.auto import AutoClassifier, AutoRegressor
 from surefit.numerics import parameters
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.errors import InputError, quietly
@@ -144,7 +143,7 @@ def audit(
         X, y, groups = POPULATIONS[X](np.random.default_rng(0))
     X, y = rows_and_labels(X, y)
     if estimator is None:
-        estimator = SpanRegressor() if y.dtype.kind == "f" and np.any(y % 1) else AutoClassifier()
+        estimator = AutoRegressor() if y.dtype.kind == "f" and np.any(y % 1) else AutoClassifier()
     amounts = isinstance(estimator, BaseEstimator) and is_regressor(estimator)
     y = read_amounts(y) if amounts else y
     units = (

@@ -28,7 +28,7 @@ from surefit.data.labels import require_unit, unit_of
 from surefit.data.steps import HideColumns
 from surefit.data.subgroups import subgroup_columns
 from surefit.data.table import as_table
-from surefit.learners.auto import AutoClassifier
+from surefit.learners.auto import AutoEstimator
 from surefit.learners.span.estimators import SpanEstimator
 from surefit.learners.wrapping import MetaEstimator, refuse_frozen
 from surefit.model.external import ExternalModel, as_model, with_names
@@ -101,14 +101,14 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         request = replace(request, independent=self.independent, include=self.include)
         repeats = request.repeats(self.repeats)
         parameters.require_choice("identifiers", self.identifiers, ("hide", "keep"))
-        refuse_frozen(self.estimator)
+        refuse_frozen(estimator := self.unfitted(request))
         extras = (by, request.costs, order, request.goal, groups, fit_params or None)
         self._check_holdout(any(given is not None for given in extras), unlabelled is not None)
         name, (X, y) = name_of(y), rows_and_labels(X, y)
         (target, classes), n = self._target(y), len(y)
         if ignored is not None and len(ignored) != n:
             raise InputError(f"ignored has {len(ignored):,} rows, but X has {n:,}.")
-        encoder = _leading_encoder(self.estimator, X)
+        encoder = _leading_encoder(estimator, X)
         if encoder and frame_names(X):  # then the training rows know the whole of their table
             X = as_table(X)
         table = CheckedTable(X, ignored, encoder, self.identifiers == "hide")
@@ -133,7 +133,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         seed = int(self.random_state) if isinstance(self.random_state, Integral) else None
         request = replace(request, seed=seed, group=request.group or name_of(groups))
         origin = Origin(n, target=name, unit=unit_of(y) if classes is None else None)
-        return self.keep(certify_by(scheme, self.estimator, data, request), X, origin)
+        return self.keep(certify_by(scheme, estimator, data, request), X, origin)
 
     def keep(self, found: Certified, X: Any, origin: Origin) -> Self:
         model, unseen, self._names = found.model, found.unseen, frame_names(X)
@@ -158,6 +158,10 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         return self
 
     @abstractmethod
+    def unfitted(self, request: Request | None = None) -> Any:
+        """The estimator that was given, or the default one."""
+
+    @abstractmethod
     def _target(self, y: Array) -> tuple[Array, Array | None]:
         """As a Dataset holds it, and the classes."""
 
@@ -177,7 +181,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
         return cases(table.probed(target))
 
     def inner(self) -> Any:
-        return vars(self).get("estimator_", self.estimator)
+        return self.estimator_ if "estimator_" in vars(self) else self.unfitted()
 
     @property
     def model_(self) -> Model:
@@ -233,9 +237,10 @@ def require_like_target(estimator: Any, name: str, y: Any, unit: str | None = No
 def _leading_encoder(estimator: Any, X: Any) -> TableEncoder | None:
     if isinstance(estimator, Pipeline):
         return _leading_encoder(estimator.steps[0][1], X)
-    if isinstance(estimator, AutoClassifier):
-        encoder = _leading_encoder(estimator.encoder or TableEncoder(), X)
-        return encoder and encoder.with_output("worded")
+    if isinstance(estimator, AutoEstimator):
+        return _leading_encoder(
+            estimator.encoder_for("worded", getattr(estimator, "exposure", None)), X
+        )
     if isinstance(estimator, SpanEstimator) and nw.dependencies.is_into_dataframe(X):
         return TableEncoder(output="worded")  # as it will make for itself
     return estimator if isinstance(estimator, TableEncoder) else None

@@ -1,6 +1,6 @@
 """Certifies a fitted model of any make, or its predictions, and gives a fitted model a goal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -129,6 +129,7 @@ def certify(
     independent: bool = False,
     include: Sequence[str] = (),
     threshold: float | None = None,
+    monotone: Mapping[str, int] | None = None,
 ) -> Certificate:
     """Certify any fitted object with a `predict` method, on rows that played no part in it.
 
@@ -148,6 +149,9 @@ def certify(
         The class that the AUC and the share flagged are about; by default the rarer of two.
     include : sequence of str
         Columns that will be known when predicting, although they give the target away.
+    monotone : dict, optional
+        Column names, each with 1 or -1. Rows of X are moved along each, in search of a score that
+        goes the wrong way. One that is found is the finding `not_monotone`.
     """
     require_like_target(model, "y", y)
     X = in_training_order(model, X)
@@ -160,6 +164,7 @@ def certify(
         independent=independent,
         include=include,
         threshold=threshold,
+        monotone=monotone,
     )
     given = {"groups": groups, "by": by, "repeats": repeats, "rival": rival, "X_train": X_train}
     return _certified(model, X, y, request, given)[0].certificate

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from surefit.cli import console
-from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Source, Switch
+from surefit.cli.options import Certifying, GoalOptions, Names, Reading, Source, Switch, monotone
 from surefit.cli.saving import Files, default_output
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, replacing
@@ -29,6 +29,8 @@ def certify(
     rival: str | None = None,
     anytime: Switch = False,
     include: Names | None = None,
+    increasing: Names | None = None,
+    decreasing: Names | None = None,
     out: Path | None = None,
     report: Path | None = None,
     json: Switch = False,
@@ -50,6 +52,9 @@ def certify(
         rival: A column of another model's predictions or scores, or a model file, to compare with.
         anytime: Give a bound that stays true if you add rows and try again until it passes.
         include: For a model: a column that will be known, although it gives the target away.
+        increasing: For a model: a column whose rise must never lower its score. It is searched for
+            reversals, and one that is found exits with status 1.
+        decreasing: A column whose rise must never raise it.
         out: For a model: a new file for it, with this certificate and the goal's rule.
         report: The HTML report; by default the data's name with .certificate.html, in this folder.
         json: Print one JSON object and nothing else.
@@ -64,6 +69,8 @@ def certify(
         )
     if data is not None and (predicted or score or low):
         raise InputError("Give a model and its data, or columns of its answers, but not both.")
+    if data is None and (increasing or decreasing):
+        raise InputError("Checking a monotone column needs the model itself, not its predictions.")
     if data is None and out:
         raise InputError("--out saves a model, and a file of predictions has none. Leave it out.")
 
@@ -77,7 +84,16 @@ def certify(
 
         files = Files()
         job = Certification(
-            target, rival, anytime, include or (), threshold, certifying, goals, reading, raised
+            target,
+            rival,
+            anytime,
+            include or (),
+            threshold,
+            certifying,
+            goals,
+            reading,
+            raised,
+            monotone(increasing, decreasing),
         )
         if data is None:
             summary = job.of_predictions(file, Said(predicted, score, low, high, rival))

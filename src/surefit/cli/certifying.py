@@ -1,6 +1,6 @@
 """From labelled rows, and a saved model or its predictions, to a certificate or a verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -65,6 +65,7 @@ class Certification:
     goals: GoalOptions
     reading: Reading
     raised: Callable[[], list[Finding]]
+    monotone: Mapping[str, int] | None = None
 
     def of_predictions(self, path: str, columns: Said) -> Summary:
         """`columns` names those that hold what the model said."""
@@ -215,6 +216,7 @@ class Certification:
             group=rows.group,
             include=self.include,
             threshold=self.threshold,
+            monotone=self.monotone,
             noted=noted,
         )
 

@@ -16,13 +16,16 @@ from surefit.cli.options import (
     Seed,
     Source,
     Switch,
+    monotone,
 )
 from surefit.cli.process import on_cluster
 from surefit.cli.saving import Files, default_output, unclaimed
 from surefit.numerics.errors import InputError
 from surefit.numerics.files import check_outputs, replacing
 
-Columns = Annotated[Names, Parameter(group=Group("Columns", sort_key=1))]
+_COLUMNS = Parameter(group=Group("Columns", sort_key=1))
+Column = Annotated[str | None, _COLUMNS]
+Columns = Annotated[Names, _COLUMNS]
 
 
 def fit(
@@ -35,6 +38,7 @@ def fit(
     method: Literal["auto", "exact", "cells"] = "auto",
     max_leaves: int | None = None,
     class_weight: Literal["balanced"] | None = None,
+    loss: Literal["auto", "squared", "poisson", "gamma", "tweedie"] = "auto",
     holdout: OptionalShare = None,
     time: str | None = None,
     unlabelled: Path | None = None,
@@ -49,6 +53,10 @@ def fit(
     categorical: Columns | None = None,
     numeric: Columns | None = None,
     text: Columns | None = None,
+    increasing: Columns | None = None,
+    decreasing: Columns | None = None,
+    weight: Column = None,
+    exposure: Column = None,
     goals: GoalOptions = GoalOptions(),
     certifying: Certifying = Certifying(),
     reading: Reading = Reading(),
@@ -58,13 +66,14 @@ def fit(
     Args:
         data: A table (CSV, TSV, xlsx, Parquet, ARFF or LIBSVM), or - for standard input.
         target: The column to predict. Only a LIBSVM file needs none.
-        model: auto compares a tree, the span machine and SVMs, and prefers the simpler. A
-            number gets the span machine.
+        model: auto takes the blend, unless a tree or a linear model is as good. span and a kernel
+            SVM keep training rows in their file.
         kernel: With --model svm: the kernel; rbf unless given.
         method: With --model svm: solve one exact SVM, or local ones on cells, as a large table
             gets.
         max_leaves: With --model tree: the most leaves.
         class_weight: Give every class the same total weight in training.
+        loss: For a number. The last three suit counts and amounts, and keep predictions positive.
         holdout: The share of rows set aside to certify the model; by default 20%, or up to half
             of a small table. 0 trains on all, for a looser bound.
         time: A column of dates or running numbers, or "row" for the file's own order. The latest
@@ -82,6 +91,10 @@ def fit(
         categorical: A column to read as categories.
         numeric: A column to read as numbers.
         text: A column to read as free text, by its words.
+        increasing: A column whose rise never lowers the prediction, or the positive class's score.
+        decreasing: A column whose rise never raises it.
+        weight: A column of each row's weight in training. The certificate counts each row once.
+        exposure: A column, such as years insured, that a count or an amount is proportional to.
     """
     out, written = out or default_output(data, ".surefit"), Files()
     report = report or (unclaimed(out.with_suffix(".html")) if out.name else out)
@@ -90,6 +103,8 @@ def fit(
         raise InputError("--kernel and --method need --model svm.")
     if max_leaves is not None and model != "tree":
         raise InputError("--max-leaves needs --model tree.")
+    if (increasing or decreasing or exposure or loss != "auto") and model != "auto":
+        raise InputError("--increasing, --decreasing, --exposure and --loss need --model auto.")
     if jobs == 0:
         raise InputError("--jobs must be a number of threads, or -1 for every core.")
 
@@ -114,11 +129,14 @@ def fit(
             class_weight,
             jobs,
             "auto" if holdout is None else holdout,
+            monotone(increasing, decreasing) or None,
+            exposure,
+            loss,
         )
         fitted, table, seconds = job.fit(
             data,
             target,
-            job.Aside(ignore or (), time),
+            job.Aside(ignore or (), time, weight),
             unlabelled,
             recipe,
             seed,

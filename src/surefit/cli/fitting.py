@@ -1,7 +1,7 @@
 """From a file to a certified model, its file and its report."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,15 @@ from surefit.cli.console import collecting
 from surefit.cli.models import labelled
 from surefit.cli.options import Certifying, GoalOptions, Reading
 from surefit.data.encoder import TableEncoder
-from surefit.data.labels import labelled_rows, require_classes
+from surefit.data.labels import filled_amounts_in, labelled_rows, require_classes
 from surefit.data.readers import read_table
 from surefit.data.sparse import SparseEncoder, as_columns
 from surefit.data.table import Table
-from surefit.learners.auto import AutoClassifier
+from surefit.learners.auto import AutoClassifier, AutoRegressor
 from surefit.learners.span.estimators import SpanClassifier, SpanRegressor
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.tree.estimator import SRMTreeClassifier
-from surefit.numerics.arrays import Array
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import amount, quoted
 from surefit.risk.goals import DEFAULT_COVERAGE
@@ -43,6 +43,9 @@ class Recipe:
     class_weight: str | None = None
     n_jobs: int | None = None
     holdout: float | str = "auto"
+    monotone: Mapping[str, int] | None = None
+    exposure: str | None = None
+    loss: str = "auto"
 
     def estimator(self, sparse: bool = False) -> Any:
         if sparse:
@@ -51,7 +54,12 @@ class Recipe:
                 raise InputError(f"{name} cannot be fitted to a wide sparse file. Use --model svm.")
             return replace(self, encoder=SparseEncoder()).estimator()
         if self.model == "auto":
-            return AutoClassifier(self.encoder, class_weight=self.class_weight, n_jobs=self.n_jobs)
+            return AutoClassifier(
+                self.encoder,
+                monotone=self.monotone,
+                class_weight=self.class_weight,
+                n_jobs=self.n_jobs,
+            )
         if self.model == "tree":
             learner = SRMTreeClassifier(max_leaves=self.max_leaves, class_weight=self.class_weight)
             return Pipeline([("encoder", self.encoder.with_output("coded")), ("model", learner)])
@@ -77,6 +85,11 @@ class Recipe:
     ) -> Any:
         """The estimator that suits the target, if the target and the flags suit each other."""
         if y.dtype.kind != "f":
+            if self.exposure or self.loss != "auto":
+                raise InputError(
+                    f"--exposure and --loss are for a number, and {quoted(name)} was read as "
+                    "classes. Leave them out, or pass --task regress."
+                )
             require_classes(y, name)
             return self.estimator(sparse)
         flags = {f"--model {self.model}": self.model in ("svm", "tree")}
@@ -92,6 +105,11 @@ class Recipe:
                 "A number cannot be predicted from a wide sparse file. In Python, put a regressor "
                 "that takes sparse rows in a CertifiedRegressor."
             )
+        if self.model == "auto":
+            settings: dict[str, Any] = {"loss": self.loss, "exposure": self.exposure}
+            return AutoRegressor(
+                self.encoder, monotone=self.monotone, n_jobs=self.n_jobs, **settings
+            )
         span = SpanRegressor(n_jobs=self.n_jobs)
         return Pipeline([("encoder", self.encoder.with_output(span.takes)), ("model", span)])
 
@@ -102,6 +120,16 @@ class Aside:
 
     ignore: Sequence[str] = ()
     time: str | None = None
+    weight: str | None = None
+
+    def weights(self, rows: Table, reading: Reading) -> Floats | None:
+        if not self.weight:
+            return None
+        name = rows.find(self.weight)
+        weights = filled_amounts_in(rows, name, reading.missing, reading.decimal_mark)[0]
+        if (odd := ~np.isfinite(weights) | (weights < 0)).any():
+            raise InputError(f"{rows.where(int(odd.argmax()), name)} is no weight. Give 0 or more.")
+        return weights
 
     def parted(
         self, whole: Table, rows: Table, include: Sequence[str]
@@ -111,7 +139,7 @@ class Aside:
         def only(names: set[str]) -> Table:
             return replace(rows.without(set(rows.columns) - names), sparse=None)
 
-        names = set(map(whole.find, self.ignore)) & set(rows.columns)
+        names = set(map(whole.find, filter(None, [*self.ignore, self.weight]))) & set(rows.columns)
         kept, ignored = rows.without(names), only(names) if names else None
         if not self.time:
             return kept, ignored, None
@@ -136,7 +164,12 @@ def fit(
     """The certified model, its rows, and the seconds that it took once the file was read."""
     with collecting() as raised:
         table = read_table(data, reading.for_file(target))
-        rows = labelled(table, target, goals.task, Origin(), asked.group, reading, asked.by)
+        task = (
+            "regress"
+            if goals.task == "auto" and (recipe.exposure or recipe.loss != "auto")
+            else goals.task
+        )
+        rows = labelled(table, target, task, Origin(), asked.group, reading, asked.by)
         kept, ignored, order = aside.parted(table, rows.table, recipe.encoder.include)
         table, extra = as_columns(kept), None
         if unlabelled:
@@ -177,7 +210,9 @@ def fit(
             "ignored": ignored,
             "unlabelled": extra,
         }
-        model.fit_for(request, table, rows.labels, groups=rows.groups, **given)
+        model.fit_for(
+            request, table, rows.labels, aside.weights(rows.table, reading), rows.groups, **given
+        )
     model.origin_ = Origin(
         len(table), table.source, rows.target, rows.group, rows.unit or None, tuple(rows.missing)
     )

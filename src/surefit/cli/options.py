@@ -192,6 +192,12 @@ class GoalOptions:
         return label
 
 
+def monotone(increasing: list[str] | None, decreasing: list[str] | None) -> dict[str, int]:
+    if both := set(increasing or ()) & set(decreasing or ()):
+        raise InputError(f"{listed(sorted(both))} cannot be both increasing and decreasing.")
+    return dict.fromkeys(increasing or (), 1) | dict.fromkeys(decreasing or (), -1)
+
+
 @Parameter(name="*", group=Group("The certificate", sort_key=2))
 @dataclass(frozen=True)
 class Certifying:

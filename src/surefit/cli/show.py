@@ -42,13 +42,20 @@ _HINTS = {
 
 
 def export(
-    model: Path, /, *, to: Literal["onnx", "sql"], out: Path | None = None, json: Switch = False
+    model: Path,
+    /,
+    *,
+    to: Literal["onnx", "sql"],
+    dialect: Literal["duckdb", "sqlite", "postgres", "bigquery", "snowflake"] = "duckdb",
+    out: Path | None = None,
+    json: Switch = False,
 ) -> None:
     """Write a model, with its rule and certificate, in a form that runs without surefit.
 
     Args:
         model: A file from `surefit fit`.
-        to: ONNX takes every model that reads no free text. SQL takes trees and linear SVMs.
+        to: Both take every model that reads no free text. SQL takes none that is made of cells.
+        dialect: For SQL. The last two follow their documented grammar, and have not been run.
         out: The file to write. By default the model's name, ending in .onnx or .sql.
         json: Print one JSON object and nothing else.
     """
@@ -58,13 +65,13 @@ def export(
     with console.working("Exporting"), console.collecting() as raised:
         from surefit.cli.models import load_model
         from surefit.export.files import to_onnx
-        from surefit.export.sql import as_query
+        from surefit.export.sql import to_sql
 
         if to == "onnx":
             to_onnx(load_model(model), out)
         else:
             with replacing(out) as stream:
-                stream.write(as_query(load_model(model)).encode())
+                stream.write(to_sql(load_model(model), "data", dialect).encode())
     notices = raised()
     if json:
         console.say_json({"to": to, "out": str(out), "warnings": notices})

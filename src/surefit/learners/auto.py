@@ -47,7 +47,7 @@ class AutoEstimator(Saved, MetaEstimator):
     monotone: Mapping[str, int] | None
     best_estimator_: Pipeline
 
-    def _encoder(self, output: str, *named: Any) -> Any:
+    def encoder_for(self, output: str, *named: Any) -> Any:
         """A column that is `named` or monotone is kept, even if it looks like an identifier."""
         encoder = clone(self.encoder or TableEncoder())
         if not isinstance(encoder, TableEncoder):
@@ -158,14 +158,14 @@ class AutoClassifier(Chooser, MetaClassifier, AutoEstimator):
         groups = group_codes(groups, len(y))
         learners = self._possible(self.candidates(False), y[self._costs(y, copies) > 0])
         readers = {name: each for name, each in learners.items() if each.takes == "worded"}
-        reader = self._encoder("worded" if readers else "coded")
+        reader = self.encoder_for("worded" if readers else "coded")
         seen = training_set(reader.fit_transform(table), y, copies, groups)
         if readers and seen.texts:
             # Where the texts say something, the learners that cannot read them are not tried.
             best = self._compare(readers, reader, seen)
             if not isinstance(best, BlendClassifier) or best.reads_words:
                 return self
-            reader = self._encoder("coded")
+            reader = self.encoder_for("coded")
             seen = training_set(reader.fit_transform(table), y, copies, groups)
         self._compare(learners, reader, seen)
         return self
@@ -197,7 +197,7 @@ class AutoClassifier(Chooser, MetaClassifier, AutoEstimator):
                 f"{argument('holdout', 0)}. Keep a hold-out."
             )
         fits = {
-            name: fit_all_rows(_joined(self._encoder(m.takes), m), table, y, weights, design)
+            name: fit_all_rows(_joined(self.encoder_for(m.takes), m), table, y, weights, design)
             for name, m in self._possible(provable, y[copies > 0]).items()
         }
         losses = {
@@ -302,7 +302,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
             raise InputError("The exposure is given twice. Give it to the estimator, or to fit.")
         exposure = self.exposure if exposure is None else exposure
         table, y = rows_and_labels(as_table(X), targets_for(X, y))
-        encoder = self._encoder("worded", exposure)
+        encoder = self.encoder_for("worded", exposure)
         blend = BlendRegressor(loss=self.loss, monotone=self.monotone, n_jobs=self.n_jobs)
         blend.fit(encoder.fit_transform(table), read_amounts(y), sample_weight, groups, exposure)
         self.best_estimator_ = _joined(encoder, blend)

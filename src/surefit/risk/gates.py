@@ -86,4 +86,6 @@ def failures(certificate: Certificate, requirements: Iterable[Requirement]) -> I
         return
     if certificate.goal and not certificate.goal.met:
         yield "the goal could not be proved"
+    if any(finding.code == "not_monotone" for finding in certificate.warnings):
+        yield "a column is not monotone"
     yield from filter(None, (requirement.failure(certificate) for requirement in requirements))

@@ -6,7 +6,7 @@ docs/goal-proofs.md says why they may.
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, cast
@@ -200,6 +200,7 @@ class Request:
     independent: bool = False  # the user's word that the rows are independent draws
     include: Sequence[str] = ()  # columns that stay in, whatever is found of them
     threshold: float | None = None  # someone else's cut on the positive class's score
+    monotone: Mapping[str, int] | None = None  # columns to search for reversals
     target: Any = None  # its name
     group: str | None = None  # the name of the column of groups
     seed: int | None = None

@@ -25,11 +25,12 @@ from surefit.data.untyped import with_gaps
 from surefit.model.external import as_model, in_training_order, model_for, with_names
 from surefit.model.links import Affine
 from surefit.model.model import Model
+from surefit.model.monotone import Reversals, find_reversals
 from surefit.model.rules import Interval
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Indices, first_rows, numbered, some_of
 from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import counted, quoted
+from surefit.numerics.formatting import amount, counted, quoted
 from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
 from surefit.risk.goals import DEFAULT_COVERAGE, Coverage, Request
 from surefit.risk.outcomes import Outcomes, require_like_labels
@@ -101,6 +102,9 @@ class AlreadyFitted(Scheme):
         findings += _column_findings(
             model, data, found, o.groups if copies is None else numbered(copies), request
         )
+        if request.monotone:
+            about = replace(model, positive=o.positive if o.labels else None)
+            findings += map(_reversal_finding, find_reversals(about, data.X, request.monotone))
         hashes = hashes or RowHashes(keys[:0])
         groups = hashes.group_keys
         if request.goal and self.group_keys is not None:
@@ -235,6 +239,20 @@ def _beside(o: Outcomes, rival: Any, data: Dataset) -> Outcomes:
     if said.scores is None or o.positive not in said.labels or o.scores is None:
         return o
     return replace(o, rival_scores=said.scores[:, said.labels.index(o.positive)].clip(-1e300))
+
+
+def _reversal_finding(found: Reversals) -> Finding:
+    move = f"{'falls' if found.direction > 0 else 'rises'} as {quoted(found.column)} rises"
+    if not found.reversed_rows:
+        return Repair(
+            "monotone",
+            f"In {found.rows:,} rows tried, the score never {move}: evidence, and no proof.",
+        )
+    return Finding(
+        "not_monotone",
+        f"For {found.reversed_rows:,} of {found.rows:,} rows tried, the score {move}, by up to "
+        f"{amount(found.largest)}.",
+    )
 
 
 def _column_findings(

@@ -14,7 +14,7 @@ from surefit.data.identifiers import identifiers_in
 from surefit.data.spelling import fold
 from surefit.data.steps import HideColumns
 from surefit.data.table import Table
-from surefit.learners.auto import AutoClassifier
+from surefit.learners.auto import AutoEstimator
 from surefit.learners.base import Learner
 from surefit.learners.wrapping import last_step
 from surefit.numerics.arguments import argument
@@ -48,7 +48,7 @@ class HiddenColumns:
         """Another library's model may need every column, so only identifiers are hidden from it."""
         encoder, names = training.encoder, _names_of(training.X)
         kept = set(map(fold, [*include, *(encoder.include if encoder else ())]))
-        is_ours = isinstance(last_step(estimator)[1], Learner | AutoClassifier)
+        is_ours = isinstance(last_step(estimator)[1], Learner | AutoEstimator)
         can_hide, notes, findings = by_labels and (encoder is not None or is_ours), {}, []
         group = found.grouping.name if found.grouping else ""
         if can_hide and found.cases and fold(group) not in kept and group in names:
