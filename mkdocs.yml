@@ -20,6 +20,7 @@ nav:
   - selection.md
   - theory.md
   - goal-proofs.md
+  - measure-proofs.md
   - bounds.md
   - tutorial.md
   - lab.md

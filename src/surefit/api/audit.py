@@ -122,7 +122,7 @@ def audit(
         The population: a table with its labels, or one of the names "noisy", "imbalanced",
         "multiclass", "grouped", "sorted" and "prices".
     estimator : a classifier or a regressor, optional
-        Unless given, `AutoClassifier()`, or `SpanRegressor()` if y has fractions.
+        Unless given, `AutoClassifier()`, or `AutoRegressor()` if y has fractions.
     goal : Recall, Precision, MaxError or Coverage, optional
         The goal of each fit. A regressor's is `Coverage(0.9)` unless given.
 

@@ -106,7 +106,8 @@ def top_claim(c: Certificate) -> str:
     share = "tenth" if top.n > 0.095 * c.n else percent(top.n / c.n)
     return (
         f"of the {share} of new rows{c.scope and ' ' + c.scope} that it scores highest, at least "
-        f"{limit_text(top)} are {quoted(top.label)}"
+        f"{limit_text(top)} are {quoted(top.label)}, against about "
+        f"{percent(c.per_class[top.label].n / c.n)} of all"
     )
 
 

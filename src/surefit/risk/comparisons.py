@@ -72,7 +72,8 @@ def gap_sentences(c: Certificate, column: str) -> list[str]:
             f"{seen_text(high)} for {quoted(high.level)}, against {seen_text(low)} for "
             f"{quoted(low.level)}"
         )
-        said.append(f"A gap by {quoted(column)} is proved. {_RATES[rate]} is {ends}. {_sized(gap)}")
+        lead = "" if said else f"A gap by {quoted(column)} is proved. "
+        said.append(f"{lead}{_RATES[rate]} is {ends}. {_sized(gap)}")
     if gaps and not said:
         said.append(f"No gap by {quoted(column)} is proved. {' '.join(map(_sized, gaps))}")
     return said

@@ -30,6 +30,7 @@ from surefit.risk.ranking import RangeCurves, Ranking, ScoreCurves
 from surefit.risk.risk_bounds import Draft
 from surefit.risk.risks import AbsoluteError, BaselineError, Miscoverage, RootMeanSquare, Width
 from surefit.risk.statements import Statement
+from surefit.risk.totals import DevianceRatio
 
 _CHANCE, _NO_GAIN = 0.05, 0.98
 _BEYOND_CHANCE = 3.3  # standard deviations
@@ -125,7 +126,7 @@ def _baseline(o: Outcomes) -> dict[str, Any]:
     if not o.labels:
         return {"baseline_label": o.median(o.truth), "baseline_error": None}
     sizes = np.bincount(o.truth, o.shares)
-    error = round(max(1 - float(sizes.max()), 0.0), 14)
+    error = round(max(1 - float(sizes.max()), 0.0), 12)
     return {"baseline_label": o.labels[sizes.argmax()], "baseline_error": error}
 
 
@@ -213,6 +214,8 @@ def lean(ranking: Ranking) -> tuple[float, float]:
 
 def _no_gain(o: Outcomes) -> Iterator[Finding]:
     """The median is the best single answer for absolute errors, and the mean for squared ones."""
+    if DevianceRatio.applies(o) and DevianceRatio().figure(o) < _NO_GAIN:
+        return
     if o.answers is None or not (baseline := BaselineError().figure(o)):
         return
     spread = math.sqrt(o.shares @ (o.truth - o.shares @ o.truth) ** 2)
