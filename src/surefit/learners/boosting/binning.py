@@ -21,7 +21,7 @@ from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.expression import Expression, lookup, where
 from surefit.numerics.saved import Saved, expect, expect_array
 
-_ROWS, _CUTS = (1500, 8000, 50_000), (96, 128, 250)
+_ROWS, _CUTS = (1500, 8000, 50_000), (96, 96, 200)
 _ROWS_FOR_CUTS = 100_000
 _FEW_LEVELS, _ROWS_FOR_A_RANK, _MOST_MEANS = 12, 100, 8
 _PRIOR_ROWS, _MEAN_FOLDS, _MEAN_CUTS = 10, 5, 24

@@ -54,14 +54,20 @@ def _lot(seed: int, item: int) -> float:
 
 
 @inner
-def _fill(cells: Array, rows: Array, by_row: Array, starts: Array, g: Array, h: Array) -> None:
+def _fill(cells: Array, rows: Array, by_row: Array, g: Array, h: Array) -> None:
     for k in range(len(cells)):
         cells[k] = 0
-    for place in range(len(rows)):
-        row = rows[place]
-        bins, own_g, own_h = by_row[row], g[row], h[row]
-        for j in range(len(bins)):
-            _tally(cells, _u64(starts[j]) + _u64(bins[j]), own_g, own_h)
+    width = _u64(by_row.shape[1])
+    for row in rows:
+        places, own_g, own_h, j = by_row[row], g[row], h[row], _u64(0)
+        while j + _u64(4) <= width:  # four loads before any store, which might alias them
+            a, b, c, d = places[j], places[j + _u64(1)], places[j + _u64(2)], places[j + _u64(3)]
+            for place in (a, b, c, d):
+                _tally(cells, _u64(place), own_g, own_h)
+            j += _u64(4)
+        while j < width:
+            _tally(cells, _u64(places[j]), own_g, own_h)
+            j += _u64(1)
 
 
 @inner
@@ -152,16 +158,17 @@ def grow(
     """Fills the `tree`'s splits, values and sizes, which start as zeros, and adds to `gains`.
 
     It learns from a share of the rows outside the range `held`. `starts` are the inputs' places in
-    a histogram. `settings` are the fewest rows in a leaf, the L2 penalty, the shares of inputs and
+    a histogram, and `by_row` has the bins plus those.
+    `settings` are the fewest rows in a leaf, the L2 penalty, the shares of inputs and
     of rows, the longest step and the learning rate.
     """
     widest_vectors()
     (order, histograms, slots, leaves), (splits, values, sizes) = scratch, tree
-    rows, spare, count, l2 = order[0], order[1], 0, settings[1]
+    rows, spare, count, l2, share = order[0], order[1], 0, settings[1], settings[3]
     for row in range(len(g)):
         rows[count] = row
-        count += (_lot(seed, row) < settings[3]) & ((row < held[0]) | (row >= held[1]))
-    _fill(histograms[0], rows[:count], by_row, starts, g, h)
+        count += (share >= 1 or _lot(seed, row) < share) & ((row < held[0]) | (row >= held[1]))
+    _fill(histograms[0], rows[:count], by_row, g, h)
     root, slots[0] = leaves[0], 0
     root[_START] = root[_DEPTH] = root[_G] = root[_H] = 0
     root[_STOP], root[_FLOOR], root[_CEILING] = count, -settings[4], settings[4]
@@ -200,7 +207,7 @@ def grow(
             slots[small] = made
             part, whole = histograms[made], histograms[slots[large]]
             own = rows[int(leaves[small, _START]) : int(leaves[small, _STOP])]
-            _fill(part, own, by_row, starts, g, h)
+            _fill(part, own, by_row, g, h)
             for k in range(len(whole)):
                 whole[k] -= part[k]
             _choose(leaves[small], part, starts, kinds, settings, ~(256 * seed + 2 * made))

@@ -84,10 +84,11 @@ def boost(
     # In units of the noise, so that the penalty means the same under every loss.
     noise = objective.dispersion(np.tile(start, (n, 1)), sample.targets, sample.weights)
     by_input = np.array([each.bins for each in columns])
+    starts = np.cumsum([0, *(by_input.max(axis=1).astype(int) + 1)], dtype=np.uint32)
     problem = _Problem(
-        np.ascontiguousarray(by_input.T),
+        np.add(by_input.T, starts[:-1], dtype=np.uint16, order="C", casting="unsafe"),
         by_input,
-        np.cumsum([0, *(by_input.max(axis=1).astype(int) + 1)], dtype=np.uint32),
+        starts,
         np.array([each.kind for each in columns], np.int64),
         np.asfortranarray(sample.targets, np.float32),
         (sample.weights / max(noise, 1)).astype(np.float32)[:, None],
