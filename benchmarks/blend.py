@@ -67,7 +67,7 @@ def seconds(function, *arguments, **keywords):
 
 
 def membership(options):
-    """The AUC with which a low loss tells training rows from new ones. 50 is no better than luck."""
+    """The AUC with which a low loss tells training rows from new ones. Luck gives 50."""
     print_header("table", "default", "CatBoost")
     for name, y, train, test, *both in pairs(options):
         rows, found = np.append(train, test), []

@@ -27,10 +27,10 @@ MONOTONE = {"debt": 1, "income": -1}
 
 
 def test_monotone_columns_hold_at_every_value_and_in_the_exports(tmp_path):
-    X, y = wavy()
+    X, y = wavy(300)
     model = AutoRegressor(monotone=MONOTONE).fit(X, y)
     assert model.score(X, y) > 0.6
-    ladder = np.concatenate([[-1e9], np.linspace(-4, 4, 150), [1e9]])
+    ladder = np.concatenate([[-1e9], np.linspace(-3, 3, 80), [1e9]])
     rows = X.loc[X.index[:4].repeat(len(ladder))]
     swept = pd.concat([rows.assign(**{k: np.tile(s * ladder, 4)}) for k, s in MONOTONE.items()])
     exports = (

@@ -72,8 +72,8 @@ def test_every_export_gives_predicts_answers(kind, in_postgres, tmp_path):
 
 def test_the_warehouses_queries_parse_and_are_refused_when_too_long(monkeypatch):
     sqlglot = pytest.importorskip("sqlglot")
-    X, risk = claims(150)
-    model = AutoRegressor().fit(X, risk)
+    X, risk = claims(100)
+    model = AutoRegressor().fit(X[["loan", "home", "day"]], risk + (X.home == "Rent") * X.loan)
     for name in ("bigquery", "snowflake"):
         query = to_sql(model, "shop.my rows", name)
         parsed = sqlglot.parse_one(query, name)
