@@ -110,3 +110,23 @@ def test_sqlite_does_not_take_a_missing_column_for_text():
         database.execute("CREATE TABLE t (city TEXT)")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             database.execute(query)
+
+
+@pytest.mark.parametrize("learner", [None, SRMTreeClassifier()])
+def test_a_column_that_mixes_numbers_units_and_words(learner, tmp_path, in_postgres):
+    random = np.random.default_rng(0)
+    size, kind = random.normal(10, 6, 500).round(1), random.integers(5, size=500)
+    forms = np.array(["{}", "{} kmpl", "{} km/kg", "<1", "10+"])[kind]
+    X = pd.DataFrame({"use": [form.format(each) for form, each in zip(forms, size, strict=True)]})
+    y = np.where(kind < 3, size > 8 + 4 * (kind == 2), kind == 3)
+    model = CertifiedClassifier(learner).fit(X, y)
+    new = pd.concat(
+        [X, pd.DataFrame({"use": [None, "V63", " 7 KMPL", "12 mpg"]})], ignore_index=True
+    )
+    expected = by_predict(model, new)
+    for found in (
+        by_onnx(model, new, tmp_path),
+        *by_sql(model, new),
+        in_postgres(to_sql(model, "data", "postgres"), new),
+    ):
+        assert differences(expected, found, model) == (0, pytest.approx(0, abs=1e-4))

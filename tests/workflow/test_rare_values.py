@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from written import reviews
 
+import surefit
 from surefit import TableEncoder, load
 from surefit.data.columns import UnseenCategoryWarning
 from surefit.data.privacy import inner_range
@@ -90,3 +91,12 @@ def test_a_pooled_level_raises_no_alarm(cli):
     fit = cli("fit data.csv --target y --holdout 0 --model svm --kernel linear --json")
     assert "unseen_category" not in fit.codes
     assert "c" not in load("data.surefit").model_.features[0].levels
+
+
+def test_two_files_share_no_hash_of_a_common_row(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    for name, rows in {"a": slice(150), "b": slice(50, 200)}.items():
+        surefit.save(surefit.SRMTreeClassifier().fit(X[rows], X[rows, 0] > 0), tmp_path / name)
+    first, second = (surefit.load(tmp_path / name) for name in "ab")
+    assert not np.intersect1d(first.row_hashes_.keys, second.row_hashes_.keys).size
+    assert surefit.certify(first, X[100:], X[100:, 0] > 0, independent=True).n == 50

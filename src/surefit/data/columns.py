@@ -56,7 +56,25 @@ class Column(Feature):
 
 def header_of(feature: Feature) -> str:
     """Its name, as the training file spelled it."""
-    return (feature.header if isinstance(feature, Column) else None) or feature.name
+    return (feature.header if isinstance(feature, Column) else None) or source_of(feature)
+
+
+def is_mixed(feature: Feature) -> bool:
+    """Whether it is either part of a column that mixes values with words or units."""
+    return isinstance(feature, Column) and (feature.is_mixed or feature.part_of is not None)
+
+
+def require_plain_mix(feature: Feature) -> None:
+    """An export can part only numbers with a decimal point from the words around them."""
+    if (
+        isinstance(feature, Column)
+        and feature.is_mixed
+        and (feature.kind != "number" or feature.style[:1] != ".")
+    ):
+        raise InputError(
+            f"Column {quoted(feature.name)} mixes words with dates, durations or decimal commas, "
+            "which an export cannot part. Give each a column of its own, and fit again."
+        )
 
 
 def source_of(feature: Feature) -> str:

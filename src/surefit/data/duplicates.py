@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any, cast
 
+import msgspec
 import numpy as np
 
 from surefit.numerics.arrays import Array, Floats, Indices
@@ -156,13 +157,29 @@ class RowHashes(Saved):
     # By column: the cases that training saw, and the levels that the promise is narrowed to.
     cases: dict[str, Array] = field(default_factory=dict)
     levels: dict[str, Array] = field(default_factory=dict)
+    salt: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0  # 0 until they are saved
 
     def saved_state(self) -> dict[str, Any]:
-        """A file does not keep the rows' order."""
-        return {
-            k: np.sort(v) if isinstance(v, np.ndarray) else v
-            for k, v in super().saved_state().items()
+        """A file does not keep the rows' order, and shares no hash with another table's file."""
+        if self.salt:
+            state = super().saved_state()
+            return {k: np.sort(v) if isinstance(v, np.ndarray) else v for k, v in state.items()}
+        salted = replace(self, salt=int(self.keys.sum() >> np.uint64(12)) + 1)
+        arrays = {k: salted.own(vars(self)[k]) for k in ("keys", "held_out_keys", "group_keys")}
+        columns = {
+            kind: {name: np.sort(salted.own(keys)) for name, keys in vars(self)[kind].items()}
+            for kind in ("cases", "levels")
         }
+        return replace(salted, **cast(Any, arrays | columns)).saved_state()
+
+    def own(self, keys: Array) -> Array:
+        """Other rows' keys, or cells' keys with their fractions, salted as these are."""
+        if not self.salt:
+            return keys
+        whole = keys if keys.dtype.kind == "u" else np.nan_to_num(keys).astype(np.uint64)
+        # Adding the input back keeps the mixing from being undone.
+        mixed = _hash_rows(np.column_stack([np.full_like(whole, self.salt), whole])) + whole
+        return mixed if keys.dtype.kind == "u" else (mixed >> np.uint64(20)) + keys % 1
 
     def spent(self) -> "RowHashes":
         """Counts the rows that chose the rule as training rows."""

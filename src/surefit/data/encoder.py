@@ -260,9 +260,9 @@ class TableEncoder(Step):
         for place, (column, values) in enumerate(read):
             if (
                 column.kind != "unused"
-                and table.headers.get(column.name, column.name) != column.name
+                and table.headers.get(name := source_of(column), name) != name
             ):
-                read[place] = replace(column, header=table.headers[column.name]), values
+                read[place] = replace(column, header=table.headers[name]), values
         used = [(column, values) for column, values in read if column.kind != "unused"]
         if not used:
             reasons = "; ".join(f"{listed([c.name])} is {c.note}" for c, _ in read[:8])

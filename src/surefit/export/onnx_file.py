@@ -12,7 +12,15 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from surefit.data import numbers, spelling
-from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column, header_of
+from surefit.data.columns import (
+    CATEGORY_KEYS,
+    DURATIONS,
+    Column,
+    header_of,
+    is_mixed,
+    require_plain_mix,
+    source_of,
+)
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.export.files import certificate_json, output_names
 from surefit.export.onnx_graph import DOMAINS, Graph, Tensors
@@ -27,6 +35,7 @@ _LARGEST = 2**31 - 2**24  # bytes
 _LARGE_MATRIX, _VALUES_AT_ONCE = 64, 2**18
 _SPACES = "".join(chr(code) for code in range(0x3001) if chr(code).isspace())
 _EDGE = f"[{_SPACES}{''.join(map(chr, spelling.INVISIBLE))}]*"
+_NUMBER = r"[+-]?[0-9]*\.?[0-9]+"
 _LETTERS_AT_ONCE = 3000  # RE2 gives up its fast search on much longer patterns
 
 
@@ -35,7 +44,7 @@ def as_onnx(estimator: Any) -> bytes:
     cells = model.cells()
     results, (features, missing) = model.expression(cells), cells.detail
     # A text that proved idle stays among the encoder's columns, but nothing reads it.
-    inputs = [_input(feature) for feature in features if feature.kind != "text"]
+    inputs = [_input(f) for f in features if f.kind != "text" and source_of(f) == f.name]
     given = [each.name for each in inputs]
     if not all(given) or len(set(given)) < len(given):
         raise InputError("ONNX needs a name of its own for each column. Name them, and fit again.")
@@ -90,6 +99,9 @@ def _in_blocks(graph: Graph, cells: Expression, rows: str, results: list[Express
 
 def _input(feature: Feature) -> Any:
     declare = partial(helper.make_tensor_value_info, header_of(feature))
+    if is_mixed(feature):
+        require_plain_mix(feature)
+        return declare(TensorProto.STRING, ["rows"], "A number, perhaps with a unit, or a word.")
     if feature.kind == "category":
         note = f"One of {listed(feature.levels)}. An empty text is a gap."
         return declare(TensorProto.STRING, ["rows"], note)
@@ -107,6 +119,10 @@ def _read(graph: Graph, feature: Feature, missing: Sequence[str], size: str) -> 
     if feature.kind == "category":
         return _codes(graph, feature, missing)
     cells = header_of(feature)
+    if is_mixed(feature):  # onnxruntime's cast reads the number that a text starts with
+        is_number = graph("RegexFullMatch", cells, pattern=rf" *{_NUMBER}[\pL /]*")
+        cells = graph("Where", is_number, cells, np.array("nan", object))
+        cells = graph("Cast", cells, to=TensorProto.DOUBLE)
     for code in numbers.missing_codes(missing) if feature.kind == "number" else ():
         cells = graph("Where", graph("Equal", cells, float(code)), np.nan, cells)
     return cells
@@ -123,6 +139,9 @@ def _codes(graph: Graph, feature: Feature, missing: Sequence[str]) -> str:
     to_key, add = CATEGORY_KEYS[column.style], partial(graph, "Add")
     known = {to_key(str(level)): code for code, level in enumerate(feature.levels)}
     levels = [(c + 1, _pattern(str(feature.levels[c]), to_key)) for c in known.values()]
+    if column.part_of:  # a level is a word, or a number's unit
+        bare = known.get("number", -1) + 1
+        levels = [(c, _NUMBER if c == bare else f"(?:{_NUMBER} *)?(?:{p})") for c, p in levels]
     ends, values = (
         np.cumsum([len(key) + 4 for key in known]) // _LETTERS_AT_ONCE,
         graph.name(UNSEEN),

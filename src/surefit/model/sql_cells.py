@@ -5,10 +5,19 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
+from string import ascii_lowercase
 from typing import Any
 
 from surefit.data import numbers, spelling
-from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column
+from surefit.data.columns import (
+    CATEGORY_KEYS,
+    DURATIONS,
+    Column,
+    header_of,
+    is_mixed,
+    require_plain_mix,
+    source_of,
+)
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.model.sql_text import Scalar, case, literal, quote, sql
 from surefit.numerics.arrays import Floats
@@ -42,10 +51,16 @@ class SqlColumn:
                 f"The file names a column {header!r}. Databases differ on blank names, and on "
                 "spaces around a name. Correct the header, and fit again."
             )
-        self._name = (f"{table}." if table else "") + quote(header or feature.name, '"')
+        self._name = (f"{table}." if table else "") + quote(header_of(feature), '"')
         self._text = f"CAST({self._name} AS TEXT)"
         self._double = f"CAST({self._name} AS DOUBLE PRECISION)"
         self._zoned &= not in_steps
+        require_plain_mix(feature)
+        if is_mixed(feature) and not in_steps:
+            raise InputError(
+                f"Column {quoted(source_of(feature))} mixes numbers with words, which one "
+                "expression cannot part. Export a whole query to SQL."
+            )
         if problem := self._beyond_sql():
             raise InputError(
                 f"Column {quoted(feature.name)} holds {problem[0]}, which databases compare in "
@@ -88,6 +103,8 @@ class SqlColumn:
     def read(self) -> tuple[Scalar, Scalar | None]:
         """A number, seconds or a category's code, and any test for a date that it cannot read."""
         kind, cell = self._feature.kind, self._text
+        if is_mixed(self._feature):
+            return self._read_mixed()
         if kind == "number":
             cell = self._number(self._double)
         elif kind == "category" and self._style is None:
@@ -97,9 +114,40 @@ class SqlColumn:
             return _seconds(value)
         return self._code(value) if kind == "category" else value, None
 
+    def _read_mixed(self) -> tuple[Scalar, Scalar | None]:
+        """A plain number may be followed by a unit. Other cells that start like one are in doubt."""
+        text = Scalar(
+            [f"CASE WHEN NOT ({self._is_gap()}) THEN TRIM({self._text}) END"], stored=True
+        )
+        rest = Scalar(sql("LTRIM(LTRIM({0}, '+-'), '0123456789.')", text).parts, stored=True)
+        head = Scalar(
+            sql("SUBSTR({0}, 1, LENGTH({0}) - LENGTH({1}))", text, rest).parts, stored=True
+        )
+        test = (
+            "(LENGTH({0}) - LENGTH(LTRIM({0}, '+-')) < 2 AND RTRIM({0}, '0123456789') <> {0} "
+            "AND LENGTH({0}) - LENGTH(REPLACE({0}, '.', '')) < 2 "
+            f"AND LTRIM(LOWER({{1}}), '{ascii_lowercase} /') = '')"
+        )
+        is_number = Scalar(sql(test, head, rest).parts, stored=True)
+        if self._feature.kind == "number":
+            return sql(
+                self._number("CASE WHEN {0} THEN CAST({1} AS DOUBLE PRECISION) END"),
+                is_number,
+                head,
+            ), None
+        kind = sql(
+            "CASE WHEN NOT {0} THEN {1} WHEN {2} = '' THEN 'number' ELSE {2} END",
+            is_number,
+            text,
+            rest,
+        )
+        code = Scalar(self._code(Scalar(kind.parts, stored=True)).parts, stored=True)
+        doubt = "(NOT {0} AND {1} < 0 AND LTRIM(SUBSTR({2}, 1, 1), '0123456789.+-($€£') = '')"
+        return code, Scalar(sql(doubt, is_number, code, text).parts, stored=True)
+
     def stray(self) -> str | None:
         """Marks text among numbers that is neither a number nor a gap."""
-        if self._feature.kind != "number":
+        if self._feature.kind != "number" or is_mixed(self._feature):
             return None
         return f"CASE WHEN {self._is_gap()} THEN FALSE ELSE {self._is_no_number()} END"
 

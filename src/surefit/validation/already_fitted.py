@@ -108,9 +108,14 @@ class AlreadyFitted(Scheme):
         hashes = hashes or RowHashes(keys[:0])
         groups = hashes.group_keys
         if request.goal and self.group_keys is not None:
-            groups = np.union1d(groups, self.group_keys)
-        trained, chose_rule = np.append(hashes.keys, keys[spent]), request.goal is not None
-        hashes = RowHashes(trained, keys[new], groups, chose_rule, hashes.cases, levels)
+            groups = np.union1d(groups, hashes.own(self.group_keys))
+        trained, chose_rule = (
+            np.append(hashes.keys, hashes.own(keys[spent])),
+            request.goal is not None,
+        )
+        hashes = RowHashes(
+            trained, hashes.own(keys[new]), groups, chose_rule, hashes.cases, levels, hashes.salt
+        )
         provenance = {"split": "none"} | recount.provenance()
         if o.groups is not None:
             provenance |= {
@@ -133,12 +138,15 @@ class AlreadyFitted(Scheme):
             return nobody, []
         way_on = f"If they are new, pass {argument('independent', True)}."
         if self.groups is None:
-            name, known = rows_of_known_cases(
-                hashes.cases, CheckedTable(data.X), model.encoder
-            ) or ("", nobody)
+            name, known = rows_of_known_cases(hashes, CheckedTable(data.X), model.encoder) or (
+                "",
+                nobody,
+            )
         elif kept := [v for k, v in hashes.cases.items() if fold(request.group or k) == fold(k)]:
             name = request.group or "group"
-            known = np.isin(cell_keys(cells_of(self.groups)), np.floor(np.concatenate(kept)))
+            known = np.isin(
+                hashes.own(cell_keys(cells_of(self.groups))), np.floor(np.concatenate(kept))
+            )
         else:
             message = (
                 f"The model has no record of its groups, so training may have seen these. {way_on}"
@@ -220,7 +228,7 @@ class AlreadyFitted(Scheme):
         if self.X_train is None or (seen := model.encoder.seen(self.X_train)) is None:
             return hashes
         hashes = hashes or RowHashes(row_keys(seen))
-        named = row_keys(seen)
+        named = hashes.own(row_keys(seen))
         return replace(hashes, keys=np.append(named, hashes.keys[~np.isin(hashes.keys, named)]))
 
 

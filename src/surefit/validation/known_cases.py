@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from surefit.data.dataset import Dataset, Variable
+from surefit.data.duplicates import RowHashes
 from surefit.model.encoder import Encoder
 from surefit.model.model import Model
 from surefit.numerics.arrays import Array, Floats
@@ -27,11 +28,13 @@ def case_keys(table: CheckedTable, encoder: Encoder, found: Grouping | None) -> 
 
 
 def rows_of_known_cases(
-    known: dict[str, Array], table: CheckedTable, encoder: Encoder
+    hashes: RowHashes, table: CheckedTable, encoder: Encoder
 ) -> tuple[str, Array] | None:
     """A column of these rows that names training's cases, and the rows in which it does."""
-    for name, keys in known.items():
-        if (cells := table.keys(name)) is None or not (old := np.isin(cells, np.floor(keys))).any():
+    for name, keys in hashes.cases.items():
+        if (cells := table.keys(name)) is None:
+            continue
+        if not (old := np.isin(cells := hashes.own(cells), np.floor(keys))).any():
             continue
         # Numbers that merely restart in each file name other cases, which look nothing alike.
         alike = np.isin(cells + _marks(encoder.columns(table.X)), keys)[old]
@@ -60,9 +63,13 @@ def known_levels(
     model: Model, X: Any, counted: Array
 ) -> tuple[dict[str, Array], list[Finding], list[Subsample]]:
     """A promise that was narrowed to training's levels stays so, if these rows mostly have them."""
-    for name, levels in model.row_hashes.levels.items() if model.row_hashes else ():
+    hashes = model.row_hashes or RowHashes(np.empty(0))
+    for name, levels in hashes.levels.items():
         cells = CheckedTable(X).keys(name)
-        if cells is not None and (known := np.isin(cells, levels)[counted]).mean() > 0.5:
+        if (
+            cells is not None
+            and (known := np.isin(hashes.own(cells), levels)[counted]).mean() > 0.5
+        ):
             ways = [] if known.all() else [Subsample("{}_on_known_levels", known)]
             return {name: levels}, [narrowing_to(name, len(levels))], ways
     return {}, [], []

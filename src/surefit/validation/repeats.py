@@ -88,13 +88,13 @@ def overlap(
     hashes: RowHashes, X: Floats, keys: Array, group_keys: Array | None, repeats: str
 ) -> tuple[Array, list[Finding]]:
     """Which of these rows must not be counted, and a warning if any might be training rows."""
-    trained, found = np.isin(keys, hashes.keys), []
+    trained, found = np.isin(keys := hashes.own(keys), hashes.keys), []
     if repeats == "natural" and not _more_than_usual(trained, hashes):
         trained[:] = False
     elif (
         repeats != "copies"
         and trained.any()
-        and (2 * np.isin(shuffled_keys(X), hashes.keys).sum() >= trained.sum())
+        and (2 * np.isin(hashes.own(shuffled_keys(X)), hashes.keys).sum() >= trained.sum())
         # Shuffling rebuilds the rows of a lone column, so training must show the repeats too.
         and not _more_than_usual(trained, hashes)
         and 2 * _repeated(hashes) >= trained.mean() * len(hashes.keys)
@@ -106,7 +106,7 @@ def overlap(
         found = [Finding("cannot_tell_training_rows", message)] if trained.mean() > 0.5 else []
         trained[:] = False
     if group_keys is not None:
-        trained |= np.isin(group_keys, hashes.group_keys)
+        trained |= np.isin(hashes.own(group_keys), hashes.group_keys)
     if trained.all() or _is_whole_table_in(hashes, keys):
         raise InputError(
             "These are the rows or groups that the model was trained on, and they prove "

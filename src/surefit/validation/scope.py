@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.data.duplicates import RowHashes
 from surefit.data.frames import count_rows
 from surefit.model.model import Model
 from surefit.numerics.arrays import Array
@@ -17,9 +18,10 @@ def covered_rows(
 ) -> Array:
     """Not those of a new level where none was expected, and none of a batch that has drifted."""
     covered = np.full(count_rows(X), not certificate.withheld)
-    for name, levels in model.row_hashes.levels.items() if model.row_hashes else ():
+    hashes = model.row_hashes or RowHashes(np.empty(0))
+    for name, levels in hashes.levels.items():
         if (cells := CheckedTable(X).keys(name)) is not None:
-            covered &= np.isin(cells, levels)
+            covered &= np.isin(hashes.own(cells), levels)
     if not (profile and covered.any()) or (table := model.encoder.columns(X)) is None:
         return covered
     table = profile.aligned(table)
