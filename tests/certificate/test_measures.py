@@ -213,3 +213,19 @@ def test_the_order_of_the_rows_does_not_move_a_budgets_cut():
         for d in (rows, rows[::-1])
     }
     assert len(cuts) == 1
+
+
+def test_under_a_profit_a_model_ties_with_itself():
+    rows = customers(np.random.default_rng(0), 4000)
+    for benefit, has_upper in [(150, True), ("value", False)]:
+        goal, scores = Profit(benefit, 20, 1), rows["score"]
+        gain = certify_predictions(
+            rows["y"], scores=scores, rival=scores, goal=goal, ignored=rows[["value"]]
+        ).statement("profit_gain")
+        assert (gain.observed, "upper" in dict(gain)) == (0, has_upper)
+
+
+def test_gaps_that_leave_out_many_rows_are_estimates():
+    by = ["a"] * 300 + ["b"] * 300 + [f"s{k // 9}" for k in range(90)]
+    c = certify_predictions([0, 1] * 345, [0, 1] * 345, by=by, independent=True)
+    assert {s.kind for s in c.statements if s.name == "flagged_ratio"} == {"estimate"}

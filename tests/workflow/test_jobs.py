@@ -99,7 +99,7 @@ def test_a_budget_around_any_model_with_its_report(tmp_path):
 def test_a_rare_class_leads_with_its_ranking(cli):
     frame = loans(4000)
     saved(frame[(frame["outcome"] == "repaid") | (frame.index % 8 == 0)])
-    assert "of new rows that it scores highest, at least" in said(cli(FIT))
+    assert "of the new rows that it scores highest are" in said(cli(FIT))
     assert load("data.surefit").certificate_.headline.name == "error"
     assert cli("predict data.surefit data.csv").out.startswith("prediction,score")
     assert "of these 50 rows should be" in cli("predict data.surefit data.csv --top 50").err

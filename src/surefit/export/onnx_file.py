@@ -121,7 +121,7 @@ def _read(graph: Graph, feature: Feature, missing: Sequence[str], size: str) -> 
     cells = header_of(feature)
     if is_mixed(feature):  # onnxruntime's cast reads the number that a text starts with
         is_number = graph("RegexFullMatch", cells, pattern=rf" *{_NUMBER}[\pL /]*")
-        cells = graph("Where", is_number, cells, np.array("nan", object))
+        cells = graph("Where", is_number, cells, np.array(["nan"], object))
         cells = graph("Cast", cells, to=TensorProto.DOUBLE)
     for code in numbers.missing_codes(missing) if feature.kind == "number" else ():
         cells = graph("Where", graph("Equal", cells, float(code)), np.nan, cells)

@@ -17,6 +17,7 @@ from surefit.numerics.formatting import quoted
 
 _NEVER = 1e300
 _EDGE = 1e-12
+_TIE = 1e-9  # so that a row that just breaks even is left alone, however it is rounded
 
 
 def read_stakes(amounts: tuple[float | str, float | str], *tables: Any) -> Floats:
@@ -75,7 +76,7 @@ class Profitable(Flag):
 
     def cuts_for(self, benefit: Floats, spend: Floats) -> Floats:
         needed = log_odds(spend / np.maximum(benefit, _EDGE), True)
-        cuts = (needed - self.line[1]) / self.line[0]
+        cuts = (needed + _TIE - self.line[1]) / self.line[0]
         cuts = np.where(spend >= benefit, _NEVER, expit(cuts) if self.probable else cuts)
         is_rich, is_dear = benefit > self.caps[0], spend > self.caps[1]
         return np.select([is_rich & ~is_dear, is_dear & ~is_rich], [-_NEVER, _NEVER], cuts)
@@ -89,7 +90,7 @@ class Profitable(Flag):
         zero = 0 * said.scores[0]
         benefit, spend = (said.cell(a) if isinstance(a, str) else zero + a for a in self.amounts)
         share = (spend / benefit.clip(_EDGE)).clip(_EDGE, 1 - _EDGE)
-        cut = ((share / (1 - share)).log() - self.line[1]) / self.line[0]
+        cut = ((share / (1 - share)).log() + _TIE - self.line[1]) / self.line[0]
         cut = where(spend >= benefit, 2.0, 1 / (1 + (-cut).clip(-500, 500).exp()))
         is_rich, is_dear = benefit > self.caps[0], spend > self.caps[1]
         return where(is_rich & ~is_dear, -1.0, where(is_dear & ~is_rich, 2.0, cut))

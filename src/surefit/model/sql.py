@@ -178,7 +178,7 @@ class _Unrolled(dict[Expression, Array]):
     def read_columns(self, roots: list[Scalar]) -> list[Scalar]:
         """Fills in the cells that these need, and no others. Returns the tests for bad text."""
         used, doubts = set(in_order(roots, Scalar.children)), []
-        names = [header_of(feature).lower() for feature, _ in self.cells.values()]
+        names = [name.lower() for name in {header_of(each) for each, _ in self.cells.values()}]
         cells = {cell: source for cell, source in self.cells.items() if cell in used}
         headers = (header_of(feature) for feature, _ in cells.values())
         if twins := [header for header in headers if names.count(header.lower()) > 1]:

@@ -15,7 +15,7 @@ from surefit.risk.ranking import ScoreCurves
 ROWS, _DOTS_DOWN = 1000, 20
 _COMPARED = [
     ("profit", "Earned for each 1,000 rows, beyond no model", 1),
-    ("recall", "Caught, at the same share flagged", 1),
+    ("recall", "Caught, on the same budget", 1),
     ("auc", "AUC", 1),
     ("error", "Answers that are wrong", -1),
     ("mean_absolute_error", "The mean error of a prediction", -1),

@@ -103,11 +103,11 @@ def top_claim(c: Certificate) -> str:
     """For a rare class and no goal: how well it ranks. Empty if that is not stated."""
     if not (top := c.statement("top_precision")) or top.says_nothing:
         return ""
-    share = "tenth" if top.n > 0.095 * c.n else percent(top.n / c.n)
+    cut, usual = amount(float(top.against or 0), digits=4), percent(c.per_class[top.label].n / c.n)
     return (
-        f"of the {share} of new rows{c.scope and ' ' + c.scope} that it scores highest, at least "
-        f"{limit_text(top)} are {quoted(top.label)}, against about "
-        f"{percent(c.per_class[top.label].n / c.n)} of all"
+        f"at least {limit_text(top)} of the new rows{c.scope and ' ' + c.scope} that it scores "
+        f"highest are {quoted(top.label)}. Those are the {percent(top.n / c.n)} or so above "
+        f"{cut}, and without a model {usual} would be"
     )
 
 

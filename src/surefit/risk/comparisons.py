@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # In the order in which they lead, with the factor that they are shown by.
 _GAINS = {
     "profit_gain": ("Its profit for each 1,000 rows", 1000),
-    "recall_gain": ("At the same share flagged, its recall in points", 100),
+    "recall_gain": ("On the same budget, its recall in points", 100),
     "auc_gain": ("Its AUC", 1),
     "error_gain": ("Its accuracy in points", 100),
     "absolute_error_gain": ("", 1),
@@ -40,14 +40,19 @@ def rival_sentence(c: Certificate) -> str:
             f"On average, its predictions are {amount(abs(gain.observed))} {side} than its "
             "rival's: an estimate."
         )
-    seen = f"{subject}, less the rival's, is {amount(factor * gain.observed)} here"
-    if gain.least is None:
+    over = ", averaged over groups" if c.unit == "groups" else ""
+    seen = f"{subject}, less the rival's{over}, is {amount(factor * gain.observed)} here"
+    if not gain.proved:
         return f"{seen}: an estimate."
-    verdict = "These rows do not show which model is better"
-    if gain.lower > 0 or gain.upper < 0:
-        verdict = f"This model is {'better' if gain.lower > 0 else 'worse'} than its rival"
-    scaled = gain.replace(limit=factor * gain.limit, least=factor * gain.least)
-    confidence = exact_percent(c.confidence)
+    verdict, confidence = (
+        "These rows do not show which model is better",
+        exact_percent(c.confidence),
+    )
+    if gain.value > 0 or (gain.least or 0) > 0:
+        verdict = f"This model is {'better' if gain.value > 0 else 'worse'} than its rival"
+    scaled = gain.replace(limit=factor * gain.limit, least=gain.least and factor * gain.least)
+    if gain.least is None:
+        return f"{verdict}. {seen}, and at least {limit_text(scaled)} with {confidence} confidence."
     return (
         f"{verdict}. {seen}, and lies {interval_text(scaled)}, each with {confidence} confidence."
     )
@@ -63,7 +68,7 @@ def is_proved_gap(gap: Statement) -> bool:
 
 def gap_sentences(c: Certificate, column: str) -> list[str]:
     """One for each gap that is proved, or else one that says how large they could be."""
-    gaps, said = gaps_of(c, column), []
+    gaps, said = gaps_of(c, column), list[str]()
     for gap in filter(is_proved_gap, gaps):
         rate = cast(Gap, RISKS[gap.name]).rate.name
         own = (s for s in c.statements if (s.name, s.column) == (rate, column) and s.n and s.proved)
@@ -76,7 +81,10 @@ def gap_sentences(c: Certificate, column: str) -> list[str]:
         said.append(f"{lead}{_RATES[rate]} is {ends}. {_sized(gap)}")
     if gaps and not said:
         said.append(f"No gap by {quoted(column)} is proved. {' '.join(map(_sized, gaps))}")
-    return said
+    is_pooled = any(s.column == column and not s.proved and s.name == "error" for s in c.statements)
+    return said + ["The small groups are left out of that."] * bool(
+        gaps and is_pooled and not c.withheld
+    )
 
 
 _RATES = {

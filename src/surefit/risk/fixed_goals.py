@@ -46,7 +46,7 @@ class FixedGoal(ClassGoal):
 def _as_rivals(o: Outcomes) -> Outcomes:
     scores, own = o.scores.copy(), np.asarray(o.rival_scores)
     scores[:, o.focus] = own
-    return replace(o, scores=scores, probable=False)
+    return replace(o, scores=scores, probable=bool(own.min() >= 0 and own.max() <= 1))
 
 
 class Budget(FixedGoal):

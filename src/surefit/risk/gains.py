@@ -1,7 +1,7 @@
 """Gains: on the best rule that needs no model, and on a rival. Their loss is minus the gain."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from surefit.bounds.betting import auc
 from surefit.bounds.gains import auc_gain_limits, mean_lower
 from surefit.model.profit import Profitable
 from surefit.model.rules import BudgetFlag, LeastCost, Rule
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.errors import InputError
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risks import Auc, Overall
 from surefit.risk.statements import Bounder, Statement, by_unit
@@ -21,7 +22,12 @@ TOP_SHARE, _RARE = 0.1, 0.15
 
 class Gain(Overall):
     is_floor, is_gain, is_share = True, True, False
-    has_two_sides: ClassVar[bool] = True
+
+    def has_ceiling(self, o: Outcomes) -> bool:
+        """Else a gain beyond its span is counted only so far, and there is no upper limit."""
+        return not (
+            isinstance(o.rule, Profitable) and any(isinstance(a, str) for a in o.rule.amounts)
+        )
 
     def spreads(self, o: Outcomes) -> tuple[float, ...]:
         return ()
@@ -31,32 +37,42 @@ class Gain(Overall):
 
     def statement(self, o: Outcomes, plain: Bounder, among: Array | bool = True) -> Statement:
         rows, (least, worst) = np.broadcast_to(self.counted(o) & among, len(o)), self.span(o)
-        losses = by_unit(self.losses(o)[rows], None if plain.groups is None else plain.groups[rows])
-        found = self.stating(float(losses.sum()), len(losses), worst).replace(worst=worst)
+        groups, seen = None if plain.groups is None else plain.groups[rows], self.losses(o)[rows]
+        losses = by_unit(np.maximum(seen, least), groups)
+        found = self.stating(float(by_unit(seen, groups).sum()), len(losses), worst).replace(
+            worst=worst
+        )
         if self.bounder(o, plain, False) is None:
             return found.unproved()
         if not len(losses):
             return found
         spreads = () if plain.anytime else self.spreads(o)
         found = found.replace(limit=-mean_lower([-losses], -worst, plain.delta, spreads))
-        return (
-            found.replace(least=mean_lower([losses], least, plain.delta))
-            if self.has_two_sides
-            else found
-        )
+        if not self.has_ceiling(o):
+            return found
+        return found.replace(least=mean_lower([losses], least, plain.delta))
+
+    def in_turn(self, o: Outcomes, rows: Indices) -> tuple[Indices, Array]:
+        rows, losses = super().in_turn(o, rows)
+        return rows, np.maximum(losses, self.span(o)[0])
 
 
 class Profit(Gain):
     """On the best of the rules that give every row one answer. `against` is that answer's place."""
 
-    name, has_two_sides = "profit", False
+    name = "profit"
     claim = "{acting} {amount} for each 1,000 new rows{scope}{over}, beyond {no_model}"
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
-        return isinstance(o.rule, Profitable | LeastCost)
+        if isinstance(o.rule, LeastCost):
+            return len(o.rule.costs) == len(o.labels)
+        return isinstance(o.rule, Profitable)
 
     leads = applies
+
+    def has_ceiling(self, o: Outcomes) -> bool:
+        return False
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
@@ -72,9 +88,11 @@ class Profit(Gain):
         return found[self.against].replace(limit=limit, worst=worst)
 
     def losses(self, o: Outcomes) -> Array:
+        if not self.applies(o):
+            raise InputError("Some rows have a label that no cost was given for. Leave them out.")
         if isinstance(o.rule, LeastCost):
             return o.rule.costs[o.truth, o.answers] - o.rule.costs[o.truth, self.against]
-        return np.maximum((self.against - 1.0 * o.flagged) * earnings(o), self.span(o)[0])
+        return (self.against - 1.0 * o.flagged) * earnings(o)
 
     def span(self, o: Outcomes) -> tuple[float, float]:
         if isinstance(o.rule, LeastCost):
@@ -121,7 +139,7 @@ class TopPrecision(Overall):
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
-        return [cls(o.positive)]
+        return [cls(o.positive, o.top_cut)]
 
     def losses(self, o: Outcomes) -> Array:
         return ~o.hits
@@ -129,8 +147,10 @@ class TopPrecision(Overall):
     def counted(self, o: Outcomes) -> Array:
         return o.flagged if o.top_cut is None else o.scores[:, o.focus] > o.top_cut
 
-    def bounder(self, o: Outcomes, plain: Bounder, in_subgroup: bool) -> Bounder:
-        return plain.shared(o.guesses if o.top_cut is not None else 1)
+    def bounder(self, o: Outcomes, plain: Bounder, in_subgroup: bool) -> Bounder | None:
+        if o.top_cut is None:
+            return plain
+        return plain.shared(o.guesses) if o.groups is None else None
 
 
 class Lift(TopPrecision):
@@ -143,12 +163,13 @@ class Lift(TopPrecision):
         return o.top_cut is not None or isinstance(o.rule, BudgetFlag)
 
     def statement(self, o: Outcomes, plain: Bounder, among: Array | bool = True) -> Statement:
-        half = self.bounder(o, plain, False).shared(2)
+        half = ((bounder := self.bounder(o, plain, False)) or plain).shared(2)
         (wrong, n, most_wrong), (hits, m, most) = (
             half.mean(~o.hits, self.counted(o)),
             half.mean(o.hits),
         )
-        return self.stating(-(n - wrong) * m / hits if hits else 0.0, n, -(1 - most_wrong) / most)
+        limit = -(1 - most_wrong) / most if bounder else None
+        return self.stating(-(n - wrong) * m / hits if hits else 0.0, n, limit)
 
 
 class ErrorGain(Gain):
@@ -197,7 +218,7 @@ class RecallGain(ErrorGain):
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
-        return isinstance(o.rule, BudgetFlag) and super().applies(o)
+        return isinstance(o.rule, BudgetFlag) and o.rival_scores is not None and super().applies(o)
 
     def losses(self, o: Outcomes) -> Array:
         return 1.0 * (o.rival == o.focus) - o.flagged
@@ -219,7 +240,7 @@ class ProfitGain(ErrorGain):
         if isinstance(o.rule, LeastCost):
             theirs = np.where(o.rival == -1, o.rule.costs.max(), o.rule.costs[o.truth, o.rival])
             return o.rule.costs[o.truth, o.answers] - theirs
-        return np.maximum((1.0 * (o.rival == o.focus) - o.flagged) * earnings(o), self.span(o)[0])
+        return (1.0 * (o.rival == o.focus) - o.flagged) * earnings(o)
 
     def span(self, o: Outcomes) -> tuple[float, float]:
         if isinstance(o.rule, LeastCost):

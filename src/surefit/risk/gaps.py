@@ -10,12 +10,15 @@ from surefit.risk.outcomes import Outcomes
 from surefit.risk.risks import FalseAlarmRate, FlaggedShare, MissRate, OfPositive, Risk
 from surefit.risk.statements import Bounder, Statement
 
+_MOST_POOLED = 0.05  # of the rows
+
 
 class Gap(OfPositive):
     """The highest rate less the lowest. Its limits lie on both sides."""
 
     rate: ClassVar[type[Risk]]
     subject: ClassVar[str]
+    unproved_because = "too many rows are in small groups, or more rows may be added"
 
     @classmethod
     def family(cls, o: Outcomes) -> list[Self]:
@@ -44,9 +47,11 @@ class Gap(OfPositive):
 
         rates = [total / n for total, n, _ in (bounder.mean(losses, rows) for rows in counted) if n]
         seen = cls.apart(max(rates, default=0), min(rates, default=0))
-        # The widest pair is one fixed pair, so only the claim that some pair differs pays for all.
-        found = cls(o.positive).stating(seen * o.n_units, o.n_units, widest(2, True))
-        return [found.replace(column=by.column, least=widest(2 * len(levels), False))]
+        # At a fixed cut the widest pair is one fixed pair, and no other need be paid for.
+        limit = widest(2 * len(levels) if o.cut else 2, True)
+        found = cls(o.positive).stating(seen * o.n_units, o.n_units, limit)
+        found = found.replace(column=by.column, least=widest(2 * len(levels), False))
+        return [found.unproved() if np.mean(by.codes == by.pooled) > _MOST_POOLED else found]
 
 
 class FlaggedRatio(Gap):

@@ -131,8 +131,10 @@ def prove(
     origins[rows] = np.arange(len(rows))
     o, goal = replace(o, origins=origins), request.goal
     has_budget = not goal and o.rival_scores is not None and isinstance(o.rule, BudgetFlag)
+    if has_budget and o.anytime:  # the rival's cut would move as rows are added
+        o, has_budget = replace(o, rival_scores=None), False
     if (has_budget or (goal and goal.is_fixed)) and guide is None:
-        guide, gone = _part_of(o, first)
+        guide, gone = _part_of(o, next((way for way in ways if way.groups is not None), first))
         first, *others = (way.without(gone) for way in (first, *others))
         o = o if goal else _at_same_share(o, guide)
     o = with_top_cut(o, first.of(o)) if not request.chooses_rule else o

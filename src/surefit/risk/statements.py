@@ -37,7 +37,7 @@ class Statement(Result, frozen=True):
     proved: bool = True
     is_gain: bool = False  # whether users read it as minus the loss
     least: _Size | None = None  # a lower limit on the loss, at a confidence of its own
-    against: Label | None = None  # the rule with no model that came closest
+    against: Label | None = None  # the rule with no model that came closest, or a cut
     by_row: _Size | None = None  # the mean loss of the rows, where it counts groups
 
     @property

@@ -11,7 +11,7 @@ from surefit.numerics.arrays import Array, Floats, numbered
 from surefit.numerics.formatting import amount
 from surefit.risk.outcomes import Outcomes
 from surefit.risk.risks import Miscoverage, Overall, Unbounded
-from surefit.risk.statements import Bounder, Statement, by_unit
+from surefit.risk.statements import Bounder, Statement
 
 TENTH = "tenth of the predictions"  # the column of the statements about each
 _MANY_ZEROS = 0.1
@@ -33,7 +33,7 @@ class TotalRatio(Overall):
 
     name, is_floor, is_gain, is_share, worst = "total_ratio", True, True, False, 0.0
     heading = "actual over expected"
-    unproved_because = "no cap on the predictions was fixed beforehand"
+    unproved_because = "no cap on a row's or a group's prediction was fixed beforehand"
 
     @classmethod
     def applies(cls, o: Outcomes) -> bool:
@@ -56,10 +56,9 @@ class TotalRatio(Overall):
         return self.below(cap, o, plain, (o.answers <= cap) & among)
 
     def below(self, cap: float, o: Outcomes, plain: Bounder, rows: Array) -> Statement:
-        groups = None if plain.groups is None else plain.groups[rows]
-        actual, expected = (by_unit(values[rows], groups) for values in (o.truth, o.answers))
+        actual, expected = o.truth[rows], o.answers[rows]
         seen = float(actual.sum() / expected.sum()) if expected.any() else 0.0
-        if not cast(Interval, o.rule).tenths:
+        if plain.groups is not None or not cast(Interval, o.rule).tenths:
             return self.stating(-seen * len(actual), len(actual))
         limit = ratio_lower(actual, expected, cap, plain.delta) if seen else 0.0
         return self.stating(-seen * len(actual), len(actual), -limit)
