@@ -18,6 +18,7 @@ from surefit import (
     Coverage,
     Recall,
     SRMTreeClassifier,
+    to_onnx,
     to_sql,
 )
 from surefit.export import dialects
@@ -110,3 +111,11 @@ def test_sqlite_does_not_take_a_missing_column_for_text():
         database.execute("CREATE TABLE t (city TEXT)")
         with pytest.raises(sqlite3.OperationalError, match="no such column"):
             database.execute(query)
+
+
+def test_a_column_of_numbers_and_words_is_refused_by_name(tmp_path):
+    X = pd.DataFrame({"years": [*map(str, range(40)), *["never"] * 10] * 2})
+    model = SRMTreeClassifier().fit(X, X.years == "never")
+    for export in (to_sql, lambda model: to_onnx(model, tmp_path / "m.onnx")):
+        with pytest.raises(InputError, match=r"categorical=\['years'\]"):
+            export(model)

@@ -16,6 +16,7 @@ from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column, header_of
 from surefit.data.dataset import UNSEEN, Feature
 from surefit.export.files import certificate_json, output_names
 from surefit.export.onnx_graph import DOMAINS, Graph, Tensors
+from surefit.model.encoder import refuse_mixed
 from surefit.model.external import as_model
 from surefit.numerics.errors import InputError
 from surefit.numerics.expression import Expression, in_order
@@ -89,6 +90,7 @@ def _in_blocks(graph: Graph, cells: Expression, rows: str, results: list[Express
 
 
 def _input(feature: Feature) -> Any:
+    refuse_mixed(feature)
     declare = partial(helper.make_tensor_value_info, header_of(feature))
     if feature.kind == "category":
         note = f"One of {listed(feature.levels)}. An empty text is a gap."

@@ -7,15 +7,18 @@ from typing import Any
 from scipy.sparse import issparse
 from sklearn.preprocessing import StandardScaler
 
+from surefit.data.columns import Column, source_of
 from surefit.data.dataset import Dataset, Feature, Variable
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_coded
 from surefit.data.steps import HideColumns, Step
 from surefit.data.table import Table
 from surefit.data.untyped import plain_variables
+from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.expression import Expression, refuse_export
+from surefit.numerics.formatting import quoted
 from surefit.numerics.saved import Saved
 
 
@@ -91,3 +94,13 @@ class Encoder(Saved):
 
     def _reads_cells(self, X: Any) -> bool:
         return self.hashes_cells and not isinstance(X, Table)
+
+
+def refuse_mixed(feature: Feature) -> None:
+    """An export that reads this column would have to parse its cells as the reader does."""
+    if isinstance(feature, Column) and (feature.is_mixed or feature.part_of):
+        name = source_of(feature)
+        raise InputError(
+            f"Column {quoted(name)} mixes values with words or units, which an export cannot tell "
+            f"apart. Split it in two, or fit again with {argument('categorical', [name])}."
+        )

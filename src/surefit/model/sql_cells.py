@@ -10,6 +10,7 @@ from typing import Any
 from surefit.data import numbers, spelling
 from surefit.data.columns import CATEGORY_KEYS, DURATIONS, Column
 from surefit.data.dataset import UNSEEN, Feature
+from surefit.model.encoder import refuse_mixed
 from surefit.model.sql_text import Scalar, case, literal, quote, sql
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError
@@ -31,6 +32,7 @@ class SqlColumn:
     def __init__(
         self, feature: Feature, missing: Sequence[str], table: str, in_steps: bool = False
     ) -> None:
+        refuse_mixed(feature)
         self._feature, self._missing = feature, missing
         self._missing_codes = list(map(float, numbers.missing_codes(missing)))
         self._style, self._zoned, header = None, feature.unit == "UTC", None
