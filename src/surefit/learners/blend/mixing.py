@@ -9,7 +9,7 @@ from surefit.learners.blend.problem import Problem
 from surefit.numerics.arrays import Array, Floats
 
 # The prior: each part's share, how far it may stray from that, and how far their sum may from 1.
-SHARES = {"kernel": 1.0, "trees": 1.0, "words": 0.5, "linear": 0.0, "smooth": 0.0}
+_SHARES = {"kernel": 1.0, "trees": 1.0, "words": 0.5, "linear": 0.0, "smooth": 0.0}
 _STRAY, _SUM_STRAY, _BIAS_STRAY = 0.15, 0.1, 1.0
 _LEAST_WEIGHT = 0.03
 
@@ -23,7 +23,9 @@ class Mix(NamedTuple):
 def mix(problem: Problem, parts: Mapping[str, Array]) -> Mix:
     """Newton's method. The part with the least weight is dropped until all have enough."""
     names, probe, objective = list(parts), problem.probe, problem.objective
-    shares = np.array([SHARES[name] for name in names])
+    # The kernel is blind to monotone columns, so there it has to earn all of its weight.
+    blind = {"kernel": 0.0} if any(problem.directions.values()) else {}
+    shares = np.array([(_SHARES | blind)[name] for name in names])
     weights = prior = (
         shares / shares.sum() if shares.any() else np.full(len(names), 1 / max(len(names), 1))
     )
