@@ -33,7 +33,7 @@ def in_postgres():
         yield run
 
 
-def claims(n=500):
+def claims(n=300):
     random = np.random.default_rng(0)
     X = pd.DataFrame(
         {

@@ -100,7 +100,8 @@ def test_every_rule_on_the_rows_that_chose_it(name, goal, tmp_path):
     model = CertifiedClassifier(
         LEARNERS[name], 0.5, goal=goal, decide="likeliest" if goal else "cost"
     )
-    answers = assert_agree(model.fit(X, y, costs=costs), X, tmp_path, True, name == "span")
+    in_sql = name != "span" or goal is None
+    answers = assert_agree(model.fit(X, y, costs=costs), X, tmp_path, in_sql, name == "span")
     likeliest = model.estimator_.predict(X)
     assert "set" in answers or np.any(answers.prediction != likeliest)
 

@@ -147,7 +147,8 @@ def _attributed(model: Model, rows: Dataset, sources: Indices, classes: Indices)
     outputs, words = model.outputs(rows), dict[int, list[list[str]]]()
     centre = sum((each.baseline for each in found), np.zeros_like(outputs))
     slopes = model.link.mean_slopes(centre, outputs, classes)
-    values = reduce(add, (each.values(slopes) for each in found))
+    sizes = np.abs(slopes).max(axis=1, keepdims=True) + 1e-300  # or single precision may overflow
+    values = reduce(add, (each.values(slopes / sizes) for each in found)) * sizes
     for each in found:
         words |= each.words(slopes, values) if each.words else {}
     caveats = [each.caveat for each in found if each.caveat]
