@@ -18,7 +18,6 @@ from surefit import (
     Coverage,
     Recall,
     SRMTreeClassifier,
-    to_onnx,
     to_sql,
 )
 from surefit.export import dialects
@@ -113,9 +112,21 @@ def test_sqlite_does_not_take_a_missing_column_for_text():
             database.execute(query)
 
 
-def test_a_column_of_numbers_and_words_is_refused_by_name(tmp_path):
-    X = pd.DataFrame({"years": [*map(str, range(40)), *["never"] * 10] * 2})
-    model = SRMTreeClassifier().fit(X, X.years == "never")
-    for export in (to_sql, lambda model: to_onnx(model, tmp_path / "m.onnx")):
-        with pytest.raises(InputError, match=r"categorical=\['years'\]"):
-            export(model)
+@pytest.mark.parametrize("learner", [None, SRMTreeClassifier()])
+def test_a_column_that_mixes_numbers_units_and_words(learner, tmp_path, in_postgres):
+    random = np.random.default_rng(0)
+    size, kind = random.normal(10, 6, 500).round(1), random.integers(5, size=500)
+    forms = np.array(["{}", "{} kmpl", "{} km/kg", "<1", "10+"])[kind]
+    X = pd.DataFrame({"use": [form.format(each) for form, each in zip(forms, size, strict=True)]})
+    y = np.where(kind < 3, size > 8 + 4 * (kind == 2), kind == 3)
+    model = CertifiedClassifier(learner).fit(X, y)
+    new = pd.concat(
+        [X, pd.DataFrame({"use": [None, "V63", " 7 KMPL", "12 mpg"]})], ignore_index=True
+    )
+    expected = by_predict(model, new)
+    for found in (
+        by_onnx(model, new, tmp_path),
+        *by_sql(model, new),
+        in_postgres(to_sql(model, "data", "postgres"), new),
+    ):
+        assert differences(expected, found, model) == (0, pytest.approx(0, abs=1e-4))
