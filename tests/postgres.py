@@ -43,7 +43,9 @@ def server():
             )
             options = "-h", folder, "-d", "postgres", "-qX", "--csv", "-v", "ON_ERROR_STOP=1"
             answer = io.BytesIO(run("psql", *options, text=script.encode()))
-            return pd.read_csv(answer).iloc[:, X.shape[1] + 1 :]
+            return pd.read_csv(answer, true_values=["t"], false_values=["f"]).iloc[
+                :, X.shape[1] + 1 :
+            ]
 
         run("initdb", "-D", "db", "--no-sync", "-A", "trust", "-E", "UTF8", "--no-locale")
         settings = f"-c listen_addresses='' -c fsync=off -k {folder}"

@@ -115,7 +115,7 @@ class SqlColumn:
         return self._code(value) if kind == "category" else value, None
 
     def _read_mixed(self) -> tuple[Scalar, Scalar | None]:
-        """A plain number may be followed by a unit. Other cells that start like one are in doubt."""
+        """A unit may follow a plain number. Other cells that start like one are in doubt."""
         text = Scalar(
             [f"CASE WHEN NOT ({self._is_gap()}) THEN TRIM({self._text}) END"], stored=True
         )
