@@ -17,7 +17,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from surefit import AutoClassifier, SpanRegressor
+from surefit import AutoClassifier, AutoRegressor
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import dependent
@@ -74,7 +74,7 @@ SETTINGS = {
 def outcomes(kind, setting, options):
     """For each draw: what was found, whether the promise is false, and whether there is none."""
     warnings.simplefilter("ignore")
-    default, results = SpanRegressor() if options.amounts else AutoClassifier(), []
+    default, results = AutoRegressor() if options.amounts else AutoClassifier(), []
     for seed in range(options.draws):
         drawn = getattr(dependent, kind)(np.random.default_rng(seed), *setting)
         if not options.amounts or drawn.scores is not None:

@@ -20,7 +20,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.stats import binom
 
-from surefit import AutoClassifier, CertifiedClassifier, CertifiedRegressor, SpanRegressor
+from surefit import CertifiedClassifier, CertifiedRegressor
 from surefit.numerics.errors import InputError
 
 CHECKS = {"likely_groups", "near_copies", "repeated_rows", "ordered_rows", "oversampled"}
@@ -55,9 +55,7 @@ def judged(path, options):
     ]
     X, y, n = frame.drop(columns="target"), frame["target"], len(frame) * 3 // 4
     name = path.name.split(".")[0]
-    model = (
-        CertifiedRegressor(SpanRegressor()) if of_numbers else CertifiedClassifier(AutoClassifier())
-    )
+    model = CertifiedRegressor() if of_numbers else CertifiedClassifier()
     try:
         c = model.fit(X[:n], y[:n]).certificate_
         if of_numbers:

@@ -118,7 +118,7 @@ def test_a_column_that_mixes_numbers_units_and_words(learner, tmp_path, in_postg
     size, kind = random.normal(10, 6, 500).round(1), random.integers(5, size=500)
     forms = np.array(["{}", "{} kmpl", "{} km/kg", "<1", "10+"])[kind]
     X = pd.DataFrame({"use": [form.format(each) for form, each in zip(forms, size, strict=True)]})
-    y = np.where(kind < 3, size > 8 + 4 * (kind == 2), kind == 3)
+    y = np.where(np.where(kind < 3, size > 8 + 4 * (kind == 2), kind == 3), "high", "low")
     model = CertifiedClassifier(learner).fit(X, y)
     new = pd.concat(
         [X, pd.DataFrame({"use": [None, "V63", " 7 KMPL", "12 mpg"]})], ignore_index=True

@@ -45,7 +45,8 @@ def broken_promises(goal, n_classes, visits):
         model = calibrate(Given(np.arange(n_classes)), X[rows], y[rows], goal, CONFIDENCE, **asked)
         answers, sets, false = model.predict(X), model.predict_set(X), set()
         for place, s in enumerate(model.certificate_.statements):
-            if s.kind == "guarantee":
+            is_gap = "column" in s and "level" not in s  # gaps have a simulation of their own
+            if s.kind == "guarantee" and not is_gap:
                 real = truth(s, X, y, answers, sets)
                 if real < s.value if s.relation == ">=" else real > s.value:
                     false.add("goal" if place == 0 else (s.name, "level" in s))

@@ -96,7 +96,7 @@ def test_a_guessed_class_costs_what_two_models_tried_do(goal, groups):
             found = ruled.certificate_
         else:
             found = certify(MODEL, X, y, positive=positive, models_tried=tried, **given)
-        proofs = (s for s in found.statements if s.kind == "guarantee")
+        proofs = (s for s in found.statements if s.kind == "guarantee" and not s.says_nothing)
         return {(s.name, s.get("label"), s.get("level")): s.value for s in proofs}
 
     guessed, free, charged = limits(None, 1), limits(1, 1), limits(1, 2)
@@ -105,6 +105,7 @@ def test_a_guessed_class_costs_what_two_models_tried_do(goal, groups):
         about_it = name in ("flagged_share", "false_alarm_rate") or (
             name == "recall" and level is not None
         )
+        about_it |= name.endswith(("_gap", "_ratio"))
         moved_by_cut = name in ("error", "cost") or (name == "recall" and groups is not None)
         pays = about_it or (goal and moved_by_cut)
         if goal is Recall and groups is None:  # the cut is the free one, so only the bounds differ

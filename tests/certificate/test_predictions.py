@@ -136,7 +136,7 @@ def test_any_object_with_predict():
     assert (certificate.errors, certificate.n) == (1, 40)
 
 
-@pytest.mark.parametrize("predictions", [["0", "1"], [0.2, 0.9], [0, None], [0]])
+@pytest.mark.parametrize("predictions", [["0", "1"], [0.2, 0.9], [None, None], [0]])
 def test_predictions_of_another_form_are_refused(predictions):
     with pytest.raises(ValueError, match=r"y_pred|spelled"):
         certify_predictions([0, 1], predictions)

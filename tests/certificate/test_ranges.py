@@ -223,7 +223,7 @@ def test_a_regressor_that_answers_with_labels_is_still_certified_by_its_error():
 @pytest.mark.parametrize(
     ("settings", "change", "mention"),
     [
-        ({"goal": Recall(0.8)}, None, "goals for classes"),
+        ({"goal": Recall(0.8)}, None, "goal is for classes"),
         ({"holdout": 0}, None, "held-out rows"),
         ({"estimator": LogisticRegression()}, None, "CertifiedClassifier"),
         ({}, lambda y: y.mask(y.index == 3), "missing"),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from made_up import loans, saved
 
 from surefit import load
 from surefit.cli import process
@@ -106,3 +107,9 @@ def test_the_bound_on_a_cost_is_in_the_table_too(cli):
     cli(f"{FIT} --cost yes,no,100")
     row = next(line for line in cli("show index.surefit").out.splitlines() if "  cost " in line)
     assert float(row.split("<=")[1]) >= load("index.surefit").certificate_.cost.bound > 1
+
+
+def test_a_file_with_support_vectors_says_so(cli):
+    saved(loans())
+    assert "holds training rows" in cli("fit data.csv --target outcome --model span").err
+    assert "holds training rows" not in cli("fit data.csv --target outcome").err

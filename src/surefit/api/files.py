@@ -18,6 +18,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     content = archive.as_bytes(model)
     with replacing(path) as stream:
         stream.write(content)
+    as_model(model).warn_if_it_holds_rows("model file")
 
 
 def load(path: str | os.PathLike[str]) -> Any:

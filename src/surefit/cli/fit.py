@@ -146,6 +146,9 @@ def fit(
         )
         summary = models.publish(fitted, table, certifying, written, out, report)
     models.present(summary, as_json=json, seconds=seconds, files=written)
+    with console.collecting() as raised:
+        fitted.model_.warn_if_it_holds_rows("model file")
+    console.warn(raised())
     return models.gate(summary, certifying, goals)
 
 
