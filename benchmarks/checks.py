@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 
 from surefit import AutoClassifier, CertifiedClassifier, TableEncoder
 from surefit.api import certified_model
-from surefit.validation import hold_out
+from surefit.validation import hidden_columns, hold_out
 
 CAUSES = {"likely_groups", "near_copies", "oversampled", "repeated_rows", "ordered_rows"}
 SIZES = (300, 1000, 3000)
@@ -61,9 +61,10 @@ def seconds(learner, frame):
 
     start = time.process_time()
     with (
-        timed(certified_model, "all_variables"),
         timed(certified_model, "seeded"),
-        timed(hold_out, "examine"),
+        timed(hold_out.HoldOut, "_split"),
+        timed(hidden_columns, "find_leaks"),
+        timed(hold_out, "case_keys"),
         timed(hold_out, "may_be_copies"),
     ):
         fitted(learner, frame)
@@ -99,7 +100,7 @@ def main():
     for name, frame in tables:
         frame = frame.sample(min(len(frame), 3000), random_state=0)
         learner = AutoClassifier(n_jobs=1)
-        fitted(learner, frame.head(200))  # loads compiled code
+        fitted(learner, frame.head(1000))  # loads compiled code
         checks, rest = seconds(learner, frame)
         harness.print_row(name, len(frame), f"{checks:.3f}", f"{rest:.2f}", f"{checks / rest:.0%}")
     return None

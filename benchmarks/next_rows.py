@@ -31,16 +31,16 @@ def peer_coverage(X, y, n, of_numbers):
     from mapie.classification import SplitConformalClassifier
     from mapie.regression import SplitConformalRegressor
 
-    texts = list(X.select_dtypes(exclude="number").columns)
-    X = X.assign(**{name: X[name].astype(object).fillna("").astype(str) for name in texts})
+    texts = X.select_dtypes(exclude="number").columns
+    X = X.assign(**{name: pd.factorize(X[name])[0] for name in texts})  # MAPIE takes only numbers
     held, train = np.split(np.random.default_rng(0).permutation(n), [n // 5])
     settings = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     if of_numbers:
-        model = CatBoostRegressor(**settings).fit(X.iloc[train], y.iloc[train], texts)
+        model = CatBoostRegressor(**settings).fit(X.iloc[train], y.iloc[train])
         peer = SplitConformalRegressor(model, 0.9).conformalize(X.iloc[held], y.iloc[held])
         low, high = peer.predict_interval(X[n:])[1][:, :, 0].T
         return np.mean((low <= y[n:]) & (y[n:] <= high))
-    model = CatBoostClassifier(**settings).fit(X.iloc[train], y.iloc[train], texts)
+    model = CatBoostClassifier(**settings).fit(X.iloc[train], y.iloc[train])
     held = held[y.iloc[held].isin(model.classes_)]
     peer = SplitConformalClassifier(model, 0.9).conformalize(X.iloc[held], y.iloc[held])
     sets = peer.predict_set(X[n:])[1][:, :, 0]

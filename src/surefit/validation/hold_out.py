@@ -116,7 +116,7 @@ class HoldOut(Scheme):
             )
         if data.times is not None:
             found = replace(found, series=None)
-        split = self._repaired(Repairer(self.table, data, found, self.random), first, turns, usual)
+        split = self._repaired(Repairer(self.table, data, found, self.random), first, turns)
         if (
             not (request.independent or found.interpolated or data.times)
             and len(split.held)
@@ -143,8 +143,12 @@ class HoldOut(Scheme):
             else []
         )
 
-    def _repaired(self, repairer: Repairer, first: Split, turns: Indices, share: float) -> Split:
-        return repairer.recounted(first) if first.times else repairer.repaired(first, turns, share)
+    def _repaired(self, repairer: Repairer, first: Split, turns: Indices) -> Split:
+        return (
+            repairer.recounted(first)
+            if first.times
+            else repairer.repaired(first, turns, self.share)
+        )
 
     def on_split(
         self,
@@ -358,7 +362,7 @@ class AllRows(HoldOut):
 
     may_hide = False
 
-    def _repaired(self, repairer: Repairer, first: Split, turns: Indices, share: float) -> Split:
+    def _repaired(self, repairer: Repairer, first: Split, turns: Indices) -> Split:
         found, remedy = (
             repairer.found,
             f"Leave out {argument('holdout', 0)}, and it is allowed for.",

@@ -22,10 +22,10 @@ from surefit.validation.checks.groups import (
     levels_of,
     narrowing_to,
 )
-from surefit.validation.checks.probe import ProbedDataset, one_of_each
+from surefit.validation.checks.probe import ProbedDataset, is_measurement, one_of_each
 from surefit.validation.periods import FILE_ORDER
 from surefit.validation.recounts import COUNTED_ONCE, as_groups, by_rows
-from surefit.validation.splits import Split, set_aside, set_latest_aside
+from surefit.validation.splits import Split, set_aside, set_latest_aside, usual_share
 
 _LARGEST_SHARE = 0.3
 _LARGEST_CASE = (
@@ -40,7 +40,7 @@ class Repairer:
     found: Dependences
     random: Any
 
-    def repaired(self, first: Split, turns: Indices, share: float) -> Split:
+    def repaired(self, first: Split, turns: Indices, share: float | None) -> Split:
         """`first` is a random split by these turns."""
         found = self.found
         if found.interpolated or not found.needs_split:
@@ -48,7 +48,9 @@ class Repairer:
         n_kept = (turns[first.held].max() + 2) // 2
         kept, pool = np.flatnonzero(turns < n_kept), np.flatnonzero(turns >= n_kept)
         probed = self.table.take(pool).probed(self.data.target[pool])
-        blocks, share = self._blocks(probed, pool, turns[pool]), min(share, _LARGEST_SHARE)
+        blocks = self._blocks(probed, pool, turns[pool])
+        size = turns.max() + 1 if blocks is None or found.series else blocks.max() + 1
+        share = min(share or usual_share(size), _LARGEST_SHARE)
         if found.series:
             second = set_latest_aside(self._times(probed, pool), share, blocks, self.random)
         else:
@@ -149,9 +151,9 @@ class Repairer:
             )
             equal = row_numbers([*probed.inputs, probed.target_column], len(probed))[train]
             is_kind = np.bincount(equal)[equal] > _LARGEST_CASE
-            is_lone = len(probed.inputs) == 1 and probed.inputs[0].sizes.max() >= LEAST_ROWS
-            # A lone column whose values no longer repeated would be taken for an identifier.
-            train = train[first_of_each(equal) | is_kind | is_lone]
+            # Categories whose levels no longer repeated would be taken for identifiers.
+            varied = (c for c in probed.inputs if is_measurement(c) or c.sizes.max() < LEAST_ROWS)
+            train = train[first_of_each(equal) | is_kind | (next(varied, None) is None)]
         else:
             ways = [Subsample(groups=held), *(by_rows(held) if self.found.cases else ())]
         groups = numbered(blocks[train])
