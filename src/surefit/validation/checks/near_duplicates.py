@@ -181,7 +181,11 @@ def clump_numbers(data: ProbedDataset) -> Indices:
     rows = np.flatnonzero(probed.sizes)
     inside, beyond = (probed.distances[rows, probed.sizes[rows] - step] for step in (1, 0))
     cut = np.median(inside**0.25 * beyond**0.75)
-    if probed.share < 0.85 and cut > np.median(probed.distances[:, 0]):  # they touch
+    may_touch = probed.share < 0.85 and cut > np.median(probed.distances[:, 0])
+    if probed.share < 0.65 and not _touching(data, space, probed, 2):
+        # Only some rows have copies, and a wider cut would join the others into false cases.
+        cut = min(cut, np.quantile(probed.distances[:, 0], probed.share + 0.2))
+    elif may_touch:
         reach = np.clip(2.5 * np.median(probed.sizes[rows] + 1), 12, probed.near.shape[1] - 1)
         cut = max(cut, np.median(probed.distances[:, int(min(reach, n / 20))]))
     links = sparse.csr_array((n, n))
