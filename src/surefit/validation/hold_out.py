@@ -69,8 +69,7 @@ class HoldOut(Scheme):
 
     def evaluate(self, estimator: Any, data: Dataset, request: Request) -> Evaluation:
         refuse_warm_start(self.fit_params)
-        split, training, found = self._split(data, request)
-        probed = training.probed(data.target[split.train])
+        split, training, probed, found = self._split(data, request)
         request = _with_positive(request, data.classes, probed.target)
         hidden = HiddenColumns.of(
             training, probed, split.train_groups, found, estimator, request.include, self.may_hide
@@ -95,8 +94,10 @@ class HoldOut(Scheme):
         hashes, draft = replace(result.row_hashes, cases=known), result.draft.noting(*findings)
         return replace(result, draft=draft, row_hashes=hashes, provenance=provenance)
 
-    def _split(self, data: Dataset, request: Request) -> tuple[Split, CheckedTable, Dependences]:
-        """Also the training rows' table, and what the checks found."""
+    def _split(
+        self, data: Dataset, request: Request
+    ) -> tuple[Split, CheckedTable, ProbedDataset, Dependences]:
+        """Also the training rows, as a table and as probed, and what the checks found."""
         turns = random_turns(
             np.arange(len(data)) if data.groups is None else data.groups, self.random
         )
@@ -110,10 +111,9 @@ class HoldOut(Scheme):
         if data.groups is not None:
             first = replace(first, train_groups=data.groups[first.train])
         training, found = self.table.take(first.train), Dependences()
+        probed = training.probed(data.target[first.train])
         if not request.independent:
-            found = examine(
-                training.probed(data.target[first.train]), first.train_groups, self.repeats
-            )
+            found = examine(probed, first.train_groups, self.repeats)
         if data.times is not None:
             found = replace(found, series=None)
         split = self._repaired(Repairer(self.table, data, found, self.random), first, turns)
@@ -123,11 +123,10 @@ class HoldOut(Scheme):
             and len(data) <= _SMALL_TABLE
         ):
             split = split.noting(*self._second_look(data, found))
-        return (
-            split,
-            training if split.train is first.train else self.table.take(split.train),
-            found,
-        )
+        if split.train is not first.train:
+            training = self.table.take(split.train)
+            probed = training.probed(data.target[split.train])
+        return split, training, probed, found
 
     def _second_look(self, data: Dataset, found: Dependences) -> list[Finding]:
         """On a small table, all rows show more. But a check that reads them may only withhold."""
@@ -418,20 +417,10 @@ def count_training(
 
     draft = on(rows)
     if cases is not None:
-        fresh = (unseen := rows & ~np.isin(cases, cases[~rows])) & first_of_each(cases)
+        unseen = rows & ~np.isin(cases, cases[~rows])
+        fresh = unseen & first_of_each(cases)
         raised = draft.loosened(on(fresh), f"{test.method}_on_distinct_rows")
-        draft = raised.noting(
-            *filter(
-                None,
-                [
-                    copies_finding(
-                        fresh[rows],
-                        uneven_overlap(unseen[rows], o.truth[rows]),
-                        near,
-                        draft,
-                        raised,
-                    )
-                ],
-            )
-        )
+        uneven = uneven_overlap(unseen[rows], o.truth[rows])
+        finding = copies_finding(fresh[rows], uneven, near, draft, raised)
+        draft = raised.noting(finding) if finding else raised
     return draft.noting(*test.warnings)
