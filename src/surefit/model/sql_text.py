@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 from surefit.numerics.errors import InputError
 from surefit.numerics.expression import in_order
 
-TABLE, ROW = "data", "surefit_row"
+ROW = "surefit_row"
 BEFORE = "surefit_before"  # in a join, it stands for the step before
 FENCE = " /* once */"  # ends a subquery whose columns should not be pasted into all that use them
 MOST_COLUMNS = 1990  # SQLite allows 2,000
