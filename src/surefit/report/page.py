@@ -6,7 +6,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from surefit.numerics.formatting import amount, numeric_columns, percent, percent_up, printable
+from surefit.numerics.formatting import (
+    amount,
+    capitalised,
+    numeric_columns,
+    percent,
+    percent_up,
+    printable,
+)
 from surefit.report import charts, sentences
 from surefit.report.outlook import outlook, side_by_side
 from surefit.report.summary import Summary
@@ -25,7 +32,9 @@ def fill(template: str, **values: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, percent_up=percent_up, printable=printable)
+    environment.filters.update(
+        capitalised=capitalised, percent=percent, percent_up=percent_up, printable=printable
+    )
     environment.tests["proved_gap"] = comparisons.is_proved_gap
     environment.globals.update(
         numeric_columns=numeric_columns, wording=wording, claims=claims, amount=amount

@@ -29,10 +29,6 @@ _STYLES = {
 }
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def data_line(data: Data) -> str:
     parts = [counted(data["rows"], "row")] if data["rows"] else []
     if data["columns"]:

@@ -12,7 +12,7 @@ from surefit.data.dataset import Dataset, Variable, row_numbers
 from surefit.data.identifiers import identifiers
 from surefit.numerics.arguments import argument
 from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered, some_of
-from surefit.numerics.formatting import listed, quoted
+from surefit.numerics.formatting import capitalised, listed, quoted
 from surefit.numerics.results import Finding, Repair, Withholding
 from surefit.validation.checks.duplicates import has_copies, joined_cases, retold_cases
 from surefit.validation.checks.groups import Grouping, blocks_of, find_grouping
@@ -54,7 +54,7 @@ class Dependences:
     def repairs(self, action: str) -> list[Finding]:
         """`action` says what was done with the units that it is given."""
         return [
-            Repair(code, f"{cause[0].upper()}{cause[1:]}, so {action.format(units)}. {way_on}")
+            Repair(code, f"{capitalised(cause)}, so {action.format(units)}. {way_on}")
             for code, cause, units, way_on in self._causes()
         ]
 
@@ -62,7 +62,7 @@ class Dependences:
         """For when nothing can be done. `remedy` says what would let it be."""
         if not self.interpolated:
             code, cause, _, way_on = next(self._causes())
-            return Withholding(code, f"{cause[0].upper()}{cause[1:]}. {remedy} {way_on}", cause)
+            return Withholding(code, f"{capitalised(cause)}. {remedy} {way_on}", cause)
         labels = listed(cast(Array, classes)[list(self.interpolated)].tolist())
         return Withholding(
             "oversampled",
