@@ -25,7 +25,7 @@ def fast_tree(bins, kinds, g, h, leaves, least, l2):
     )
     splits, values = np.zeros((1, leaves - 1, 4), np.uint8), np.zeros((1, leaves), np.float32)
     tree, columns = (splits[0], values[0], np.zeros(leaves, np.int32)), bins.T.copy()
-    settings = np.array([least, l2, 1, 1, np.inf, 1])
+    settings = np.array([least, l2, 1, 1, np.inf, 1, 12])
     places = (bins + starts[:-1]).astype(np.uint16)
     grow(places, columns, starts, kinds, g, h, (0, 0), settings, 0, scratch, tree, 0.0 * kinds)
     outputs = np.zeros((1, len(g)), np.float32)

@@ -9,8 +9,9 @@ import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
 from made_up import blobs, loans, rings, saved
+from sklearn.base import clone
 
-from surefit import SRMSVC, SpanClassifier
+from surefit import SRMSVC, AutoClassifier, AutoRegressor, SpanClassifier
 from surefit.learners.span import training
 from surefit.learners.svm.gram import Gram
 from surefit.numerics.progress import listening
@@ -50,6 +51,15 @@ def test_the_same_span_machine(client, monkeypatch):
     assert len(client.get_task_stream()) > before
     local = SpanClassifier().fit(*data)
     assert np.array_equal(remote.predict_proba(data[0]), local.predict_proba(data[0]))
+
+
+@pytest.mark.parametrize("model", [AutoClassifier(), AutoRegressor()])
+def test_the_same_blend(client, model):
+    (X, y), before = rings(700), len(client.get_task_stream())
+    remote = on_cluster(client, clone(model), (X, y + 0)).model_
+    assert len(client.get_task_stream()) > before + 50
+    local = clone(model).fit(X, y + 0).model_
+    assert np.array_equal(remote.outputs(remote.inputs(X)), local.outputs(local.inputs(X)))
 
 
 def test_the_data_is_not_sent_with_each_task(client, monkeypatch):

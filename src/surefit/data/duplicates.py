@@ -8,24 +8,25 @@ import msgspec
 import numpy as np
 
 from surefit.numerics.arrays import Array, Floats, Indices
-from surefit.numerics.compilation import compiled
 from surefit.numerics.saved import Saved, expect_array
 
 _FEW_ROWS = 50
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does not hide a copy
 
 
-@compiled
 def _hash_rows(bits: Array) -> Array:
     """Model files hold these hashes, so the function must never change."""
-    hashes = np.empty(len(bits), np.uint64)
-    for i in range(len(bits)):
-        state = np.uint64(1)
-        for word in bits[i]:
-            state = (state ^ word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            state ^= state >> np.uint64(29)
-        hashes[i] = state
-    return hashes
+    state = np.ones(len(bits), np.uint64)
+    for word in np.ascontiguousarray((bits ^ (bits >> np.uint64(32))).T):
+        state ^= word
+        state *= np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(29)
+    return state
+
+
+def _blocks(X: Array) -> list[slice]:
+    step = max(2**16 // max(X.shape[1], 1), 512)
+    return [slice(start, start + step) for start in range(0, max(len(X), 1), step)]
 
 
 def _canonical(X: Floats) -> Floats:
@@ -53,24 +54,19 @@ def row_keys(X: Any) -> Array:
     """One 64-bit key for each row, the same for rows that agree to about 13 digits."""
     X = comparable(X)
     keys = np.empty(len(X), np.uint64)
-    step = 1 + 2**18 // max(X.shape[1], 1)
-    for start in range(0, len(X), step):
-        bits = _canonical(X[start : start + step]).view(np.uint64)
+    for rows in _blocks(X):
+        bits = _canonical(X[rows]).view(np.uint64)
         bits += np.uint64(2**9)
         bits &= _KEPT_BITS
-        keys[start : start + step] = _hash_rows(bits)
+        keys[rows] = _hash_rows(bits)
     return keys
 
 
-@compiled
-def _starts_run(bits: Array, codes: Indices, order: Indices) -> Array:
+def _starts_run(bits: Array, codes: Indices, hashes: Array, order: Indices) -> Array:
     """For each row in `order`, whether it differs from the row before it."""
-    differs = np.ones(len(order), np.bool_)
-    for t in range(1, len(order)):
-        i, previous, column = order[t], order[t - 1], 0
-        while column < bits.shape[1] and bits[i, column] == bits[previous, column]:
-            column += 1
-        differs[t] = column < bits.shape[1] or codes[i] != codes[previous]
+    differs = np.append(True, (np.diff(hashes[order]) != 0) | (np.diff(codes[order]) != 0))
+    alike = np.flatnonzero(~differs)
+    differs[alike] = (bits[order[alike]] != bits[order[alike - 1]]).any(axis=1)
     return differs
 
 
@@ -85,8 +81,9 @@ def merge_rows(
     kept = np.flatnonzero(weights > 0)
     X = X if hasattr(X, "tocsr") else _canonical(X)
     bits = comparable(X).view(np.uint64)
-    order = kept[np.lexsort((_hash_rows(bits)[kept], codes[kept]))]
-    starts = np.flatnonzero(_starts_run(bits, codes, order))
+    hashes = np.concatenate([_hash_rows(bits[rows]) for rows in _blocks(bits)])
+    order = kept[np.lexsort((hashes[kept], codes[kept]))]
+    starts = np.flatnonzero(_starts_run(bits, codes, hashes, order))
     origin = order[starts]
     dense_codes = np.cumsum(np.bincount(codes[origin]) > 0)[codes[origin]] - 1
     copies, weights = (np.add.reduceat(values[order], starts) for values in (copies, weights))

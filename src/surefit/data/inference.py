@@ -42,6 +42,7 @@ RARE = "only rare values"
 _FEW_CODES = 20
 _MOST_UNITS = 5
 _SAMPLE = 2000
+_FIRST_DIGIT_DATE = 1_010_000
 # A quick test before the slow ones: a cell has a digit, and is no code such as A11.
 _VALUE = r"^(?:\d|[^A-Z\d]\D*\d|[A-Z]\D+\d|[PQ]\d)"
 _LONGEST_EXACT = 2.0**53  # above it, a float cannot tell whole numbers apart
@@ -157,7 +158,8 @@ class Inference:
         if pa.types.is_temporal(kind):
             return Column(name, "date", zoned=pa.types.is_timestamp(kind) and kind.tz is not None)
         if numbers.is_numeric_type(cells):
-            if dates := self._digit_dates(name, cells):
+            is_long = (pc.max(cells).as_py() or 0) >= _FIRST_DIGIT_DATE
+            if is_long and (dates := self._digit_dates(name, cells)):
                 return dates
             is_code = not pa.types.is_floating(kind) and self._spells_codes(name, cells)
             return self._category(name) if is_code else Column(name)
@@ -166,7 +168,8 @@ class Inference:
         if self.missing or not spelling.is_text(cells) or (plain := plain_numbers(cells)) is None:
             text = filled_text(cells, self.missing, EDITION)
             plain = plain_numbers(text)
-        if plain is not None and (dates := self._digit_dates(name, text)):
+        is_long = plain is not None and np.any(plain >= _FIRST_DIGIT_DATE)
+        if is_long and (dates := self._digit_dates(name, text)):
             return dates
         if plain is not None and self._spells_codes(name, text, plain):
             return self._category(name)

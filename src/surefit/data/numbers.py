@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.data.spelling import as_text, flags, is_text, text_array
+from surefit.data.spelling import as_text, flags, is_ascii, is_text, text_array
 from surefit.numerics.arrays import Array, Floats
 
 PLAIN_NUMBER = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -22,7 +22,7 @@ _CURRENCY_WORD = (
     r"\p{Arabic}\.\p{Arabic}"
 )
 _MEASURE = (
-    r"(?:\(?(?:[\pL\p{Sc}\p{So}‰/]|%|x?10[\^*]\d+/)[\pL\pM°/·.\-()²³]*(?:[23]?/\d{0,4} ?\pL+)?"
+    r"(?:\(?(?:[\pL\p{Sc}\p{So}‰/]|%|x?10[\^*]\d+/)[\pL\pM°/·.\-()²³]*(?:[23]?/\d{0,4} ?[\pL]+)?"
     r"(?: [\pL\pM]+\.?){0,2}[23²³]?|[\"']|(?:/ ?|out of )(?:5|10|20|100))"
 )
 _WORD_AFTER = rf"^(?P<number>[^\pL]*?\d\)?){_SPACES}*(?P<word>{_MEASURE})$"
@@ -137,7 +137,10 @@ class WrittenNumbers:
         """Like `of`, where a unit may also be a word: 49.3 kg, SEK 120."""
         plain = cls.of(text)
         others = pc.if_else(plain.is_number, None, text)
-        found = [pc.extract_regex(others, pattern) for pattern in (_WORD_AFTER, _word_before())]
+        patterns = [_WORD_AFTER, _word_before()]
+        if is_ascii(text):  # compiling all the world's letters takes longer than most columns do
+            patterns = [each.replace(r"\pL", "A-Za-z").replace(r"\pM", "") for each in patterns]
+        found = [pc.extract_regex(others, pattern) for pattern in patterns]
         number, word = (
             pc.coalesce(*(pc.struct_field(parts, name) for parts in found))
             for name in ("number", "word")

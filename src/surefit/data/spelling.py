@@ -98,9 +98,13 @@ def blank_out(
     return pc.if_else(pc.is_in(pc.utf8_lower(text), spellings), None, text)
 
 
+def is_ascii(text: pa.Array) -> bool:
+    return bool(pc.all(pc.string_is_ascii(text), min_count=0).as_py())
+
+
 def with_ascii_digits(text: pa.Array) -> pa.Array:
     """Full-width, Arabic and Indic figures as 0 to 9, with their marks."""
-    if not pc.any(pc.match_substring_regex(text, r"[^\P{Nd}0-9]")).as_py():
+    if is_ascii(text) or not pc.any(pc.match_substring_regex(text, r"[^\P{Nd}0-9]")).as_py():
         return text
     table = {c: str(unicodedata.decimal(chr(c))) for c in range(0x10000) if chr(c).isdecimal()}
     table |= {c: chr(c - 0xFEE0) for c in range(0xFF01, 0xFF5F)} | {0x66B: ".", 0x66C: ","}

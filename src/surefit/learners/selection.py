@@ -17,6 +17,8 @@ from surefit.data.duplicates import row_keys
 from surefit.data.frames import sample_weights
 from surefit.learners.base import Classifier, OutOfFold, training_set
 from surefit.learners.blend.estimators import BlendClassifier
+from surefit.learners.boosting.single_tree import left_out_shares
+from surefit.learners.span.units import Points, merge_duplicates
 from surefit.learners.svm.estimator import SRMSVC
 from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.model.model import Model
@@ -154,7 +156,8 @@ def compare(losses: Mapping[str, OutOfFoldLosses], weights: Floats, simplest: st
 
 _FEW_ROWS = 600
 _TREE_ROWS, _SVM_ROWS = 20_000, 2400  # that a trial learns from
-_BEHIND = 1.5  # standard errors
+_TREE_COLUMNS, _ROUGHNESS = 100, 0.08  # the share of the skill that binning may cost a tree
+_BEHIND, _FAR_BEHIND = 1.5, 2.0  # standard errors
 _OVERLAP, _EVEN = 0.05, 0.8
 
 
@@ -171,7 +174,9 @@ def hold_contest(
             blend, known = learners[favourite], losses[favourite]
             if isinstance(learner, SRMSVC) and not _may_suit_an_svm(blend, known):
                 continue
-            if isinstance(learner, SRMSVC | SRMTreeClassifier):
+            if isinstance(learner, SRMTreeClassifier) and known.misranked > _SMALL_AUC:
+                gap = _beyond_any_tree(rows_for(learner), blend, known, weights)
+            if not gap and isinstance(learner, SRMSVC | SRMTreeClassifier):
                 gap = _lost_its_trial(learner, rows_for(learner), blend, known, weights)
         if gap:
             dropped[name] = gap
@@ -204,6 +209,27 @@ def _may_suit_an_svm(favourite: Any, known: OutOfFoldLosses) -> bool:
     """
     shares = favourite.feature_importances_
     return known.misranked < _OVERLAP or _EVEN * len(shares) * (shares @ shares) < 1
+
+
+def _beyond_any_tree(
+    seen: Dataset, favourite: Any, known: OutOfFoldLosses, weights: Floats
+) -> Gap | None:
+    """The gap of a rough but flattered tree, if even that is far behind."""
+    groups, classes = None if seen.groups is None else seen.groups[known.rows], favourite.classes_
+    units = merge_duplicates(seen.values[known.rows], known.codes, weights[known.rows], groups)
+    truth = known.codes[:, None] == np.arange(len(classes) == 2, len(classes))
+    targets = units.means(truth, weights[known.rows], np.float64)
+    sample = Points(targets[:, :0], targets, targets, units.weights, units.groups)
+    columns = np.argsort(-favourite.feature_importances_, kind="stable")[:_TREE_COLUMNS].tolist()
+    if (shares := left_out_shares(seen, columns, known.rows[units.rows], sample)) is None:
+        return None
+    shares = np.hstack([1 - shares, shares]) if len(classes) == 2 else shares
+    answered = np.flatnonzero((places := units.of_row - (len(sample) - len(shares))) >= 0)
+    chances = (shares / shares.sum(axis=1, keepdims=True))[places[answered]]
+    rough = OutOfFoldLosses(known.rows[answered], chances, known.codes[answered])
+    gap = Gap.between(rough, known, weights)
+    is_far = gap.brier > max(_FAR_BEHIND * gap.noise, _ROUGHNESS * gap.skill)
+    return gap if is_far else None
 
 
 def _lost_its_trial(

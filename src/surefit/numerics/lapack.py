@@ -177,11 +177,6 @@ def times_transposed(rows: Array, lower: Array) -> None:
     call("trmm", b"LUTN", len(lower), len(rows), 1.0, lower, rows)
 
 
-def times_lower(rows: Array, lower: Array) -> None:
-    """R becomes R L."""
-    call("trmm", b"LUNN", len(lower), len(rows), 1.0, lower, rows)
-
-
 def over_transposed(rows: Array, lower: Array) -> None:
     """R becomes the solution of X L' = R."""
     call("trsm", b"LUTN", len(lower), len(rows), 1.0, lower, rows)

@@ -1,15 +1,15 @@
 """Spreads work over threads or a cluster. It stops on Ctrl-C, and never changes a result."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
-from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from surefit.numerics.parameters import is_whole, require
@@ -22,6 +22,7 @@ class _Worker(threading.local):
     """What a pool's thread knows of its pool."""
 
     pool: ThreadPoolExecutor | None = None
+    count = 1
     cancelled = threading.Event()
 
 
@@ -40,16 +41,43 @@ def stop_if_cancelled() -> None:
 
 def for_both(work: Callable[[Any], None], first: Any, second: Any) -> None:
     """Work on two halves of a task. A thread that has run out of tasks takes the second."""
-    stop_if_cancelled()
-    waiting = [lambda: work(second)]  # emptied, since the pool's queue keeps a cancelled offer
-    offer = _worker.pool.submit(lambda: waiting.pop()()) if _worker.pool else None
+    _with_help(lambda _, half: work(half), None, (first, second))
+
+
+def _with_help(task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
+    """This thread works through the items, and any idle thread of its pool joins in."""
+    waiting, results = deque(enumerate(items)), dict[int, Any]()
+
+    def work() -> None:
+        for place, item in _popped(waiting):
+            stop_if_cancelled()
+            results[place] = task(shared, item)
+
+    offered, pool = [work], _worker.pool  # emptied, since the pool's queue keeps a cancelled offer
+    helpers = min(len(waiting), _worker.count) - 1
+    offers = [pool.submit(lambda: offered[0]()) for _ in range(helpers)] if pool else []
     try:
-        work(first)
+        work()
     finally:
-        if offer and not offer.cancel():
-            offer.result()
-    if waiting:
-        waiting.pop()()
+        waiting.clear()
+        wait(taken := [offer for offer in offers if not offer.cancel()])
+        offered.clear()
+    for offer in taken:
+        offer.result()
+    return [results[place] for place in range(len(results))]
+
+
+def _popped(waiting: deque[Any]) -> Iterator[Any]:
+    with suppress(IndexError):
+        while True:
+            yield waiting.popleft()
+
+
+def side_by_side(run: Mapper, *chains: Callable[[], Any]) -> list[Any]:
+    """Each may use `run` itself. Where one has work for a single thread, the others go on."""
+    if isinstance(run, _Cluster):
+        return [chain() for chain in chains]
+    return run(lambda _, chain: chain(), None, [partial(copy_context().run, c) for c in chains])
 
 
 @cache
@@ -108,6 +136,8 @@ class _Cluster:
 
     def __call__(self, task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
         if self._client is None:
+            from joblib import Parallel, delayed
+
             return Parallel(n_jobs=-1)(delayed(_on_a_cluster)(task, shared, item) for item in items)
         # joblib would send the data anew for each batch, so Dask's client is used directly. The
         # data goes once, as a task's result, which Dask restores if the workers that hold it die.
@@ -126,6 +156,8 @@ def workers(n_jobs: int | None, most_threads: int = 2**31) -> Iterator[Mapper]:
     It uses the cluster that joblib's context names, or else `n_jobs` threads. joblib's own thread
     pool polls every 10 ms, which is longer than most of our tasks take.
     """
+    from joblib.parallel import get_active_backend  # slow to import, and predicting needs none
+
     backend = get_active_backend()[0]
     with single_threaded_blas:
         if type(backend).__module__ != "joblib._parallel_backends" and n_jobs != 1:
@@ -138,12 +170,14 @@ def workers(n_jobs: int | None, most_threads: int = 2**31) -> Iterator[Mapper]:
         cancelled = threading.Event()
 
         def enrol() -> None:
-            _worker.pool, _worker.cancelled = pool, cancelled
+            _worker.pool, _worker.count, _worker.cancelled = pool, count, cancelled
 
         pool = ThreadPoolExecutor(count, initializer=enrol)
         begun: list[Future[Any]] = []
 
         def run(task: Task, shared: Any, items: Iterable[Any]) -> list[Any]:
+            if _worker.pool is pool:
+                return _with_help(task, shared, items)
             begun.extend(pool.submit(task, shared, item) for item in items)
             results = [future.result() for future in begun]
             begun.clear()
@@ -162,6 +196,8 @@ def workers(n_jobs: int | None, most_threads: int = 2**31) -> Iterator[Mapper]:
 
 
 def n_threads(n_jobs: int | None) -> int:
+    from joblib.parallel import cpu_count, get_active_backend
+
     n_jobs = get_active_backend()[1] if n_jobs is None else n_jobs
     if n_jobs is None:
         return 1

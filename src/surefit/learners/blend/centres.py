@@ -93,7 +93,7 @@ def rare_keys(points: Array) -> Array:
     return keys[counts < FEWEST_ROWS]
 
 
-def admissible(centres: Array, rare: Array) -> Array:
-    """In their order, without repeats or any that is a rare row."""
-    keys, firsts = np.unique(row_keys(centres), return_index=True)
-    return centres[np.sort(firsts[~np.isin(keys, rare, assume_unique=True)])]
+def admissible(centres: Array, rare: Array, n_axes: int) -> Array:
+    """In their order, without repeats or any that is a rare row on the first so many axes."""
+    firsts = np.sort(np.unique(row_keys(centres), return_index=True)[1])
+    return centres[firsts[~np.isin(row_keys(centres[firsts, :n_axes]), rare)]]

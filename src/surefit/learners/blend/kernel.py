@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from surefit.learners.blend.centres import Clusters, admissible, coarse_axes, rare_keys
+from surefit.learners.blend.features import CentreFeatures
 from surefit.learners.blend.problem import Part, Problem
-from surefit.learners.blend.ridge import Basis, RidgeFit, newton_fit
+from surefit.learners.blend.ridge import RidgeFit, newton_fit
 from surefit.learners.blend.terms import PILOT, CentreExpansion, Logits
 from surefit.learners.boosting.objectives import Tweedie
 from surefit.learners.span.hyperparameters import Hyperparameters
@@ -16,7 +17,6 @@ from surefit.learners.span.kernel import SpanKernel
 from surefit.learners.span.link import LogLoss, SoftplusLink, calibrate, fitted_link
 from surefit.learners.span.machine import Layer
 from surefit.learners.span.partition_tree import PartitionTree
-from surefit.learners.span.solving import whitening
 from surefit.learners.span.tuning import tune
 from surefit.learners.span.warping import Axis, place
 from surefit.model.terms import Term
@@ -25,13 +25,14 @@ from surefit.numerics.progress import announce
 from surefit.numerics.threads import Mapper
 
 _MOST_ROWS = 200_000  # a kernel on so few centres gains nothing from more
-# Each stage's centres, and the fall in the loss over their second half that earns the next.
-STAGES = (PILOT, 0.0), (896, 0.012), (1792, np.inf)
-_MOST_WORK = 1e11  # rows times the square of the centres, in a stage after the second
+# The centres after the pilot's, each with the fall in the loss that the last half must have made.
+_STAGES = (896, 0.0), (1792, 0.012)
+_MOST_WORK = 1e11  # rows times the square of the centres, in the last stage
 _RIDGES = 0.35, 2.5  # times the tuned one
 _AS_GOOD = 1.001
 _CLEAN, _SMOOTH_DISTANCE, _SMOOTH_RIDGES = 0.3, 1.5, (0.1, 0.01)
 _LINK_ROWS = 3000
+_BLOCK_ROWS = (1500, 8000), (320, 432)  # by the table's rows
 
 
 class Tuned(NamedTuple):
@@ -55,7 +56,8 @@ def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | 
     points = place(axes, table.values, rows)
     sample = replace(problem.sample.take(last), points=points, targets=targets, residuals=targets)
     space = Hyperparameters.first(points, np.array([axis.nominal for axis in axes]), loss)
-    setting, _ = tune(space, sample, odds[last], run, local=False, effort=effort)
+    size = round(np.interp(len(rows), *_BLOCK_ROWS))  # alike, so that two threads finish together
+    setting, _ = tune(space, sample, odds[last], run, False, effort, (size, size))
     stretched = (space.stretched(axis, k, setting) for k, axis in enumerate(axes))
     return Tuned(tuple(stretched), setting.kernel, setting.ridge)
 
@@ -71,6 +73,9 @@ class _Trial(NamedTuple):
 class KernelSearch:
     """Fits on centres, compared by their left-out loss."""
 
+    pilot: Array  # the first stage's left-out outputs
+    weights: Floats  # each column's share of the distance
+
     def __init__(self, problem: Problem, tuned: Tuned, run: Mapper) -> None:
         self._problem, self._tuned, self._run = problem, tuned, run
         last, targets = problem.last(_MOST_ROWS), problem.least_squares[0]
@@ -79,60 +84,81 @@ class KernelSearch:
         self._first, self._centres = problem.first - last.start, points[:0]
         self._outputs = np.zeros_like(self._sample.targets)  # where Newton's method goes on from
         self._link: SoftplusLink | None = None
-        self.pilot = np.zeros_like(problem.probe.targets)  # the first stage's left-out outputs
+        self._clusters = Clusters.of(tuned.axes, points[self._first :], tuned.kernel)
+        self._odds = np.ones(len(self._clusters.members))
+        n_axes = sum(a.column < problem.table.shape[1] - problem.derived for a in tuned.axes)
+        self._admissible = partial(admissible, rare=rare_keys(points[:, :n_axes]), n_axes=n_axes)
+        self._rng, self._ridge, self._gain = np.random.default_rng(0), tuned.ridge, 0.0
+        self._tried: list[_Trial] = []
+        self.weights = problem.spread(
+            tuned.kernel.spread(points[:4000]), [axis.column for axis in tuned.axes]
+        )
 
-    def on_centres(self, stages: tuple[tuple[int, float], ...] = STAGES) -> Part | None:
-        """None if no centre may be stored."""
-        (axes, kernel, ridge), points = self._tuned, self._sample.points
-        clusters, rare = Clusters.of(axes, points[self._first :], kernel), rare_keys(points)
-        rng, odds, tried = np.random.default_rng(0), np.ones(len(clusters.members)), []
-        for stage, (wanted, enough) in enumerate(stages):
-            if stage > 1 and len(points) * wanted**2 > _MOST_WORK:
-                break
-            announce(f"Fitting the kernel on {wanted:,} centres")
-            more = clusters.centres(wanted - len(self._centres), odds, rng)
-            centres = admissible(np.concatenate([self._centres, more]), rare)
-            if len(centres) == len(self._centres):
-                break
-            self._centres, fit = centres, self._fit(kernel, centres, ridge)
-            tried += (own := self._trials(kernel, centres, fit, (0.5, 0.75, 1)))
-            if not stage:
-                for factor in _RIDGES:
-                    tried += self._trials(kernel, centres, replace(fit, ridge=factor * ridge))
-                best = min(tried[len(own) - 1 :], key=lambda each: each.loss)
-                ridge, self.pilot = (
-                    np.sqrt(ridge * best.fit.ridge),
-                    self._roughly_raw(best.left_out),
-                )
-                odds = (
-                    np.sqrt(
-                        np.square(self._problem.misses(self.pilot))[clusters.members].sum(
-                            axis=(1, 2)
-                        )
-                    )
-                    + 1e-9
-                )
-            if own[0].loss - own[-1].loss < enough * own[-1].loss:
-                break
-        return self._best(tried)
+    @classmethod
+    def begun(cls, problem: Problem, run: Mapper, effort: float = 1.0) -> Self | None:
+        """With its kernel tuned and its first stage done. None if no centre may be stored."""
+        if not (tuned := tuned_kernel(problem, run, effort)):
+            return None
+        search = cls(problem, tuned, run)
+        return search if search._first_stage() else None
+
+    def _first_stage(self) -> bool:
+        """It settles the ridge, and which clusters deserve more centres."""
+        if not (own := self._stage(PILOT)):
+            return False
+        kernel, centres, fit = own[-1][1:4]
+        for factor in _RIDGES:
+            self._tried += self._trials(kernel, centres, replace(fit, ridge=factor * fit.ridge))
+        best = min(self._tried[len(own) - 1 :], key=lambda each: each.loss)
+        self._ridge = np.sqrt(fit.ridge * best.fit.ridge)
+        self.pilot = self._roughly_raw(best.left_out)
+        misses = self._problem.misses(self.pilot)[self._clusters.members]
+        self._odds = np.sqrt(np.square(misses).sum(axis=(1, 2))) + 1e-9
+        self._gain = 1 - own[-1].loss / (own[0].loss or 1)
+        return True
+
+    def grow(self) -> None:
+        """More centres, for as long as the last ones lowered the loss."""
+        gain, n = self._gain, len(self._sample)
+        for wanted, enough in _STAGES:
+            too_long = wanted > _STAGES[0][0] and n * wanted**2 > _MOST_WORK
+            if gain < enough or too_long or not (own := self._stage(wanted)):
+                return
+            gain = 1 - own[-1].loss / (own[0].loss or 1)
+
+    def best(self) -> Part:
+        return self._best(self._tried)
+
+    def _stage(self, wanted: int) -> list[_Trial]:
+        """On a half, three quarters and all of about so many centres, if any more may be stored."""
+        announce(f"Fitting the kernel on {wanted:,} centres")
+        more = self._clusters.centres(wanted - len(self._centres), self._odds, self._rng)
+        centres, kernel = self._admissible(np.vstack([self._centres, more])), self._tuned.kernel
+        if len(centres) == len(self._centres):
+            return []
+        self._centres, fit = centres, self._fit(kernel, centres, self._ridge)
+        self._tried += (own := self._trials(kernel, centres, fit, (0.5, 0.75, 1)))
+        return own
 
     def smooth(self, rival: Part) -> Part | None:
         """A Gaussian kernel that weighs all axes alike, which suits classes that part cleanly."""
         problem, nominal, points = self._problem, self._tuned.kernel.nominal, self._sample.points
-        unexplained = problem.losses(rival.left_out).sum() / problem.losses(0 * self.pilot).sum()
+        unexplained = (
+            problem.losses(rival.left_out).sum() / problem.losses(0 * rival.left_out).sum()
+        )
         if not isinstance(problem.least_squares[1], LogLoss) or unexplained > _CLEAN:
             return None
         announce("Fitting a smooth kernel")
         weights = np.where(nominal, 2, 1 / (points.var(axis=0, dtype=float) + 1e-3))
         distance = SpanKernel(nominal, 0 * weights, weights, 0.0).spread(points[:2000]).sum()
         kernel = SpanKernel(nominal, 0 * weights, weights * _SMOOTH_DISTANCE / (distance or 1), 0.0)
-        centres = self._centres[: STAGES[1][0]]
+        centres = self._centres[: _STAGES[0][0]]
         fit = self._fit(kernel, centres, _SMOOTH_RIDGES[0])
         fits = (replace(fit, ridge=ridge) for ridge in _SMOOTH_RIDGES)
         return self._best([self._trials(kernel, centres, each)[0] for each in fits])
 
     def _fit(self, kernel: SpanKernel, centres: Array, ridge: float) -> RidgeFit:
-        basis = Basis(partial(kernel.between, others=centres), whitening(kernel, centres))
+        basis = CentreFeatures.of(kernel, centres).basis()
         if not isinstance(objective := self._problem.objective, Tweedie):
             return RidgeFit.of(basis, self._sample, ridge, self._run)
         steps = 8 if len(centres) <= PILOT else 2
@@ -152,16 +178,15 @@ class KernelSearch:
             for k, own in zip(counts, fit.left_out(self._first, counts, self._run), strict=True)
         ]
 
-    def _best(self, tried: list[_Trial]) -> Part | None:
+    def _best(self, tried: list[_Trial]) -> Part:
         """The fewest centres that are about as good as any."""
-        if not tried:
-            return None
         enough = _AS_GOOD * max(min(each.loss for each in tried), 0)
         _, kernel, centres, fit, left_out = min(
             tried, key=lambda each: (each.loss > enough, len(each.centres), each.loss)
         )
         size, problem = len(centres), self._problem
-        layer = Layer.of(kernel, PartitionTree.none(), [np.arange(size)], [fit.coefficients(size)])
+        coefficients = cast(CentreFeatures, fit.basis.features).of_centres(fit.coefficients(size))
+        layer = Layer.of(kernel, PartitionTree.none(), [np.arange(size)], [coefficients])
         term = CentreExpansion(
             problem.table.shape[1], self._tuned.axes, centres, (layer,), float(fit.ridge)
         )

@@ -10,7 +10,7 @@ from surefit.numerics.arrays import Array, Floats
 
 # The prior: each part's share, how far it may stray from that, and how far their sum may from 1.
 _SHARES = {"kernel": 1.0, "trees": 1.0, "words": 0.5, "linear": 0.0, "smooth": 0.0}
-_STRAY, _SUM_STRAY, _BIAS_STRAY = 0.15, 0.1, 1.0
+_STRAY, _SUM_STRAY, _BIAS_STRAY = 0.1, 0.1, 1.0
 _LEAST_WEIGHT = 0.03
 
 

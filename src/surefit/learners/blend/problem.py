@@ -33,6 +33,7 @@ class Problem:
     sample: Points  # their targets, weights and groups
     objective: Objective
     directions: dict[int, int]  # by column that may be learnt from: 1 or -1 if monotone, else 0
+    derived: int = 0  # the last so many columns follow from the others, and tell no row apart
 
     @property
     def free(self) -> list[int]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
-from surefit.learners.blend.kernel import STAGES, KernelSearch, tuned_kernel
+from surefit.learners.blend.kernel import KernelSearch
 from surefit.learners.blend.problem import Problem
 from surefit.learners.boosting.objectives import Objective
 from surefit.learners.span.machine import KernelExpansion
 from surefit.learners.span.residual_scale import EFFORT, ROWS, KernelScale, damped
 from surefit.model.terms import Constant
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.threads import Mapper
+from surefit.numerics.threads import Mapper, side_by_side
 
 
 def learn_scale(
@@ -31,10 +31,13 @@ def learn_scale(
         replace(sample, targets=excesses / np.float32(spread or 1)),
         Objective(),
         dict.fromkeys(range(values.shape[1]), 0),
+        derived=1,
     )
-    tuned, typical = tuned_kernel(own, run, EFFORT), float(mean**2 * unit)
-    if not tuned or not (found := KernelSearch(own, tuned, run).on_centres(STAGES[:1])):
+    typical = float(mean**2 * unit)
+    [search] = side_by_side(run, lambda: KernelSearch.begun(own, run, EFFORT))
+    if not search:
         return KernelScale(Constant(np.zeros(1)), typical)
+    found = search.best()
     machine, left_out = found.term, found.left_out[:, 0]
     assert isinstance(machine, KernelExpansion)
     return KernelScale(damped(machine.times(spread), spread * left_out, sizes), typical)

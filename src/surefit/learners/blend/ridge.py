@@ -19,12 +19,10 @@ _CONVERGED = 0.03  # the typical step, in raw outputs
 
 @dataclass(frozen=True)
 class Basis:
-    """The features are functions(points) @ whitening', and the penalty is on their weights."""
+    """A fit with weights w is penalised by ridge * w' penalty w."""
 
-    functions: Callable[[Array], Array]  # gives a new array in single precision
-    whitening: (
-        Array  # lower triangular, so that the leading features need only the leading functions
-    )
+    features: Callable[[Array], Array]  # of points, as a new array in single precision
+    penalty: Array  # its lower triangle
 
 
 @dataclass(frozen=True)
@@ -33,28 +31,27 @@ class RidgeFit:
 
     basis: Basis
     sample: Points  # it fits the `residuals`
-    gram: Floats
+    gram: Array
     moments: Floats
     ridge: float
 
     @classmethod
     def of(cls, basis: Basis, sample: Points, ridge: float, run: Mapper) -> "RidgeFit":
-        size, starts = len(basis.whitening), range(0, len(sample), _CHUNK)
-        gram, moments = np.zeros((size, size)), np.zeros((size, sample.residuals.shape[1]))
-        for first in range(0, len(starts), _CHUNKS_AT_ONCE):
-            chunks = [sample.take(slice(k, k + _CHUNK)) for k in starts[first:][:_CHUNKS_AT_ONCE]]
-            for part in run(_moments, basis, chunks):
+        chunks, gram = _chunks(sample), np.zeros_like(basis.penalty)
+        moments = np.zeros((len(gram), sample.residuals.shape[1]))
+        for first in range(0, len(chunks), _CHUNKS_AT_ONCE):
+            for part in run(_moments, basis, chunks[first : first + _CHUNKS_AT_ONCE]):
                 gram += part[0]
                 moments += part[1]
         return cls(basis, sample, gram, moments, ridge)
 
     @cached_property
     def _solved(self) -> tuple[Array, Array]:
-        """What makes the functions orthonormal, and the targets' coordinates in those."""
+        """What makes the features orthonormal, and the targets' coordinates in those."""
         ridge = self.ridge
         while True:
-            lower = self.gram.astype(np.float32)
-            lower.flat[:: len(lower) + 1] += ridge
+            lower = self.basis.penalty * np.float32(ridge)
+            lower += self.gram
             try:
                 lapack.factor(lower)
                 break
@@ -62,25 +59,21 @@ class RidgeFit:
                 if not np.isfinite(ridge := 8 * ridge):
                     raise
         lapack.invert(lower)
-        coordinates = lower @ self.moments.astype(np.float32)
-        lapack.times_lower(lower, self.basis.whitening)
-        return lower, coordinates
+        return lower, lower @ self.moments.astype(np.float32)
 
     def coefficients(self, count: int | None = None) -> Array:
-        """Of the leading functions, for a fit to those alone."""
+        """Of the leading features, for a fit to those alone."""
         lower, coordinates = self._solved
         return lower[:count, :count].T @ coordinates[:count]
 
     def outputs(self, run: Mapper) -> Array:
-        chunks = np.array_split(self.sample.points, 1 + len(self.sample) // _CHUNK)
-        return np.concatenate(run(_outputs, (self.basis.functions, self.coefficients()), chunks))
+        chunks = [chunk.points for chunk in _chunks(self.sample)]
+        return np.concatenate(run(_outputs, (self.basis.features, self.coefficients()), chunks))
 
     def left_out(self, first: int, counts: Sequence[int], run: Mapper) -> Array:
         """For each count of features: from row `first` on, the outputs with each group left out."""
-        sample = self.sample
-        edges = {sample.group_start(k) for k in range(first, len(sample), _CHUNK)}
-        chunks = [sample.take(slice(*ends)) for ends in pairwise([*sorted(edges), len(sample)])]
-        shared = self.basis.functions, *self._solved, counts
+        chunks = _chunks(self.sample.take(slice(first, None)))
+        shared = self.basis.features, *self._solved, counts
         return np.concatenate(run(_left_out, shared, chunks), axis=1)
 
 
@@ -111,12 +104,17 @@ def newton_fit(
     return fit, outputs
 
 
+def _chunks(sample: Points) -> list[Points]:
+    """An even number, of like size and whole groups, so that two threads finish together."""
+    edges = sample.fold_edges(2 * -(-len(sample) // (2 * _CHUNK)))
+    return [sample.take(slice(*ends)) for ends in pairwise(edges)]
+
+
 def _moments(basis: Basis, chunk: Points) -> tuple[Array, Array]:
     stop_if_cancelled()
-    features, roots = basis.functions(chunk.points), np.sqrt(chunk.weights, dtype=np.float32)
-    lapack.times_transposed(features, basis.whitening)
+    features, roots = basis.features(chunk.points), np.sqrt(chunk.weights, dtype=np.float32)
     features *= roots[:, None]
-    gram = np.zeros_like(basis.whitening)
+    gram = np.zeros_like(basis.penalty)
     lapack.add_gram(gram, features)
     return gram, features.T @ (chunk.residuals * roots[:, None])
 
@@ -129,8 +127,8 @@ def _left_out(
     shared: tuple[Callable[[Array], Array], Array, Array, Sequence[int]], chunk: Points
 ) -> Array:
     stop_if_cancelled()
-    functions, lower, coordinates, counts = shared
-    features, found = functions(chunk.points), []
+    features_of, lower, coordinates, counts = shared
+    features, found = features_of(chunk.points), []
     lapack.times_transposed(features, lower)
     roots = np.sqrt(chunk.weights, dtype=np.float32)[:, None]
     for count in counts:

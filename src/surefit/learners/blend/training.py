@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
-from surefit.learners.blend.kernel import KernelSearch, as_part, tuned_kernel
+from surefit.learners.blend.kernel import KernelSearch, as_part
 from surefit.learners.blend.linear import linear_term
 from surefit.learners.blend.mixing import Mix, mix
 from surefit.learners.blend.problem import Part, Problem
@@ -16,7 +16,7 @@ from surefit.learners.boosting.objectives import CrossEntropy
 from surefit.learners.span.texts import TextScores, score_texts
 from surefit.model.terms import Constant, Term
 from surefit.numerics.arrays import Floats
-from surefit.numerics.threads import Mapper
+from surefit.numerics.threads import Mapper, side_by_side
 
 
 class Ingredient(TypedDict):
@@ -79,16 +79,22 @@ def train(problem: Problem, run: Mapper) -> Blend:
 
 def fit_parts(problem: Problem, run: Mapper) -> dict[str, Part]:
     """Those that the columns allow."""
-    parts: dict[str, Part | None] = {}
-    weights, pilot = np.zeros(problem.table.shape[1]), np.zeros_like(problem.probe.targets)
-    if tuned := tuned_kernel(problem, run):
-        search = KernelSearch(problem, tuned, run)
-        if kernel := search.on_centres():
-            parts = {"kernel": kernel, "smooth": search.smooth(kernel)}
-            weights, pilot = kernel.shares, search.pilot
-    parts["trees"] = boosted_trees(problem, weights, pilot, run)
-    parts["linear"] = linear_term(problem, weights, run)
-    return {name: part for name, part in parts.items() if part}
+    [search] = side_by_side(run, lambda: KernelSearch.begun(problem, run))
+    pilot = search.pilot if search else np.zeros_like(problem.probe.targets)
+    weights = search.weights if search else np.zeros(problem.table.shape[1])
+
+    def kernels() -> dict[str, Part | None]:
+        if not search:
+            return {}
+        search.grow()
+        return {"kernel": (kernel := search.best()), "smooth": search.smooth(kernel)}
+
+    def others() -> dict[str, Part | None]:
+        trees = boosted_trees(problem, weights, pilot, run)
+        return {"trees": trees, "linear": linear_term(problem, weights, run)}
+
+    first, second = side_by_side(run, kernels, others)
+    return {name: part for name, part in (first | second).items() if part}
 
 
 def _simplest(problem: Problem, parts: dict[str, Part]) -> Mix:

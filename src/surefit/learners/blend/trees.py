@@ -7,12 +7,14 @@ import numpy as np
 
 from surefit.learners.blend.problem import Part, Problem
 from surefit.learners.boosting.binning import Binned, Input, binned_column, binned_number
+from surefit.learners.boosting.objectives import CrossEntropy
 from surefit.learners.boosting.training import boost
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.threads import Mapper, stop_if_cancelled
 
 _MOST_INPUTS = 250  # a split names its input in one byte
-_CROSSED, _CROSSES, _BINS, _EVIDENCE, _ROWS = 8, 8, 16, 27, 6000
+_CROSSED, _CROSSES, _BINS, _ROWS = 12, 12, 16, 6000
+_EVIDENCE_FOR_CLASSES, _EVIDENCE = 22, 27  # the misses of a number have longer tails
 
 
 def boosted_trees(problem: Problem, weights: Floats, pilot: Array, run: Mapper) -> Part | None:
@@ -62,7 +64,8 @@ def _crosses(problem: Problem, columns: list[int], pilot: Array) -> list[Input]:
     with np.errstate(all="ignore"):
         scored = [(evidence(cross), cross) for cross in _candidates(np.asfortranarray(X), columns)]
     scored.sort(key=lambda pair: -pair[0])
-    return [cross for score, cross in scored[:_CROSSES] if score > _EVIDENCE]
+    least = _EVIDENCE_FOR_CLASSES if isinstance(problem.objective, CrossEntropy) else _EVIDENCE
+    return [cross for score, cross in scored[:_CROSSES] if score > least]
 
 
 def _candidates(X: Floats, columns: list[int]) -> Iterator[Input]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.data.dataset import UNSEEN, Feature
-from surefit.learners.boosting.grower import NOMINAL, TOP
+from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL, TOP
 from surefit.learners.quantiles import (
     FEWEST_ROWS,
     GAP_PLACE,
@@ -93,8 +93,40 @@ class Binned(NamedTuple):
     bins: Array  # of the training rows
 
 
-def binned_number(unfitted: Input, X: Floats, rows: Indices, direction: int = 0) -> Binned:
-    most = round(np.interp(np.log(len(rows)), np.log(_ROWS), _CUTS))
+class BinnedTable(NamedTuple):
+    """As the grower takes it."""
+
+    by_row: Array
+    by_input: Array
+    starts: Array
+    kinds: Array
+
+    @classmethod
+    def of(cls, columns: Sequence[Binned]) -> "BinnedTable":
+        by_input = np.array([each.bins for each in columns])
+        starts = np.cumsum([0, *(by_input.max(axis=1).astype(int) + 1)], dtype=np.uint32)
+        by_row = np.add(by_input.T, starts[:-1], dtype=np.uint16, order="C", casting="unsafe")
+        return cls(by_row, by_input, starts, np.array([each.kind for each in columns], np.int64))
+
+    def scratch(self, leaves: int) -> tuple[Array, Array, Array, Array]:
+        return (
+            np.empty((2, len(self.by_row) + 1), np.uint32),
+            np.empty((leaves, 4 * self.starts[-1]), np.float32),
+            np.empty(leaves, np.int64),
+            np.empty((leaves, LEAF_FIELDS)),
+        )
+
+
+def blank_trees(count: int, leaves: int) -> tuple[Array, Array, Array]:
+    """Splits, values and sizes for the grower to fill."""
+    values, sizes = (np.zeros((count, leaves), kind) for kind in (np.float32, np.int32))
+    return np.zeros((count, leaves - 1, 4), np.uint8), values, sizes
+
+
+def binned_number(
+    unfitted: Input, X: Floats, rows: Indices, direction: int = 0, most: int | None = None
+) -> Binned:
+    most = most or round(np.interp(np.log(len(rows)), np.log(_ROWS), _CUTS))
     fitted = replace(unfitted, cuts=cuts_of(unfitted.numbers(X, rows[:_ROWS_FOR_CUTS]), most))
     return Binned(fitted, direction, fitted(X, rows))
 
@@ -106,12 +138,14 @@ def binned_column(
     rows: Indices,
     direction: int,
     sample: tuple[Array, Floats, Indices | None],
+    most_cuts: int | None = None,
 ) -> Sequence[Binned]:
     """The rows are in random order. `sample` has their targets, weights and groups."""
     if feature.kind == "category":
         return list(_category(column, len(feature.levels), X[rows, column], *sample))
     periods = () if direction else periods_of(feature, X[rows, column])
-    return [binned_number(Input(column, period=p), X, rows, direction) for p in (0.0, *periods)]
+    inputs = (Input(column, period=period) for period in (0.0, *periods))
+    return [binned_number(each, X, rows, direction, most_cuts) for each in inputs]
 
 
 def _category(

@@ -88,7 +88,7 @@ def _choose(
     """Notes the leaf's best split on a random share of the inputs."""
     least, l2, size = settings[0], settings[1], leaf[_STOP] - leaf[_START]
     total_g, total_h, leaf[_GAIN] = leaf[_G], leaf[_H] + 2 * l2, 0.0
-    if size < 2 * least or leaf[_DEPTH] >= DEEPEST:
+    if size < 2 * least or leaf[_DEPTH] >= settings[6]:
         return
     unsplit = _drop(total_g, total_h - l2, _value(total_g, total_h - l2, leaf))
     best, wanted = unsplit + 1e-7, np.ceil(settings[2] * len(kinds))
@@ -159,8 +159,8 @@ def grow(
 
     It learns from a share of the rows outside the range `held`. `starts` are the inputs' places in
     a histogram, and `by_row` has the bins plus those.
-    `settings` are the fewest rows in a leaf, the L2 penalty, the shares of inputs and
-    of rows, the longest step and the learning rate.
+    `settings` are the fewest rows in a leaf, the L2 penalty, the shares of inputs and of rows, the
+    longest step, the learning rate and the greatest depth.
     """
     widest_vectors()
     (order, histograms, slots, leaves), (splits, values, sizes) = scratch, tree

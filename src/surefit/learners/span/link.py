@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+import scipy
 
 from surefit.model.links import Link, Softmax
 from surefit.numerics.arrays import Array, Floats, Indices
@@ -44,7 +43,7 @@ class SoftplusLink(Link):
     mixing: Floats
 
     def __call__(self, outputs: Array) -> Floats:
-        return softmax(self.logits(outputs), axis=1)
+        return Softmax()(self.logits(outputs))
 
     def expression(self, outputs: Expression) -> Expression:
         return Softmax().expression(self.logits_expression(outputs))
@@ -75,9 +74,13 @@ class SoftplusLink(Link):
         return own + outputs @ self.mixing
 
     def scaled(self, outputs: Array) -> Floats:
-        if outputs.shape[1] < len(self.shares):
-            outputs = np.column_stack([-outputs, outputs])
-        return np.maximum((outputs + self.shares) / self.widths, -200)
+        return np.maximum(_by_class(outputs, self.shares) / self.widths, -200)
+
+
+def _by_class(outputs: Array, shares: Floats) -> Floats:
+    """Plus the shares. Each class's are contiguous, as NumPy is slow along a short row."""
+    own = np.array([-outputs[:, 0], outputs[:, 0]]) if outputs.shape[1] == 1 else outputs.T
+    return np.add(own, shares[:, None], order="C").T
 
 
 def _softplus(z: Floats) -> Floats:
@@ -104,21 +107,20 @@ class LogLoss:
     def __call__(
         self, outputs: Array, targets: Array, weights: Floats, parameters: Floats
     ) -> tuple[float, Floats, Floats]:
-        link, two = self.link(parameters), len(self.shares) == 2
-        truth = (np.column_stack([-targets, targets]) if two else targets) + self.shares
-        z = link.scaled(outputs)
+        link = self.link(parameters)
+        z, truth = link.scaled(outputs), _by_class(targets, self.shares)
         soft = _softplus(z)
         logs = np.log(soft)
-        excess = softmax(link.power * logs + link.offsets, axis=1)
+        excess = Softmax()(link.power * logs + link.offsets)
         value = -weights @ (truth * np.log(excess + 1e-30)).sum(axis=1)
         excess -= truth
         excess *= weights[:, None]
-        by_z = excess * link.power * -np.expm1(-soft) / soft * (z > -200)
+        by_z = excess * np.expm1(-soft) / soft * (z > -200) * -link.power
         by_share = excess.sum(axis=0) @ np.log(self.shares)
-        by_power = link.power * (np.vdot(excess, logs) + by_share / 2)
+        by_power = link.power * ((excess * logs).sum() + by_share / 2)
         by_output = by_z / link.widths
-        by_output = by_output[:, 1:] - by_output[:, :1] if two else by_output
-        return float(value), by_output, np.array([by_power, -np.vdot(by_z, z), by_share])
+        by_output = by_output[:, 1:] - by_output[:, :1] if len(self.shares) == 2 else by_output
+        return float(value), by_output, np.array([by_power, -(by_z * z).sum(), by_share])
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,9 @@ def calibrate(loss: Loss, outputs: Array, targets: Array, weights: Floats) -> Fl
         return (value + prior) / size, (gradient + parameters) / size
 
     start, options = np.zeros(loss.n_parameters), {"maxiter": 20, "ftol": 1e-5}
-    return minimize(objective, start, jac=True, bounds=[(-3, 3)] * len(start), options=options).x
+    return scipy.optimize.minimize(
+        objective, start, jac=True, bounds=[(-3, 3)] * len(start), options=options
+    ).x
 
 
 def fitted_link(loss: LogLoss, outputs: Array, targets: Array, weights: Floats) -> SoftplusLink:
@@ -209,7 +213,7 @@ class _Regression:
 
     def loss(self, vector: Floats) -> tuple[float, Floats]:
         factor, matrix = self.parts(vector)
-        shares = softmax(factor * self.logits + self.inputs @ matrix, axis=1)
+        shares = Softmax()(factor * self.logits + self.inputs @ matrix)
         value = -self.weights @ (self.truth * np.log(shares + 1e-30)).sum(axis=1)
         excess = (shares - self.truth) * self.weights[:, None]
         return float(value), np.append(np.vdot(excess, self.logits), self.inputs.T @ excess)
@@ -224,5 +228,8 @@ class _Regression:
         bounds = [(-1 / units[0], 10)] + [(None, None)] * (len(start) - 1)
         options = {"maxiter": 30, "ftol": 1e-4}
         return (
-            units * minimize(objective, start / units, jac=True, bounds=bounds, options=options).x
+            units
+            * scipy.optimize.minimize(
+                objective, start / units, jac=True, bounds=bounds, options=options
+            ).x
         )

@@ -16,7 +16,7 @@ from surefit.numerics.threads import Mapper, Task, stop_if_cancelled
 
 _TILE, _PANEL, _CHUNK = 384, 256, 2048
 _CHUNKS_AT_ONCE = 16
-_JITTER = 1e-3  # single precision cannot tell centres apart that are closer than this
+JITTER = 1e-3  # single precision cannot tell centres apart that are closer than this
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _left_out_panel(shared: tuple[Array, Array, Indices | None], ends: tuple[int
 
 def whitening(kernel: SpanKernel, centres: Array) -> Array:
     """The inverse of the Cholesky factor of the centres' own kernel values."""
-    lower = factored(kernel, centres, np.full(len(centres), _JITTER, np.float32))
+    lower = factored(kernel, centres, np.full(len(centres), JITTER, np.float32))
     lapack.invert(lower)
     return lower
 

@@ -12,7 +12,7 @@ from surefit.numerics.progress import announce
 from surefit.numerics.threads import Mapper
 
 _ROWS, _STEPS, _LOCAL_STEPS = (1500, 8000, 50_000), (30, 40), 20
-_BLOCKS, _BLOCK_ROWS = 2, 375  # in each step
+_BLOCKS = 2  # in each step
 _CELLS_FROM = 2500  # rows
 _VISITS = 4
 _DAMPING = 0.5  # a gradient well below this moves nothing far
@@ -26,26 +26,28 @@ def tune(
     run: Mapper,
     local: bool,
     effort: float = 1.0,
+    block_rows: tuple[int, int] = (375, 500),
 ) -> tuple[Setting, list[dict[str, Any]]]:
     """Adam's steps, each on fresh blocks, and the mean of the later ones. Also a row a step.
 
     Random blocks show the broad shape, and cells show how rows fare among as many neighbours as
-    they will have in the end. A `local` machine is tuned on cells alone.
+    they will have in the end. A `local` machine is tuned on cells alone. `block_rows` are the
+    sizes of a random block and of a cell.
     """
     rng, n = np.random.default_rng(0), len(sample)
     by_size = np.interp(np.log(n), np.log(_ROWS), (space.loss.least_steps, *_STEPS))
     steps = _LOCAL_STEPS if local else round(by_size)
-    steps, block_rows = round(steps * effort), round(_BLOCK_ROWS * effort)
+    steps, size, cell_size = (round(each * effort) for each in (steps, *block_rows))
     vector, shared = np.zeros(len(space.precisions)), (space, sample)
     mean, square, path, selection = vector, vector, [], []
     for step in range(1, steps + 1):
         announce(f"Weighing the columns{' for the detail' * local}: step {step} of {steps}")
-        jobs = [(vector, *block) for block in _blocks(n, odds, block_rows, local, rng)]
+        jobs = [(vector, *block) for block in _blocks(n, odds, size, cell_size, local, rng)]
         values, gradients, sizes = zip(*run(_gradient, shared, jobs), strict=True)
         value, gradient = sum(values) / sum(sizes), sum(gradients) / sum(sizes)
         selection.append({"step": step, "score": value, "ridge": space.setting(vector).ridge})
         # The prior yields to as many rows as the steps will see a few times each.
-        evidence = min(n, steps * _BLOCKS * block_rows / _VISITS)
+        evidence = min(n, steps * _BLOCKS * size / _VISITS)
         gradient = evidence * gradient + space.precisions * vector
         mean, square = (mean + gradient) / 2, 0.8 * square + 0.2 * gradient**2
         direction = mean / (1 - 0.5**step) / (np.sqrt(square / (1 - 0.8**step)) + _DAMPING)
@@ -56,14 +58,14 @@ def tune(
 
 
 def _blocks(
-    n: int, odds: Floats, size: int, local: bool, rng: np.random.Generator
+    n: int, odds: Floats, size: int, cell_size: int, local: bool, rng: np.random.Generator
 ) -> list[tuple[Indices, int, int]]:
     """Rows, and the size and seed of the cell to cut from them if they are more than that."""
     if n <= 1.25 * size:
         return [(np.arange(n), n, 0)]
     rows = thinned(odds, _BLOCKS * size, rng)
     n_cells = _BLOCKS if local else int(n > _CELLS_FROM)
-    cells = [(rows, size * 4 // 3, int(rng.integers(2**62))) for _ in range(n_cells)]
+    cells = [(rows, cell_size, int(rng.integers(2**62))) for _ in range(n_cells)]
     drawn = rng.choice(rows, min(len(rows), _BLOCKS * size), replace=False)
     return cells + [(np.sort(part), size, 0) for part in (drawn[:size], drawn[-size:])[n_cells:]]
 
