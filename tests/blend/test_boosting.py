@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from surefit.data.dataset import Dataset, Feature
-from surefit.learners.boosting.binning import Input, binned_number
-from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL, RUN, TOP, add_trees, grow
+from surefit.learners.boosting.binning import binned_number
+from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL, RUN, add_trees, grow
+from surefit.learners.boosting.inputs import TOP, Input
 from surefit.learners.boosting.objectives import CrossEntropy, Objective, Tweedie
 from surefit.learners.boosting.training import Schedule, boost
 from surefit.learners.span.solving import in_turn

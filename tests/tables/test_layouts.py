@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from surefit import SRMTreeClassifier, TableEncoder
 from surefit.data.labels import labelled_rows
 from surefit.data.readers import ReadOptions, grid, read_table, totals
-from surefit.data.sparse import SparseEncoder
+from surefit.data.sparse_encoder import SparseEncoder
 from surefit.data.spelling import as_text
 from surefit.numerics import errors
 from surefit.numerics.errors import InputError

@@ -9,7 +9,6 @@ import narwhals as nw
 from msgspec import UNSET, UnsetType
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.dataset import Dataset, take_rows
 from surefit.data.duplicates import RowHashes
@@ -25,7 +24,7 @@ from surefit.data.frames import (
     text_codes,
 )
 from surefit.data.labels import require_unit, unit_of
-from surefit.data.steps import HideColumns
+from surefit.data.steps import HideColumns, require_fitted
 from surefit.data.subgroups import subgroup_columns
 from surefit.data.table import as_table
 from surefit.learners.auto import AutoEstimator
@@ -185,7 +184,7 @@ class CertifiedModel(Saved, MetaEstimatorMixin, MetaEstimator):
 
     @property
     def model_(self) -> Model:
-        check_is_fitted(self)
+        require_fitted(self, self._fitted_part)
         model, classes = as_model(self.estimator_), vars(self).get("classes_")
         if isinstance(model, ExternalModel):
             model = replace(model, is_regressor=classes is None, scale=self.scale_)

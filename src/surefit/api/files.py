@@ -11,11 +11,14 @@ from surefit.numerics.files import replacing
 from surefit.report.summary import Summary
 from surefit.risk.certificate import Certificate
 from surefit.store import archive
+from surefit.store.codec import encode
+from surefit.store.decoding import decode
+from surefit.store.migration import from_format_2
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted surefit model to `path`. If that fails, an older file there stays whole."""
-    content = archive.as_bytes(model)
+    content = as_bytes(model)
     with replacing(path) as stream:
         stream.write(content)
     as_model(model).warn_if_it_holds_rows("model file")
@@ -23,7 +26,15 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save` or by `surefit fit`, in this release or an earlier one."""
-    return archive.read(path)
+    return archive.unpacked(path, _estimator)
+
+
+def _estimator(plain: Any, file_format: int) -> Any:
+    return decode(from_format_2(plain) if file_format < archive.FORMAT else plain, whole=True)
+
+
+def as_bytes(model: Any) -> bytes:
+    return archive.packed(encode(model, whole=True))
 
 
 def write_report(model: Any, path: str | os.PathLike[str]) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
+import scipy
 
 from surefit.numerics.arrays import Floats
 
@@ -45,15 +45,15 @@ def least_whole(holds: Callable[[int], bool], low: int) -> int:
 
 
 def log_choose(n: float, k: float) -> float:
-    return -math.log1p(n) - float(special.betaln(n - k + 1, k + 1))
+    return -math.log1p(n) - float(scipy.special.betaln(n - k + 1, k + 1))
 
 
 def log_binomial_pmf(k: int, n: int, p: float) -> float:
-    return log_choose(n, k) + float(special.xlogy(k, p) + special.xlog1py(n - k, -p))
+    return log_choose(n, k) + float(scipy.special.xlogy(k, p) + scipy.special.xlog1py(n - k, -p))
 
 
 def binomial_cdf(k: int, n: int, p: float) -> float:
-    return 0.0 if k < 0 else 1.0 if k >= n else float(special.betaincc(k + 1, n - k, p))
+    return 0.0 if k < 0 else 1.0 if k >= n else float(scipy.special.betaincc(k + 1, n - k, p))
 
 
 def _log_tail_over_top(top: int, bottom: int, ratio: Callable[[Floats], Floats]) -> float:

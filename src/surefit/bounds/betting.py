@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, gammaln
+import scipy
 
 from surefit.bounds._tails import last_true
 from surefit.numerics.arrays import Array, Floats, Indices
 
 # By what share of itself a rate may lie below the one that is tested, under the arcsine law.
-_DROPS = expit(np.linspace(-12, 4, 33))
+_DROPS = 1 / (1 + np.exp(-np.linspace(-12, 4, 33)))
 _DROP_WEIGHTS = np.sqrt(_DROPS * (1 - _DROPS)) / np.sqrt(_DROPS * (1 - _DROPS)).sum()
 # By what factor the odds of a loss may have risen.
 _RISES = (1.03, 1.1, 1.25, 1.5, 2.0, 3.0, 6.0, 30.0)
@@ -145,7 +145,11 @@ def passing_counts(
 def _binomial(n: int, p: float) -> tuple[int, Floats]:
     """The least count that may occur, and the chances from it on."""
     k = np.arange(n + 1)
-    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    ways = (
+        scipy.special.gammaln(n + 1)
+        - scipy.special.gammaln(k + 1)
+        - scipy.special.gammaln(n - k + 1)
+    )
     chances = np.exp(ways + k * math.log(p) + (n - k) * math.log1p(-p))
     likely = chances > _NEGLIGIBLE
     return int(likely.argmax()), chances[likely]

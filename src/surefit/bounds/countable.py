@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from scipy import special
+import scipy
 
 from surefit.bounds._catalogue import RATE, Domain, each, formula
 from surefit.bounds._tails import invert_binomial, last_true, log_binomial_pmf, log_choose
@@ -62,7 +62,7 @@ def stable_compression_upper(n_kept: int, n: int, delta: float) -> float:
         return 1.0
 
     def plausible(p: float) -> bool:  # the paper's sum, in closed form
-        more_than_kept = float(special.betainc(n_kept + 1, n - n_kept, p))
+        more_than_kept = float(scipy.special.betainc(n_kept + 1, n - n_kept, p))
         return math.log(delta * more_than_kept / (n * p)) <= log_binomial_pmf(n_kept, n, p)
 
     return last_true(plausible, n_kept / n, 1.0)

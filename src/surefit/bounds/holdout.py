@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
 from surefit.bounds._catalogue import NOT_NEGATIVE, formula
 from surefit.bounds._tails import binomial_cdf, invert_binomial, invert_kl, last_true
@@ -38,7 +38,9 @@ def binomial_lower(errors: int, n: int, delta: float) -> float:
     if errors == 0:
         return 0.0
     # 1 - binomial_upper would lose a small result's digits.
-    return last_true(lambda p: betainc(errors, n - errors + 1, p) <= delta, 0, 1) * (1 - 1e-14)
+    return last_true(lambda p: scipy.special.betainc(errors, n - errors + 1, p) <= delta, 0, 1) * (
+        1 - 1e-14
+    )
 
 
 @formula("guarantee", FRESH_ROWS, f"{_HOEFFDING}, Theorem 1", errors=NOT_NEGATIVE)

@@ -3,7 +3,7 @@
 import math
 from functools import cache
 
-from scipy import special
+import scipy
 
 from surefit.bounds._catalogue import COUNT, Domain, formula
 from surefit.bounds._tails import binomial_cdf, kl, least_whole
@@ -78,7 +78,7 @@ def mount_sample_size(epsilon: float, delta: float, vc_dim: int) -> int:
 
 def most_errors(n: int, epsilon: float, delta: float) -> int:
     """The most mistakes in n rows that still prove epsilon; -1 if even none would not."""
-    z = float(special.ndtri(delta))
+    z = float(scipy.special.ndtri(delta))
     guess = (
         n * epsilon
         + z * math.sqrt(n * epsilon * (1 - epsilon))

@@ -12,12 +12,11 @@ from surefit.api.certified_model import Origin, require_like_target
 from surefit.api.certify import recertified
 from surefit.api.monitor import Monitor, monitor_outcomes
 from surefit.cli.console import collecting
+from surefit.cli.inputs import model_input, needed_columns
 from surefit.cli.models import (
     described,
     labelled,
     load_model,
-    model_input,
-    needed_columns,
     origin_of,
     publish,
     reported,

@@ -68,7 +68,7 @@ def _say_compiling() -> None:
 @contextmanager
 def working(activity: str) -> Iterator[None]:
     """Show progress on a terminal."""
-    from surefit.numerics.compilation import watching_compilation
+    from surefit.numerics.startup import watching_compilation
 
     with ExitStack() as stack:
         if sys.stderr.isatty():

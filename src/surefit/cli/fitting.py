@@ -18,7 +18,8 @@ from surefit.cli.options import Certifying, GoalOptions, Reading
 from surefit.data.encoder import TableEncoder
 from surefit.data.labels import filled_amounts_in, labelled_rows, require_classes
 from surefit.data.readers import read_table
-from surefit.data.sparse import SparseEncoder, as_columns
+from surefit.data.sparse import as_columns
+from surefit.data.sparse_encoder import SparseEncoder
 from surefit.data.table import Table
 from surefit.learners.auto import AutoClassifier, AutoRegressor
 from surefit.learners.span.estimators import SpanClassifier, SpanRegressor

@@ -1,4 +1,4 @@
-"""Opens a saved model, hands it a table in the form that it takes, and prints its summary."""
+"""Opens a saved model, saves a new one with its report, and prints its summary."""
 
 import hashlib
 import sys
@@ -7,22 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from surefit.api.certified_model import Origin
-from surefit.api.files import load
+from surefit.api.files import as_bytes, load
 from surefit.cli import console
 from surefit.cli.options import Certifying, GoalOptions, Reading
 from surefit.cli.saving import Files
-from surefit.data.columns import Column, read_column, source_of
-from surefit.data.dataset import Dataset
 from surefit.data.labels import Labelled, labelled_rows
-from surefit.data.sparse import SparseEncoder
 from surefit.data.table import Table
 from surefit.learners.tree.estimator import SRMTreeClassifier
 from surefit.model.external import as_model
-from surefit.model.model import Model
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import as_text
 from surefit.numerics.results import Repair
@@ -31,7 +24,6 @@ from surefit.report.effects import effects_of
 from surefit.report.summary import Summary
 from surefit.risk import wording
 from surefit.risk.gates import failures
-from surefit.store import archive
 
 
 def load_model(path: Path, reading: Reading | None = None) -> Any:
@@ -45,38 +37,6 @@ def load_model(path: Path, reading: Reading | None = None) -> Any:
 
 def origin_of(estimator: Any) -> Origin:
     return getattr(estimator, "origin_", Origin())
-
-
-def needed_columns(model: Model) -> list[str]:
-    is_sparse = any(isinstance(step, SparseEncoder) for step in model.encoder.steps)
-    return [] if is_sparse else list(dict.fromkeys(map(source_of, model.features)))
-
-
-def model_input(model: Model, table: Table) -> Any:
-    """A model that was fitted in Python may have no encoder, and take numbers alone."""
-    if not (needed := needed_columns(model)):
-        return table
-    by_place = needed[0] == "x0" and len(needed) == len(table.columns)
-    if model.encoder.table is not None:
-        return (
-            replace(table, columns=dict(zip(needed, table.columns.values(), strict=True)))
-            if by_place
-            else table
-        )
-    names, features = (
-        list(table.columns) if by_place else list(map(table.find, needed)),
-        model.features,
-    )
-    columns = [
-        Column(name, f.kind, tuple(map(str, f.levels)), style="exact" if f.levels else "")
-        for name, f in zip(names, features, strict=True)
-    ]
-    values = np.transpose([read_column(column, table, column.name, ()) for column in columns])
-    if not model.encoder.steps and model.encoder.features:
-        return Dataset(values, tuple(features))
-    for row, index in np.argwhere(np.isnan(values))[:1]:
-        raise InputError(f"{table.where(row, names[index])} is empty. This model needs a value.")
-    return values if needed[0] == "x0" else pa.table(dict(zip(needed, values.T, strict=True)))
 
 
 def summarised(estimator: Any, **data: Any) -> Summary:
@@ -94,7 +54,7 @@ def publish(
     **data: Any,
 ) -> Summary:
     """The model is saved first, so that no fault of the report can lose it."""
-    content = archive.as_bytes(estimator)
+    content = as_bytes(estimator)
     files.write_model(out, content, not any(failures(estimator.certificate_, asked.requirements())))
     return reported(described(estimator, content, table, **data), asked, files, report)
 

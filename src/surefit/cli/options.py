@@ -107,9 +107,8 @@ class Reading:
     def apply_to(self, encoder: Any) -> None:
         """Read a new file by the saved schema. The training file's marks no longer bind."""
         if encoder is not None:
-            encoder.set_params(
-                **self.for_encoder() | {"missing": [*encoder.missing, *self.missing]}
-            )
+            missing = [*encoder.missing, *self.missing]
+            vars(encoder).update(self.for_encoder(), missing=missing)
 
 
 @Parameter(name="*", group=Group("The goal", sort_key=0))

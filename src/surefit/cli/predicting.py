@@ -10,26 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surefit.api.certified_model import CertifiedModel
 from surefit.cli.console import collecting
-from surefit.cli.models import load_model, model_input, needed_columns
+from surefit.cli.inputs import model_input, needed_columns
 from surefit.cli.options import Reading
-from surefit.data.columns import source_of
 from surefit.data.numbers import may_be_thousands
 from surefit.data.readers import read_parts
-from surefit.data.spelling import as_text, blank_out, tidy
+from surefit.data.spelling import as_text, blank_out
 from surefit.data.table import Table
-from surefit.model.external import as_model
 from surefit.model.model import Model
 from surefit.model.rules import SET_MARK, Interval, Predictions, PredictionSet, Threshold
-from surefit.model.shapley import Explainer, Explanation
 from surefit.numerics.arrays import Floats, Indices, at
-from surefit.numerics.errors import InputError, quietly
-from surefit.numerics.formatting import counted, listed, quoted, signed
+from surefit.numerics.errors import InputError
+from surefit.numerics.formatting import counted, listed, quoted
 from surefit.numerics.progress import announce
 from surefit.numerics.results import Finding
-from surefit.report.effects import by_source
+from surefit.store import serving
 from surefit.validation.drift import DriftWatch
+from surefit.validation.scope import covered_rows
 
 Columns = dict[str, list[Any]]
 _UNNAMED = (
@@ -53,10 +50,8 @@ def predict(
 ) -> tuple[int, list[Finding]]:
     """Hands the output to `write`, in parts. Returns its number of rows, and the warnings."""
     with collecting() as raised:
-        model = as_model(estimator := load_model(path, reading))
-        profile, certificate = (
-            getattr(estimator, name, None) for name in ("profile_", "certificate_")
-        )
+        model, certificate, profile = serving.read(path) or _from_estimator(path)
+        reading.apply_to(model.encoder.table)
         watch, seen, typical = DriftWatch(profile, model.encoder.columns), 0, None
         if wanted.adverse:
             typical = profile.typical(model.features) if profile else {}
@@ -70,17 +65,21 @@ def predict(
             X, seen = model_input(model, part), seen + len(part)
             watch.see(X)
             results, rows = answers(model, X, wanted), np.arange(len(part))
-            if isinstance(estimator, CertifiedModel) and not estimator.certificate_.withheld:
-                covered = estimator.is_covered(X)
+            if certificate and not certificate.withheld:
+                covered = covered_rows(model, profile, certificate, X)
                 if seen == len(part):  # the first part settles the header
-                    marks = bool(estimator.row_hashes_.levels or not covered.all())
+                    marks = bool(
+                        (model.row_hashes and model.row_hashes.levels) or not covered.all()
+                    )
                 results |= {"covered": covered.tolist()} if marks else {}
                 uncovered.append(part.lines[~covered])
             if ranking:
                 rows = ranking.admit(np.array(results.get("score", results["prediction"])))
                 results = {name: [cells[row] for row in rows] for name, cells in results.items()}
             if wanted.reasons:
-                results |= _reasons(model, X, part, rows, wanted.reasons, caveats, typical)
+                from surefit.cli.reasons import reasons
+
+                results |= reasons(model, X, part, rows, wanted.reasons, caveats, typical)
             kept = [part.find(name) for name in wanted.keep]
             if clash := set(kept) & set(results):
                 raise InputError(
@@ -109,6 +108,15 @@ def predict(
     if caveat := max(caveats, key=len, default=""):
         notices.append(Finding("approximate_reasons", f"The reasons are {caveat}."))
     return min(seen, wanted.top or seen), notices + watch.warnings()
+
+
+def _from_estimator(path: Path) -> serving.Served:
+    from surefit.cli.models import load_model  # these are slow to import
+    from surefit.model.external import as_model
+
+    estimator = load_model(path)
+    certificate, profile = (getattr(estimator, k, None) for k in ("certificate_", "profile_"))
+    return serving.Served(as_model(estimator), certificate, profile)
 
 
 def _kept(table: Table, name: str, as_numbers: bool) -> pa.Array:
@@ -160,28 +168,6 @@ def answers(model: Model, X: Any, wanted: Wanted) -> Columns:
     return columns
 
 
-def _reasons(
-    model: Model,
-    X: Any,
-    part: Table,
-    rows: Indices,
-    count: int,
-    caveats: list[str],
-    typical: dict[str, str] | None,
-) -> Columns:
-    count = min(count, len(set(map(source_of, model.features))))
-    columns: Columns = {f"reason_{rank + 1}": [] for rank in range(count)}
-    if not len(rows):
-        return columns
-    with quietly():
-        explainer = Explainer(model, X, model.scored_class)
-    for some, found in explainer.in_batches(rows):
-        caveats.append(found.caveat)
-        for name, words in worded(by_source(found, model), part, some, count, typical).items():
-            columns[name] += words
-    return columns
-
-
 class _TopRows:
     """The rows with the highest scores so far, the highest first. Ties keep the file's order."""
 
@@ -202,51 +188,3 @@ class _TopRows:
         for name, new in columns.items():
             cells = self.columns.get(name, []) + new
             self.columns[name] = [cells[place] for place in self._order.tolist()]
-
-
-_LONGEST_CELL = 60
-_NOTHING = 1e-9  # of the output
-
-
-def worded(
-    found: Explanation,
-    table: Table,
-    rows: Indices,
-    count: int,
-    typical: dict[str, str] | None = None,
-) -> Columns:
-    """`found` explains these rows of the table. A column that adds nothing is no reason.
-
-    Given each column's `typical` value, only what raises the output is one.
-    """
-    sizes = np.abs(found.values) if typical is None else found.values
-    strongest = np.argsort(-sizes, axis=1, kind="stable")[:, :count]
-    counts = np.take_along_axis(sizes, strongest, 1) > _NOTHING * np.abs(found.output)[:, None]
-    words = np.full(strongest.shape, None, object)
-    for column in np.unique(strongest[counts]):
-        at, rank = np.nonzero(counts & (strongest == column))
-        cells, name = _cells(table, found.columns, column, rows[at]), found.columns[column]
-        for row, place, cell in zip(at.tolist(), rank.tolist(), cells, strict=True):
-            telling = found.words[name][row] if name in found.words else []
-            fact = f"{name} says {listed(telling)}" if telling else _stated(name, cell)
-            fact += f", typically {typical[name]}" if typical and name in typical else ""
-            value = signed(float(found.values[row, column]), found.labels is not None)
-            words[row, place] = f"{fact} ({value})"
-    return {f"reason_{rank + 1}": each.tolist() for rank, each in enumerate(words.T)}
-
-
-def _cells(table: Table, columns: list[str], place: int, rows: Indices) -> list[Any]:
-    """As the file has them."""
-    name = table.match(columns[place])
-    if name is None and table.sparse is not None:
-        names = table.sparse_names
-        index = names.index(columns[place]) if names else int(columns[place])
-        return [f"{value:.15g}" for value in table.sparse[rows, np.full(len(rows), index)]]
-    cells = table.columns[name or list(table.columns)[place]]  # a model of arrays goes by place
-    return as_text(cells.take(rows)).to_pylist()
-
-
-def _stated(name: str, cell: str) -> str:
-    if not (cell := tidy(cell)):
-        return f"{name} is missing"
-    return f"{name} = {cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 3] + '...'}"

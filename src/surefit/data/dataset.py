@@ -8,10 +8,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import issparse
 
 from surefit.data.table import Table, plain_cells
-from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_rows, numbered
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_rows, is_sparse, numbered
 from surefit.numerics.saved import Saved, expect
 
 UNSEEN = -1.0
@@ -181,4 +180,4 @@ def take_rows(X: Any, rows: Indices) -> Any:
         return X.take(rows)
     from sklearn.utils import _safe_indexing  # slow to import, and no file needs it
 
-    return _safe_indexing(X.tocsr() if issparse(X) else X, rows)
+    return _safe_indexing(X.tocsr() if is_sparse(X) else X, rows)

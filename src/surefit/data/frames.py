@@ -9,13 +9,20 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import issparse
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import comparable
 from surefit.data.pairing import require_same_order
 from surefit.data.table import Table, as_table, named_cells
-from surefit.numerics.arrays import Array, Floats, Indices, first_rows, is_missing, numbered
+from surefit.numerics.arrays import (
+    Array,
+    Floats,
+    Indices,
+    first_rows,
+    is_missing,
+    is_sparse,
+    numbered,
+)
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed
 
@@ -75,7 +82,7 @@ def _as_numbers(name: str, values: Array, is_text: bool) -> tuple[Feature, Float
 def targets_for(X: Any, y: Any) -> Any:
     """y, with boxed numbers and booleans unboxed, and durations in seconds."""
     require_same_order({"X": X, "y": y})
-    if y is None or issparse(y) or not (hasattr(y, "__array__") or isinstance(y, list)):
+    if y is None or is_sparse(y) or not (hasattr(y, "__array__") or isinstance(y, list)):
         return y
     cells = np.asarray(y)
     kinds = set(map(type, cells.ravel())) if cells.dtype == "O" else set()
@@ -230,7 +237,7 @@ def holds_plain_numbers(X: Any) -> bool:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return all(kind.is_integer() or kind.is_float() for kind in frame.schema.values())
-    if isinstance(X, Dataset) or issparse(X):
+    if isinstance(X, Dataset) or is_sparse(X):
         return True
     return not has_names(X) and np.asarray(X).dtype.kind not in "OSU"
 

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
-from scipy.special import pdtr, pdtrc
+import scipy
 
 from surefit.data.dataset import Dataset
 from surefit.data.frames import as_coded
@@ -70,7 +70,10 @@ def _restarts(values: Floats, ordered: Floats) -> bool:
         return True
     # Measurements that fill a range so densely would tie more often, or more deeply.
     sizes, ties = np.unique(ordered, return_counts=True)[1], n + span * np.expm1(-n / span)
-    too_few = pdtr(n - len(sizes), ties) < 1e-6 or span * pdtrc(sizes.max(), n / span) > _NEVER
+    too_few = (
+        scipy.special.pdtr(n - len(sizes), ties) < 1e-6
+        or span * scipy.special.pdtrc(sizes.max(), n / span) > _NEVER
+    )
     return bool(sizes.max() <= 4 and too_few)
 
 

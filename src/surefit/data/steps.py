@@ -9,11 +9,18 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.table import Table
 from surefit.numerics.arrays import Indices
 from surefit.numerics.expression import Expression, where
 from surefit.numerics.saved import Saved
+
+
+def require_fitted(estimator: Any, attribute: str) -> None:
+    """scikit-learn's own check takes as long as a tenth of one row's prediction."""
+    if attribute not in vars(estimator):
+        check_is_fitted(estimator)
 
 
 class Step(Saved, TransformerMixin, BaseEstimator, ABC):
@@ -28,6 +35,8 @@ class Step(Saved, TransformerMixin, BaseEstimator, ABC):
 
 class HideColumns(Step):
     """Hides some columns from a model by zeroing them, so that the table keeps its shape."""
+
+    hides_columns = True
 
     def __init__(self, columns: tuple[int, ...] = ()) -> None:
         self.columns = columns

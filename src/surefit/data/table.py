@@ -11,12 +11,12 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import issparse, vstack
+import scipy
 
 from surefit.data.numbers import WrittenNumbers
 from surefit.data.spelling import blank_out, fold, is_text
 from surefit.numerics.arguments import argument
-from surefit.numerics.arrays import Indices
+from surefit.numerics.arrays import Indices, is_sparse
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import listed, quoted
 
@@ -120,7 +120,11 @@ def concatenate(parts: Sequence[Table]) -> Table:
     columns = {
         name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
     }
-    matrix = None if parts[0].sparse is None else vstack([p.sparse for p in parts], format="csr")
+    matrix = (
+        None
+        if parts[0].sparse is None
+        else scipy.sparse.vstack([p.sparse for p in parts], format="csr")
+    )
     lines = np.concatenate([part.lines for part in parts])
     first_index = min(part.first_index for part in parts)
     return replace(
@@ -130,7 +134,7 @@ def concatenate(parts: Sequence[Table]) -> Table:
 
 def named_cells(data: Any) -> Mapping[Any, Any] | None:
     """The columns of a dict of columns, a record or a list of records. None for anything else."""
-    if isinstance(data, Mapping) and not issparse(data):
+    if isinstance(data, Mapping) and not is_sparse(data):
         if all(hasattr(cells, "__len__") and not isinstance(cells, str) for cells in data.values()):
             return data
         data = [data]

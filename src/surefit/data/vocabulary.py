@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack, vstack
+import scipy
 
 from surefit.data.dataset import UNSEEN
 from surefit.data.privacy import LEAST_ROWS
 from surefit.data.words import Spellings, Words, tally
-from surefit.numerics.arrays import Array, Floats, Indices
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix
 from surefit.numerics.saved import Saved
 
 MOST_TERMS = 30_000  # of each of the three sorts
@@ -51,7 +51,7 @@ class Vocabulary(Saved):
         groups = tuple(names[kept])
         return cls(words, pairs, groups, np.concatenate([word_rarity, pair_rarity, group_rarity]))
 
-    def encode(self, found: Words) -> csr_array:
+    def encode(self, found: Words) -> Matrix:
         """Sublinear TF-IDF. Words with their pairs have the same length as the letter groups."""
         places, size = _places(found.spellings, self.words), len(self.words)
         rows, pairs = _pairs(found, places, size)
@@ -63,16 +63,18 @@ class Vocabulary(Saved):
         )
         letters = found.counts() @ self.groups_in(found.spellings)
         halves = _weighted(whole, self.rarity[:size]), _weighted(letters, self.rarity[size:])
-        empty = csr_array((np.diff(whole.indptr + letters.indptr) == 0)[:, None].astype(np.float32))
-        return hstack([*halves, empty], format="csr")
+        empty = scipy.sparse.csr_array(
+            (np.diff(whole.indptr + letters.indptr) == 0)[:, None].astype(np.float32)
+        )
+        return scipy.sparse.hstack([*halves, empty], format="csr")
 
-    def groups_in(self, spellings: Spellings) -> csr_array:
+    def groups_in(self, spellings: Spellings) -> Matrix:
         names, by_word = spellings.groups
         known = np.flatnonzero((places := _places(names.tolist(), self.groups)) >= 0)
         return by_word @ tally(known, places[known], (len(names), len(self.groups)))
 
 
-def _commonest(counts: csr_array) -> tuple[Indices, Floats]:
+def _commonest(counts: Matrix) -> tuple[Indices, Floats]:
     """The columns to keep, and their inverse document frequencies."""
     texts = np.bincount(counts.indices, minlength=counts.shape[1])
     kept = np.argsort(-texts, kind="stable")[:MOST_TERMS]
@@ -92,7 +94,7 @@ def _pairs(found: Words, places: Indices, n_words: int) -> tuple[Indices, Indice
     return found.rows[1:][kept], (codes[:-1] * n_words + codes[1:])[kept]
 
 
-def _weighted(counts: csr_array, rarity: Floats) -> csr_array:
+def _weighted(counts: Matrix, rarity: Floats) -> Matrix:
     counts.sort_indices()  # so that no sum depends on the other rows
     counts.data = (1 + np.log(counts.data)) * rarity.astype(np.float32)[counts.indices]
     lengths = np.sqrt(2 * counts.power(2).sum(axis=1))
@@ -117,10 +119,12 @@ class Passages:
     def take(self, rows: Indices) -> Self:
         return replace(self, found=self.found.take(rows))
 
-    def terms(self) -> csr_array:
+    def terms(self) -> Matrix:
         n_parts = 1 + int(self.found.letters.sum()) // _MOST_LETTERS
         parts = np.array_split(np.arange(self.found.size), n_parts)
-        return vstack([self.vocabulary.encode(self.found.take(p)) for p in parts], format="csr")
+        return scipy.sparse.vstack(
+            [self.vocabulary.encode(self.found.take(p)) for p in parts], format="csr"
+        )
 
     def near_keys(self) -> Floats:
         return self.found.near_keys()

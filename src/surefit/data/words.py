@@ -11,12 +11,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from surefit.data.frames import text_code
 from surefit.data.spelling import text_array
-from surefit.numerics.arrays import Array, Floats, Indices, first_rows, numbered
+from surefit.numerics.arrays import Array, Floats, Indices, Matrix, first_rows, numbered
 
 MOST_CHARACTERS = 10_000  # of a cell; the rest is not read
 # Chinese and Japanese have no spaces, and each sign counts as a word. Thai and its like come in
@@ -69,12 +68,12 @@ class Spellings(list[str]):
         return np.array(list(map(len, self)), np.int32)
 
     @cached_property
-    def groups(self) -> tuple[Array, csr_array]:
+    def groups(self) -> tuple[Array, Matrix]:
         """The groups of 2 to 4 letters, and how often each word holds each."""
         from sklearn.feature_extraction.text import CountVectorizer  # slow, and only texts need it
 
         letters = CountVectorizer(analyzer="char_wb", ngram_range=(2, 4), lowercase=False)
-        counts = csr_array(letters.fit_transform([*self, "-"])[:-1], dtype=np.float32)
+        counts = scipy.sparse.csr_array(letters.fit_transform([*self, "-"])[:-1], dtype=np.float32)
         return letters.get_feature_names_out(), counts
 
 
@@ -120,7 +119,7 @@ class Words:
     def letters(self) -> Array:
         return np.bincount(self.rows, self.spellings.sizes[self.codes], self.size)
 
-    def counts(self) -> csr_array:
+    def counts(self) -> Matrix:
         """Cells by spellings."""
         return tally(self.rows, self.codes, (self.size, len(self.spellings)))
 
@@ -158,14 +157,14 @@ def _plain(run: str) -> str:
     return unicodedata.normalize("NFKC", run).casefold().replace("\u2019", "'")
 
 
-def tally(rows: Indices, columns: Indices, shape: tuple[int, int]) -> csr_array:
+def tally(rows: Indices, columns: Indices, shape: tuple[int, int]) -> Matrix:
     """How often each pair of a row and a column occurs."""
     kind = np.int32 if max(shape) < 2**31 else np.int64
     places = rows.astype(kind), columns.astype(kind)
-    return csr_array((np.ones(len(rows), np.float32), places), shape)
+    return scipy.sparse.csr_array((np.ones(len(rows), np.float32), places), shape)
 
 
-def _originals(sets: csr_array) -> Indices:
+def _originals(sets: Matrix) -> Indices:
     """For each set, an earlier one that is much like it, or itself. MinHash finds the suspects."""
     sizes, items = np.diff(sets.indptr), sets.indices.astype(np.uint32)
     originals = np.arange(len(sizes))
@@ -197,18 +196,18 @@ def near_duplicate_keys(words: Words) -> Floats:
     levels = numbered(keys)
     firsts = first_rows(levels)
     starts, ends = _links(_pairs(words)[firsts])
-    links = csr_array((np.ones(len(starts)), (firsts[starts], firsts[ends])), (n, n))
-    cases = connected_components(links, directed=False)[1][firsts[levels]]
+    links = scipy.sparse.csr_array((np.ones(len(starts)), (firsts[starts], firsts[ends])), (n, n))
+    cases = scipy.sparse.csgraph.connected_components(links, directed=False)[1][firsts[levels]]
     return keys[first_rows(cases)[cases]]
 
 
-def _pairs(words: Words) -> csr_array:
+def _pairs(words: Words) -> Matrix:
     within = np.diff(words.rows) == 0
     pairs = numbered((words.codes[:-1] * np.int64(len(words.spellings)) + words.codes[1:])[within])
     return tally(words.rows[1:][within], pairs, (words.size, pairs.max(initial=0) + 1))
 
 
-def _links(pairs: csr_array) -> tuple[Indices, Indices]:
+def _links(pairs: Matrix) -> tuple[Indices, Indices]:
     """Rare pairs keep the product sparse, and so the work linear."""
     texts = np.bincount(pairs.indices, minlength=pairs.shape[1])[pairs.indices]
     pairs.data = (texts <= _RARE).astype(np.float32)

@@ -9,13 +9,13 @@ from typing import Any, NotRequired, Self, TypedDict
 import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.dataset import Dataset
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import group_codes, rows_and_labels, sample_weights, targets_for, weigh
 from surefit.data.labels import read_amounts
-from surefit.data.sparse import SparseEncoder
+from surefit.data.sparse_encoder import SparseEncoder
+from surefit.data.steps import require_fitted
 from surefit.data.table import as_table
 from surefit.learners.all_rows import Chooser, FullFit, fit_all_rows
 from surefit.learners.base import Classifier, Learner, Provable, training_set
@@ -42,7 +42,7 @@ class Compared(TypedDict):
 
 
 class AutoEstimator(Saved, MetaEstimator):
-    takes_groups = True
+    takes_groups, _fitted_part = True, "best_estimator_"
     encoder: TableEncoder | None
     monotone: Mapping[str, int] | None
     best_estimator_: Pipeline
@@ -62,7 +62,7 @@ class AutoEstimator(Saved, MetaEstimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        check_is_fitted(self)
+        require_fitted(self, self._fitted_part)
         encoder, learner = self.best_estimator_[0], self.best_estimator_[-1]
         if isinstance(encoder, SparseEncoder):
             raise AttributeError("A wide sparse table has none. See the linear SVM's coef_.")
@@ -226,13 +226,19 @@ class AutoClassifier(Chooser, MetaClassifier, AutoEstimator):
         _, codes, _, factors = weigh(y, copies, self.class_weight)
         return copies * factors[codes]
 
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's estimated probability."""
+        require_fitted(self, self._fitted_part)
+        (_, encoder), (_, learner) = self.best_estimator_.steps  # a Pipeline's checks are slow
+        return learner.predict_proba(encoder.transform(X))
+
     @property
     def _chosen(self) -> str:
         return next((row["model"] for row in self.comparison_ if row["chosen"]), "")
 
     @property
     def model_(self) -> Model:
-        check_is_fitted(self)
+        require_fitted(self, self._fitted_part)
         return replace(as_model(self.best_estimator_), searched=True, comparison=self.comparison_)
 
     def check(self) -> None:
@@ -325,7 +331,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
 
     @property
     def model_(self) -> Model:
-        check_is_fitted(self)
+        require_fitted(self, self._fitted_part)
         return as_model(self.best_estimator_)
 
 

@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import RowHashes, chance_explains, comparable, row_keys
 from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_frame, check_order, count_rows, has_names, non_text_names
 from surefit.data.pairing import Paired
+from surefit.data.steps import require_fitted
 from surefit.model.encoder import Encoder
 from surefit.model.links import Identity, Link
 from surefit.model.model import Fitted, Model, ResidualScale
@@ -94,7 +95,7 @@ class Learner(Saved, Paired, Fitted, BaseEstimator):
 
     @property
     def model_(self) -> Model:
-        check_is_fitted(self)
+        require_fitted(self, "terms_")
         encoder = Encoder((self.encoder_,) if self.encoder_ else (), self.features_)
         parts = self.terms_, self.link_, getattr(self, "classes_", None), self.scale_
         return Model(encoder, *parts, row_hashes=self.row_hashes_, learner=self)
@@ -131,7 +132,7 @@ class Learner(Saved, Paired, Fitted, BaseEstimator):
 
     def read(self, X: Any) -> Dataset:
         """New rows, as its terms take them."""
-        check_is_fitted(self)
+        require_fitted(self, "terms_")
         if isinstance(X, Dataset):
             if X.features != self.features_:
                 raise InputError("These rows were coded by another encoder than the model's own.")

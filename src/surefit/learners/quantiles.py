@@ -41,7 +41,7 @@ def knots_of(cells: Floats) -> Floats:
     return np.union1d(distinct[shared], between(distinct[places], distinct[places + 1]))
 
 
-def level_places(cells: Floats, n_places: int) -> Indices:
+def level_places(cells: Floats, n_places: int | Indices) -> Indices:
     """For a category's codes. Any past the last place count as unseen."""
     places = np.where(np.isnan(cells), GAP_PLACE, cells + (UNSEEN_PLACE - UNSEEN)).astype(np.intp)
     return np.where((places >= 0) & (places < n_places), places, UNSEEN_PLACE)

@@ -14,9 +14,9 @@ from sklearn.utils import (
 )
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.pairing import Paired
+from surefit.data.steps import require_fitted
 from surefit.learners.base import ConstantClassifier
 from surefit.model.external import in_order, pipeline_parts
 from surefit.model.model import Fitted
@@ -30,6 +30,7 @@ def inner_has(method: str) -> Any:
 
 
 class MetaEstimator(Paired, Fitted, BaseEstimator):
+    _fitted_part = "estimator_"
     _names: list[str] | None = None  # of the data frame that it was fitted or certified on
 
     @abstractmethod
@@ -48,7 +49,7 @@ class MetaEstimator(Paired, Fitted, BaseEstimator):
 
     def own_columns(self, X: Any) -> Any:
         """X as the inner model must get it."""
-        check_is_fitted(self)
+        require_fitted(self, self._fitted_part)
         return in_order(self.inner(), self._names, X)
 
     def __sklearn_tags__(self) -> Any:

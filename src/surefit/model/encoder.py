@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Any
 
-from scipy.sparse import issparse
-from sklearn.preprocessing import StandardScaler
-
 from surefit.data.dataset import Dataset, Feature, Variable
-from surefit.data.encoder import TableEncoder
 from surefit.data.frames import as_coded
-from surefit.data.steps import HideColumns, Step
 from surefit.data.table import Table
+from surefit.data.table_reader import TableReader
 from surefit.data.untyped import plain_variables
-from surefit.numerics.arrays import Floats
+from surefit.numerics.arrays import Floats, is_sparse
 from surefit.numerics.errors import InputError, quietly
 from surefit.numerics.expression import Expression, refuse_export
 from surefit.numerics.saved import Saved
+
+
+def hides_columns(step: Any) -> bool:
+    return getattr(step, "hides_columns", False)
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,16 @@ class Encoder(Saved):
     @property
     def table(self) -> Any:
         """The TableEncoder in front, if there is one."""
-        return self.steps[0] if self.steps and isinstance(self.steps[0], TableEncoder) else None
+        return self.steps[0] if self.steps and isinstance(self.steps[0], TableReader) else None
 
     @property
     def reader(self) -> Any:
         """Like `table`, but it may follow hidden columns, which it has left out as constant."""
-        return Encoder(tuple(dropwhile(lambda s: isinstance(s, HideColumns), self.steps))).table
+        return Encoder(tuple(dropwhile(hides_columns, self.steps))).table
 
     def choices_are_counted(self) -> bool:
+        from surefit.data.steps import Step
+
         return all(isinstance(step, Step) and step.choices_are_counted() for step in self.steps)
 
     def transform(self, X: Any) -> Any:
@@ -47,6 +49,8 @@ class Encoder(Saved):
 
     def expression(self, x: Expression) -> Expression:
         """As `transform`, from the cells that the `reader`, if there is one, has typed."""
+        from sklearn.preprocessing import StandardScaler
+
         steps = self.steps
         if self.reader:
             x, steps = self.reader.expression(x), steps[steps.index(self.reader) + 1 :]
@@ -54,7 +58,7 @@ class Encoder(Saved):
             if isinstance(step, StandardScaler):
                 x = x - step.mean_ if step.with_mean else x
                 x = x / step.scale_ if step.with_std else x
-            elif isinstance(step, TableEncoder):
+            elif isinstance(step, TableReader):
                 raise InputError(
                     "This model finds its columns' types after another step, which an export "
                     "cannot follow. Give it the raw table."
@@ -70,8 +74,8 @@ class Encoder(Saved):
         """The user's own columns as numbers, with those that are hidden from the model zeroed."""
         if self.table and not self._reads_cells(X):
             return self.table.read(X)
-        columns = None if issparse(X) else as_coded(X)
-        if columns is not None and self.steps and isinstance(self.steps[0], HideColumns):
+        columns = None if is_sparse(X) else as_coded(X)
+        if columns is not None and self.steps and hides_columns(self.steps[0]):
             return replace(columns, values=self.steps[0].transform(columns.values))
         return columns
 

@@ -11,11 +11,9 @@ import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
 from surefit.data.duplicates import RowHashes
-from surefit.data.encoder import TableEncoder
-from surefit.data.sparse import SparseEncoder
 from surefit.data.spelling import fold
-from surefit.data.steps import HideColumns
-from surefit.model.encoder import Encoder
+from surefit.data.table_reader import TableReader
+from surefit.model.encoder import Encoder, hides_columns
 from surefit.model.links import Link
 from surefit.model.rules import Flag, Interval, Predictions, RowPrediction, Rule
 from surefit.model.terms import Term
@@ -75,11 +73,11 @@ class Model(Saved):
     def features(self) -> list[Feature]:
         """The columns of the user's table that it reads."""
         parts = (*self.encoder.steps, self.learner)
-        first = next(part for part in parts if not isinstance(part, HideColumns))
-        if isinstance(first, TableEncoder):
+        first = next(part for part in parts if not hides_columns(part))
+        if isinstance(first, TableReader):
             return [block.column for block in first.blocks_]
-        if isinstance(first, SparseEncoder):
-            return [Feature(str(name)) for name in first.names_ or first.indices_]
+        if hasattr(first, "sparse_names"):
+            return list(map(Feature, first.sparse_names()))
         if first is self.learner and self.encoder.features:
             return list(self.encoder.features)
         places = (f"x{place}" for place in range(first.n_features_in_))

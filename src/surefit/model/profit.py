@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from surefit.data.frames import count_rows, has_names
 from surefit.data.labels import filled_amounts_in
@@ -43,7 +43,11 @@ def read_stakes(amounts: tuple[float | str, float | str], *tables: Any) -> Float
 
 
 def log_odds(scores: Floats, probable: bool) -> Floats:
-    return logit(scores.clip(_EDGE, 1 - _EDGE)) if probable else scores.clip(-_NEVER, _NEVER)
+    return (
+        scipy.special.logit(scores.clip(_EDGE, 1 - _EDGE))
+        if probable
+        else scores.clip(-_NEVER, _NEVER)
+    )
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class Profitable(Flag):
         return read_stakes(self.amounts, X)
 
     def chances(self, scores: Floats) -> Floats:
-        return expit(self.line[0] * log_odds(scores, self.probable) + self.line[1])
+        return scipy.special.expit(self.line[0] * log_odds(scores, self.probable) + self.line[1])
 
     def cuts(self, said: Predictions) -> Floats:
         assert said.stakes is not None
@@ -77,7 +81,9 @@ class Profitable(Flag):
     def cuts_for(self, benefit: Floats, spend: Floats) -> Floats:
         needed = log_odds(spend / np.maximum(benefit, _EDGE), True)
         cuts = (needed + _TIE - self.line[1]) / self.line[0]
-        cuts = np.where(spend >= benefit, _NEVER, expit(cuts) if self.probable else cuts)
+        cuts = np.where(
+            spend >= benefit, _NEVER, scipy.special.expit(cuts) if self.probable else cuts
+        )
         is_rich, is_dear = benefit > self.caps[0], spend > self.caps[1]
         return np.select([is_rich & ~is_dear, is_dear & ~is_rich], [-_NEVER, _NEVER], cuts)
 

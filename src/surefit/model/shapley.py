@@ -8,21 +8,19 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.preprocessing import StandardScaler
 
 from surefit.data.dataset import Dataset
-from surefit.data.encoder import TableEncoder
-from surefit.data.sparse import SparseEncoder
+from surefit.data.sparse_encoder import SparseEncoder
 from surefit.data.steps import HideColumns
 from surefit.data.table import Table, as_table
+from surefit.data.table_reader import TableReader
 from surefit.model.model import Model
 from surefit.model.rules import Predictions
-from surefit.numerics.arrays import Array, Floats, Indices, at, dense, spaced
+from surefit.numerics.arrays import Array, Floats, Indices, at, dense, is_sparse, spaced
 from surefit.numerics.errors import MAX_FILLED_CELLS, InputError, quietly
 from surefit.numerics.threads import single_threaded_blas
 
-BACKGROUND = 500  # training rows, at most, that stand for all
 DRAWS = 32  # rows to compare with, where reasons are found by sampling
 _RESCALED = "Shapley values of the model's raw score, rescaled to add up to its output"
 _CELLS_AT_ONCE, _VALUES_AT_ONCE = 2**21, 2**22
@@ -67,7 +65,7 @@ class Explainer:
         match [s for s in model.encoder.steps if not isinstance(s, HideColumns | StandardScaler)]:
             case _ if not model.terms:
                 return
-            case [TableEncoder() as encoder]:
+            case [TableReader() as encoder]:
                 self.columns, self._sources = [c.name for c in encoder.columns_], encoder.sources()
                 self._used = np.flatnonzero([c.kind != "unused" for c in encoder.columns_])
             case [SparseEncoder()]:
@@ -191,7 +189,7 @@ def mixed_rows(X: Any, picks: Indices) -> Any:
     if isinstance(X, Table | dict):
         cells = zip(as_table(X).columns.items(), picks.T, strict=True)
         return Table({name: c.take(some) for (name, c), some in cells}, np.arange(len(picks)))
-    return np.take_along_axis(np.asarray(dense(X) if issparse(X) else X), picks, axis=0)
+    return np.take_along_axis(np.asarray(dense(X) if is_sparse(X) else X), picks, axis=0)
 
 
 def _sampled(

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from surefit.data.dataset import Dataset
 from surefit.numerics.arrays import Floats, Indices, dense
 from surefit.numerics.expression import Expression, constant, refuse_export
 from surefit.numerics.saved import Saved, expect_array
+
+BACKGROUND = 500  # training rows, at most, that stand for all in reasons
 
 
 class Attribution(NamedTuple):
@@ -87,7 +89,9 @@ class Linear(Term):
         return x @ self.weights.T + self.biases
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
-        by_column = csr_array((np.ones(len(sources)), (np.arange(len(sources)), sources)))
+        by_column = scipy.sparse.csr_array(
+            (np.ones(len(sources)), (np.arange(len(sources)), sources))
+        )
         centred = dense(rows.values) - self.centre
         return Attribution(
             self.weights @ self.centre + self.biases,

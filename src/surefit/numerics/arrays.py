@@ -4,8 +4,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import issparse
 
 from surefit.numerics.errors import MAX_FILLED_CELLS, InputError
 
@@ -15,6 +15,11 @@ Indices = NDArray[np.intp]
 Matrix = Any  # dense Floats, or a scipy CSR array
 
 _MANY = 1000
+
+
+def is_sparse(X: Any) -> bool:
+    """SciPy's parts are slow to import, so code that predicting needs loads them on first use."""
+    return hasattr(X, "tocsr") and scipy.sparse.issparse(X)
 
 
 def is_missing(value: Any) -> bool:
@@ -47,12 +52,12 @@ def first_rows(levels: Indices) -> Indices:
 
 
 def squared_norms(X: Matrix) -> Floats:
-    return X.multiply(X).sum(axis=1) if issparse(X) else np.einsum("ij,ij->i", X, X)
+    return X.multiply(X).sum(axis=1) if is_sparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 def typical_row(X: Matrix) -> Floats:
     """A cheap centre that outliers do not move: the column medians of a few rows."""
-    if issparse(X) or len(X) == 0:
+    if is_sparse(X) or len(X) == 0:
         return np.zeros(X.shape[1])
     sample = np.sort(X[:: 1 + len(X) // 32], axis=0)
     return sample[len(sample) // 2]
@@ -85,12 +90,12 @@ def spaced(rows: Matrix, most: int) -> Matrix:
 
 
 def dense(X: Matrix) -> Floats:
-    if X.shape[0] * X.shape[1] > MAX_FILLED_CELLS and issparse(X):
+    if X.shape[0] * X.shape[1] > MAX_FILLED_CELLS and is_sparse(X):
         raise InputError(
             f"That would need {X.shape[0]:,} rows of {X.shape[1]:,} values, over the limit of "
             f"{MAX_FILLED_CELLS:,}. Explain fewer rows at a time, with a linear model."
         )
-    return X.toarray() if issparse(X) else X
+    return X.toarray() if is_sparse(X) else X
 
 
 @cache

@@ -7,21 +7,19 @@ again in every caller; reference counts; and each NumPy function used. So a larg
 `lean` root and `inner` callees, and its Python caller allocates the arrays.
 """
 
-import _thread
-import sys
-import threading
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
 from numba.core import codegen, compiler, cpu_options, event, registry
 from numba.extending import intrinsic, lower_builtin, type_callable
 
+from surefit.numerics.startup import watchers
 from surefit.numerics.threads import stop_if_cancelled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -68,6 +66,19 @@ def widest_vectors(_: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.types.void(), mark
+
+
+@intrinsic
+def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c in single precision, with one rounding on any processor that has the means."""
+
+    def emit(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(single := ir.FloatType(), [single] * 3)
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.fmuladd", [single], kind), arguments
+        )
+
+    return numba.float32(*[numba.float32] * 3), emit
 
 
 def compiled_with(*modules: ModuleType) -> Callable[[Function], Function]:
@@ -129,7 +140,7 @@ def inner_fused(function: Function) -> Function:
 
 
 class _OnStart(event.Listener):
-    def __init__(self, act: Callable[[], None]) -> None:
+    def __init__(self, act: Callable[[], object]) -> None:
         self._act = act
 
     def on_start(self, _: Any) -> None:
@@ -142,22 +153,4 @@ class _OnStart(event.Listener):
 event.register("numba:run_pass", _OnStart(stop_if_cancelled))  # other threads compile too
 
 
-@contextmanager
-def watching_compilation(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` whenever code has to be compiled, not just loaded from the cache.
-
-    A Ctrl-C that lands in one of LLVM's callbacks, where Python would drop it, is sent again.
-    """
-
-    def resend(lost: Any) -> None:
-        if isinstance(lost.exc_value, KeyboardInterrupt):
-            threading.Timer(0.01, _thread.interrupt_main).start()
-        else:
-            usual(lost)
-
-    usual, sys.unraisablehook = sys.unraisablehook, resend
-    try:
-        with event.install_listener("numba:compile", _OnStart(notify)):
-            yield
-    finally:
-        sys.unraisablehook = usual
+event.register("numba:compile", _OnStart(lambda: [notify() for notify in watchers]))

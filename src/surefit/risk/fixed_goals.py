@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from surefit.data.privacy import inner_range
 from surefit.model.profit import Profitable, log_odds, read_stakes
@@ -119,7 +119,7 @@ def _platt(odds: Floats, hits: Array, probable: bool) -> tuple[float, float]:
     start, pull = np.array([1.0, 0.0]), 4.0 if probable else 0.1
     line = np.zeros(2)
     for _ in range(30):
-        chances = expit(X @ line)
+        chances = scipy.special.expit(X @ line)
         curvature = X.T @ (X * (chances * (1 - chances))[:, None]) + pull * np.eye(2)
         line += np.linalg.solve(curvature, X.T @ (hits - chances) - pull * (line - start)).clip(
             -1, 1

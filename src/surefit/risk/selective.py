@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import betainccinv, log_ndtr, ndtri, rel_entr, softmax
+import scipy
 
 from surefit import bounds
 from surefit.bounds.betting import passing_counts
@@ -111,9 +111,11 @@ def _schedule(risk: float, delta: float, guide: ScoredRows | None, looks: Indice
         return blind
     _, wrong, kept = ScoredRows(guide.scores, guide.wrong).curve
     scale = n / kept[-1]
-    surplus = _margins(wrong, kept, risk) * math.sqrt(scale) + ndtri(delta / 2)
-    log_chances = log_ndtr(surplus / math.sqrt(1 + scale))
-    weights = softmax(3 * log_chances + np.log(np.sqrt(kept) * np.diff(kept, prepend=0)))
+    surplus = _margins(wrong, kept, risk) * math.sqrt(scale) + scipy.special.ndtri(delta / 2)
+    log_chances = scipy.special.log_ndtr(surplus / math.sqrt(1 + scale))
+    weights = scipy.special.softmax(
+        3 * log_chances + np.log(np.sqrt(kept) * np.diff(kept, prepend=0))
+    )
     guided = np.interp(looks, np.append(0, kept * scale), np.append(0, weights.cumsum()))
     trust = 0.95 / (1 + scale / 10)
     return trust * guided + (1 - trust) * blind
@@ -157,14 +159,16 @@ def _spaced(sizes: Floats, count: int) -> Indices:
 def _evidence(losses: Floats, kept: Floats, risk: float) -> Floats:
     """-ln of Hoeffding's p-value for a mean loss below the risk."""
     rates = np.minimum(losses / np.maximum(kept, 1), risk)
-    return kept * (rel_entr(rates, risk) + rel_entr(1 - rates, 1 - risk))
+    return kept * (
+        scipy.special.rel_entr(rates, risk) + scipy.special.rel_entr(1 - rates, 1 - risk)
+    )
 
 
 def _unmet(rows: ScoredRows, risk: float, delta: float) -> Cut:
     if rows.groups is None:
         some, delta = _spaced(rows.curve[2], 1000), delta / SEARCH_COST
         cuts, losses, kept = (part[some] for part in rows.curve)
-        uppers = betainccinv(losses + 1, np.maximum(kept - losses, 1), delta)
+        uppers = scipy.special.betainccinv(losses + 1, np.maximum(kept - losses, 1), delta)
         uppers[losses == kept] = 1
     else:
         some = _spaced(np.arange(1.0, len(rows.curve[0]) + 1), _GROUP_CUTS)
@@ -174,7 +178,7 @@ def _unmet(rows: ScoredRows, risk: float, delta: float) -> Cut:
     safest = len(cuts) - 1 - int(uppers[::-1].argmin())
     # The cut that looks best was partly lucky, so each is charged half a loss more.
     evidence = float(_evidence(losses + 0.5 * (losses > 0), kept, risk).max())
-    wanted = (ndtri(delta) + ndtri(0.2)) ** 2 / 2
+    wanted = (scipy.special.ndtri(delta) + scipy.special.ndtri(0.2)) ** 2 / 2
     growth = max(wanted / evidence, 1.25) if evidence > wanted / 1000 else None
     # These rows did not prove the risk itself, whatever the estimate says.
     return Cut(float(cuts[safest]), False, min(max(float(uppers[safest]), 1.05 * risk), 1), growth)

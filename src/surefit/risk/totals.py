@@ -3,7 +3,7 @@
 from typing import Self, cast
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from surefit.bounds.gains import ratio_lower
 from surefit.model.rules import Interval
@@ -102,6 +102,7 @@ class DevianceRatio(Gini):
     def figure(self, o: Outcomes) -> float:
         y, mean = o.truth, o.shares @ o.truth
         ours, theirs = (
-            o.shares @ (xlogy(y, y / m) - y + m) for m in (np.maximum(o.answers, 1e-9 * mean), mean)
+            o.shares @ (scipy.special.xlogy(y, y / m) - y + m)
+            for m in (np.maximum(o.answers, 1e-9 * mean), mean)
         )
         return float(ours / theirs) if theirs > 0 else 1.0

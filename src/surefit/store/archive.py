@@ -9,7 +9,7 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ import surefit
 from surefit.numerics.arrays import Array
 from surefit.numerics.errors import InputError, check_unpacked_size
 from surefit.numerics.formatting import printable
-from surefit.store.codec import TYPE, decode, encode
-from surefit.store.migration import from_format_2
+from surefit.store.decoding import TYPE
 
 FORMAT = 3
 _MANIFEST, _CHECKSUM = "model.json", "checksum.sha256"
@@ -39,10 +38,10 @@ def damaged(path: Location, reason: str) -> InputError:
     )
 
 
-def as_bytes(model: Any) -> bytes:
+def packed(plain: Any) -> bytes:
     members, stream = dict[str, bytes](), io.BytesIO()
-    packed = _pack(encode(model, whole=True), members)
-    manifest = {"format": FORMAT, "surefit": surefit.__version__, "model": packed}
+    model = _pack(plain, members)
+    manifest = {"format": FORMAT, "surefit": surefit.__version__, "model": model}
     members = {_MANIFEST: json.dumps(manifest, indent=1, allow_nan=False).encode(), **members}
     members[_CHECKSUM] = _checksum(members)
     with zipfile.ZipFile(stream, "w") as file:
@@ -53,9 +52,10 @@ def as_bytes(model: Any) -> bytes:
     return stream.getvalue()
 
 
-def read(path: Location) -> Any:
+def unpacked(path: Location, build: Callable[[Any, int], Any]) -> Any:
+    """What `build` makes of the file's plain data and its format."""
     try:
-        return _read(path)
+        return build(*_read(path))
     except InputError as error:
         if printable(path) in str(error):
             raise
@@ -71,7 +71,7 @@ def read(path: Location) -> Any:
         raise damaged(path, f"its contents do not fit together: {printable(error)}") from error
 
 
-def _read(path: Location) -> Any:
+def _read(path: Location) -> tuple[Any, int]:
     members = _members(path)
     if _MANIFEST not in members:
         raise damaged(path, f"it has no {_MANIFEST}")
@@ -83,8 +83,7 @@ def _read(path: Location) -> Any:
         )
     if members.pop(_CHECKSUM, None) != _checksum(members):
         raise damaged(path, "it was altered after it was saved, as its checksum does not match")
-    model = _unpack(manifest["model"], members)
-    return decode(from_format_2(model) if manifest["format"] < FORMAT else model, whole=True)
+    return _unpack(manifest["model"], members), manifest["format"]
 
 
 def _members(path: Location) -> dict[str, bytes]:

@@ -1,30 +1,26 @@
-"""Objects as plain data and back. Only `Saved` classes, and a few of scikit-learn's, are built."""
+"""Objects as plain data, and the way back for the few of scikit-learn's that a file may hold."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from itertools import pairwise
-from types import UnionType
-from typing import Any, Union, get_args, get_origin, is_typeddict
+from typing import Any
 
 import msgspec
 import numpy as np
-from scipy.sparse import csr_array, issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.data.encoder import TableEncoder
-from surefit.data.sparse import SparseEncoder
+from surefit.data.sparse_encoder import SparseEncoder
 from surefit.learners.base import ConstantClassifier
 from surefit.model.external import ExternalModel
-from surefit.numerics.arrays import Array, Floats, Indices, Matrix
+from surefit.numerics.arrays import Array, is_sparse
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
-from surefit.numerics.saved import SAVED_TYPES, Saved, expect, expect_array, saved_hints
-from surefit.risk.statements import Label
+from surefit.numerics.saved import Saved, expect, expect_array
+from surefit.store.decoding import BUILDERS, TYPE, built
 
-TYPE = "$type"
 _SCALER = {
     "n_features_in_": int,
     "feature_names_in_": Array,
@@ -59,7 +55,7 @@ def encode(value: Any, whole: bool = False) -> Any:
         raise InputError(
             "A model file cannot hold a function, such as a kernel. Use pickle or skops."
         )
-    if issparse(value):
+    if is_sparse(value):
         parts = {"values": value.data, "columns": value.indices, "starts": value.indptr}
         return {TYPE: "sparse", "width": value.shape[1], **parts}
     if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
@@ -69,57 +65,6 @@ def encode(value: Any, whole: bool = False) -> Any:
             raise InputError(f"A model file cannot hold the label {quoted(TYPE)}. Rename it.")
         return {key: encode(entry) for key, entry in value.items()}
     return [encode(entry) for entry in value] if isinstance(value, list | tuple) else value
-
-
-def decode(value: Any, whole: bool = False) -> Any:
-    if isinstance(value, list):
-        return [decode(entry) for entry in value]
-    if not isinstance(value, dict):
-        expect(not whole, "model")
-        return value
-    state = {key: decode(entry) for key, entry in value.items()}
-    if (name := state.pop(TYPE, None)) is None:
-        expect(not whole, "model")
-        return state
-    return _BUILDERS[name](**state) if name in _BUILDERS else _built(SAVED_TYPES[name], state)
-
-
-def _built(kind: Any, state: dict[str, Any], hints: Mapping[str, Any] | None = None) -> Any:
-    parameters, hints = state.pop("parameters", None), hints or saved_hints(kind)
-    state = {name: _conformed(value, hints[name]) for name, value in state.items()}
-    if issubclass(kind, BaseEstimator):
-        built = kind(**parameters)
-        vars(built).update(state)
-        optional = ("feature_names_in_", "n_iter_")
-        expect(all(hasattr(built, name) or name in optional for name in hints), "attributes")
-    else:
-        built = kind(**state)
-    if isinstance(built, Saved):
-        built.check()
-    return built
-
-
-def _conformed(value: Any, hint: Any) -> Any:
-    """The value as the annotation has it. msgspec checks whatever is plain data."""
-    origin, parts = get_origin(hint), get_args(hint)
-    if hint is Any:
-        return value
-    if origin in (Union, UnionType):
-        for part in parts:
-            with suppress(ValueError):
-                return _conformed(value, part)
-        raise ValueError(f"a {type(value).__name__} is out of place")
-    if origin in (tuple, list) and (origin is list or parts[-1] is ...):
-        expect(isinstance(value, list), "list")
-        return origin(_conformed(entry, parts[0]) for entry in value)
-    if hint in (Array, Floats, Indices):
-        kinds = "f" if hint == Floats else "i" if hint == Indices else "fiubOU"
-        expect(isinstance(value, np.ndarray) and value.dtype.kind in kinds, "array")
-        return value
-    if isinstance(hint, type) and not is_typeddict(hint) and hint is not float:
-        expect(isinstance(value, hint) and (hint is not int or type(value) is int), hint.__name__)
-        return value
-    return msgspec.convert(value, hint)
 
 
 def _pipeline(steps: list[Any]) -> Pipeline:
@@ -137,29 +82,11 @@ def _pipeline(steps: list[Any]) -> Pipeline:
 
 
 def _scaler(**state: Any) -> StandardScaler:
-    scaler = _built(StandardScaler, state, _SCALER)
+    scaler = built(StandardScaler, state, _SCALER)
     for values in (scaler.mean_, scaler.scale_, scaler.var_):
         if values is not None:
             expect_array(values, "f", (scaler.n_features_in_,), "scales")
     return scaler
 
 
-def _sparse(width: int, values: Array, columns: Indices, starts: Indices) -> Matrix:
-    expect_array(columns, "i", expect_array(values, "f", (None,), "vectors").shape, "vectors")
-    matrix = csr_array(
-        (values, columns, expect_array(starts, "i", (None,), "vectors")), (len(starts) - 1, width)
-    )
-    matrix.check_format(full_check=True)
-    return matrix
-
-
-def _labels(values: list[Any], as_objects: bool) -> Array:
-    return np.array(msgspec.convert(values, list[Label]), object if as_objects else None)
-
-
-_BUILDERS: dict[str, Callable[..., Any]] = {
-    "Pipeline": _pipeline,
-    "StandardScaler": _scaler,
-    "sparse": _sparse,
-    "labels": _labels,
-}
+BUILDERS.update(Pipeline=_pipeline, StandardScaler=_scaler)

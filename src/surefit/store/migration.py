@@ -16,7 +16,8 @@ from surefit.numerics.arrays import Array
 from surefit.numerics.saved import SAVED_TYPES, saved_hints
 from surefit.risk.fixed_goals import GOALS
 from surefit.risk.thresholds import complement
-from surefit.store.codec import TYPE, decode, encode
+from surefit.store.codec import encode
+from surefit.store.decoding import TYPE, decode
 
 State = dict[str, Any]
 _RULES = {

@@ -35,7 +35,7 @@ from surefit.numerics.results import Finding, Narrowing, Repair, Withholding
 from surefit.risk.goals import DEFAULT_COVERAGE, Coverage, Request
 from surefit.risk.outcomes import Outcomes, require_like_labels
 from surefit.risk.risk_bounds import Draft, Subsample, prove
-from surefit.validation.checked_table import CheckedTable, cell_keys
+from surefit.validation.checked_table import CheckedTable
 from surefit.validation.checks.duplicates import may_be_copies
 from surefit.validation.checks.findings import Dependences, cases, examine, looks_independent
 from surefit.validation.checks.leakage import LEAK_ROWS, find_leaks
@@ -45,6 +45,7 @@ from surefit.validation.recounts import Recount
 from surefit.validation.repeats import distinct_rows, overlap, uneven_overlap
 from surefit.validation.residual_scale import scaled_by_part
 from surefit.validation.schemes import Certified, Evaluation, Scheme, certify_by, keys_of, observe
+from surefit.validation.scope import cell_keys
 from surefit.validation.strata import by_strata
 
 

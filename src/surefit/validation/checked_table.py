@@ -1,21 +1,18 @@
 """The user's table as the checks read it: every column, also those that no model learns from."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
-from surefit.data import spelling
 from surefit.data.dataset import Variable, take_rows
 from surefit.data.encoder import TableEncoder
-from surefit.data.frames import count_rows, has_names, text_code
+from surefit.data.frames import count_rows
 from surefit.data.identifiers import identifier_reason
 from surefit.data.table import Table, as_table
 from surefit.data.untyped import plain_variables, with_near_texts
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.validation.checks.probe import ProbedDataset
+from surefit.validation.scope import column_keys
 
 
 @dataclass(frozen=True)
@@ -58,25 +55,11 @@ class CheckedTable:
 
     def keys(self, name: str) -> Floats | None:
         """A hash of each cell of that column, if there is one."""
-        for table in self._named():
-            if (found := table.match(name)) is not None:
-                return cell_keys(table.columns[found])
-        return None
-
-    def _named(self) -> Iterator[Table]:
-        if has_names(self.X) or (isinstance(self.X, np.ndarray) and self.X.ndim == 2):
-            yield as_table(self.X)
-        if self.ignored is not None:
-            yield as_table(self.ignored)
+        if (own := column_keys(self.X, name)) is not None or self.ignored is None:
+            return own
+        return column_keys(as_table(self.ignored), name)
 
 
 def _describes_rows(column: Variable) -> bool:
     is_number = column.kind == "number" and identifier_reason(column.name, column.values)
     return (column.used or column.kind == "text") and len(column.sizes) > 1 and not is_number
-
-
-def cell_keys(cells: Any) -> Floats:
-    """The same in any table, for codes that differ only in case or spacing. NaN if empty."""
-    spellings, codes = spelling.distinct(cells)
-    folded = map(spelling.fold_code, spellings)
-    return np.array([text_code(text) if text else np.nan for text in folded])[codes]

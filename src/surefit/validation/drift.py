@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, rel_entr
 
 from surefit.data.dataset import UNSEEN, Dataset, Feature, take_rows
 from surefit.data.frames import has_rows
@@ -150,7 +150,7 @@ class DriftProfile(Saved):
         sizes = self.rows / self.rows_per_group, max(rows / self.rows_per_group, 1.0)
         pooled = (sizes[0] * old + sizes[1] * new) / sum(sizes)
         evidence = sizes[0] * _kl(old, pooled) + sizes[1] * _kl(new, pooled)
-        limit = ndtri(_FALSE_ALARMS / (2 * len(counts) * looks)) ** 2 / 2
+        limit = NormalDist().inv_cdf(_FALSE_ALARMS / (2 * len(counts) * looks)) ** 2 / 2
         moved = np.abs(new - old)
         found = []
         for index, (start, stop) in enumerate(pairwise(self.starts)):
@@ -220,7 +220,8 @@ def _answers(landmarks: Floats, starts: Indices, table: Dataset) -> Indices:
 
 
 def _kl(shares: Floats, others: Floats) -> Floats:
-    return rel_entr(shares, others) + rel_entr(1 - shares, np.maximum(1 - others, 1e-300))
+    ours, theirs = (np.maximum([each, 1 - each], 1e-300) for each in (shares, others))
+    return (ours * np.log(ours / theirs)).sum(axis=0)
 
 
 _MOST_SCORED_ROWS = 5000  # ample for a shift of a tenth

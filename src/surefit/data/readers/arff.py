@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
+import scipy
 
 from surefit.data.numbers import PLAIN_NUMBER
 from surefit.data.readers.grid import CHUNK_CELLS, ReadOptions, column_names
@@ -99,7 +99,7 @@ def _matrix(
             raise InputError(f"{where}: {quoted(value)} is not a number. Correct it.")
     owners, places, values = np.array(entries, np.float64).reshape(-1, 3).T  # ? becomes NaN
     coordinates = owners.astype(np.int64), places.astype(np.int64)
-    return sparse.csr_array((values, coordinates), (len(rows), SPARSE_WIDTH))
+    return scipy.sparse.csr_array((values, coordinates), (len(rows), SPARSE_WIDTH))
 
 
 def _tokenised(text: Iterator[str], source: str) -> Iterator[Line]:

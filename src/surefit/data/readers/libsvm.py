@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from surefit.data.numbers import PLAIN_NUMBER
 from surefit.data.readers.grid import CHUNK_CELLS
@@ -59,7 +59,7 @@ def _table(rows: list[_Row], source: str, grouped: bool) -> Table:
     words = " ".join(row.pairs for row in rows).replace(":", " ").split()
     indices, values = np.array(words, np.float64).reshape(-1, 2).T
     starts = np.cumsum([0, *(row.pairs.count(":") for row in rows)])
-    matrix = sparse.csr_array(
+    matrix = scipy.sparse.csr_array(
         (values.copy(), indices.astype(np.int64), starts), (len(rows), SPARSE_WIDTH)
     )
     matrix.sort_indices()

@@ -9,7 +9,8 @@ from surefit.learners.blend.kernel import KernelSearch
 from surefit.learners.blend.problem import Problem
 from surefit.learners.boosting.objectives import Objective
 from surefit.learners.span.machine import KernelExpansion
-from surefit.learners.span.residual_scale import EFFORT, ROWS, KernelScale, damped
+from surefit.learners.span.residual_scale import KernelScale
+from surefit.learners.span.scale_training import EFFORT, ROWS, damped
 from surefit.model.terms import Constant
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.threads import Mapper, side_by_side

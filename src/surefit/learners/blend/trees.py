@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from surefit.learners.blend.problem import Part, Problem
-from surefit.learners.boosting.binning import Binned, Input, binned_column, binned_number
+from surefit.learners.boosting.binning import Binned, binned_column, binned_number
+from surefit.learners.boosting.inputs import Input
 from surefit.learners.boosting.objectives import CrossEntropy
 from surefit.learners.boosting.training import boost
 from surefit.numerics.arrays import Array, Floats

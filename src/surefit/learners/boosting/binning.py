@@ -1,90 +1,27 @@
-"""What the trees split on: columns, and things derived from them, each as a bin from 0 to 255."""
+"""Finds the trees' inputs and their bins, from the training rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from surefit.data.dataset import UNSEEN, Feature
-from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL, TOP
+from surefit.data.dataset import Feature
+from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL
+from surefit.learners.boosting.inputs import TOP, Input, bins_of
 from surefit.learners.quantiles import (
     FEWEST_ROWS,
-    GAP_PLACE,
     UNSEEN_PLACE,
     cuts_of,
-    level_places,
     pooled_levels,
 )
 from surefit.learners.span.warping import periods_of
 from surefit.numerics.arrays import Array, Floats, Indices
-from surefit.numerics.expression import Expression, lookup, where
-from surefit.numerics.saved import Saved, expect, expect_array
 
 _ROWS, _CUTS = (1500, 8000, 50_000), (96, 96, 200)
 _ROWS_FOR_CUTS = 100_000
 _FEW_LEVELS, _ROWS_FOR_A_RANK, _MOST_MEANS = 12, 100, 8
 _PRIOR_ROWS, _MEAN_FOLDS, _MEAN_CUTS = 10, 5, 24
-
-
-@dataclass(frozen=True)
-class Input(Saved):
-    """A number's bin is 1 plus the cuts below it, or 0 for a gap. A category's is in `bins`.
-
-    The number is the column, modulo `period` unless that is 0. With an `other` column it is
-    column + factor * other or, for a factor of 0, column / (column + other).
-    """
-
-    column: int
-    cuts: Floats = field(default_factory=lambda: np.empty(0))
-    period: float = 0.0
-    other: int | None = None
-    factor: float = 0.0
-    bins: Array | None = None  # by `level_places`
-
-    @property
-    def columns(self) -> tuple[int, ...]:
-        return (self.column,) if self.other is None else (self.column, self.other)
-
-    def numbers(self, X: Floats, rows: Indices | slice = slice(None)) -> Floats:
-        x = X[rows, self.column]
-        if self.other is None:
-            return x % self.period if self.period else x
-        with np.errstate(all="ignore"):
-            if self.factor:
-                return x + self.factor * X[rows, self.other]
-            total = x + X[rows, self.other]
-            return x / np.where(total > 0, total, np.nan)
-
-    def __call__(self, X: Floats, rows: Indices | slice = slice(None)) -> Array:
-        x = self.numbers(X, rows)
-        if self.bins is not None:
-            return self.bins[level_places(x, len(self.bins))]
-        return (self.cuts.searchsorted(x) + 1).astype(np.uint8) * (x == x)
-
-    def expression(self, row: Expression) -> Expression:
-        """As `numbers` or, for a category, its bin: the number that `edges` cut."""
-        x = row[self.column]
-        if self.bins is not None:
-            place = (x + (UNSEEN_PLACE - UNSEEN)).fill_gaps(GAP_PLACE)
-            return lookup(self.bins.astype(float), place)
-        if self.other is None:
-            return x % self.period if self.period else x
-        if self.factor:
-            return x + self.factor * row[self.other]
-        total = x + row[self.other]
-        return x / where(total > 0, total, np.nan)
-
-    @property
-    def edges(self) -> Floats:
-        return self.cuts if self.bins is None else np.arange(1.0, self.bins.max())
-
-    def check(self) -> None:
-        cuts = expect_array(self.cuts, "f", (None,), "cuts")
-        expect(len(cuts) < TOP and np.all(cuts[1:] > cuts[:-1]) and self.period >= 0, "cuts")
-        if self.bins is not None:
-            bins = expect_array(self.bins, "u", (None,), "bins")
-            expect(len(bins) > UNSEEN_PLACE and 0 < bins.min() <= bins.max() <= TOP, "bins")
 
 
 class Binned(NamedTuple):
@@ -123,12 +60,13 @@ def blank_trees(count: int, leaves: int) -> tuple[Array, Array, Array]:
     return np.zeros((count, leaves - 1, 4), np.uint8), values, sizes
 
 
+@np.errstate(all="ignore")
 def binned_number(
     unfitted: Input, X: Floats, rows: Indices, direction: int = 0, most: int | None = None
 ) -> Binned:
     most = most or round(np.interp(np.log(len(rows)), np.log(_ROWS), _CUTS))
     fitted = replace(unfitted, cuts=cuts_of(unfitted.numbers(X, rows[:_ROWS_FOR_CUTS]), most))
-    return Binned(fitted, direction, fitted(X, rows))
+    return Binned(fitted, direction, bins_of([fitted], X, rows)[0])
 
 
 def binned_column(

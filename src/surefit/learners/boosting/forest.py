@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from surefit.data.dataset import Dataset
-from surefit.learners.boosting.binning import Input
-from surefit.learners.boosting.grower import RUN, TOP, add_trees
-from surefit.learners.boosting.shapley import shapley_values
+from surefit.learners.boosting.inputs import TOP, Input, bins_of
 from surefit.model.terms import Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.expression import Expression, Trees, stack, sum_of_trees
 from surefit.numerics.saved import expect, expect_array
+from surefit.numerics.startup import is_small_job
 
 _LARGEST_LEAF, _LARGEST_SUM = 9999, 2**23
+_ROWS_AT_ONCE = 2**15
 _CROSSED = "two crossed columns share their part equally"
 
 
@@ -53,17 +53,27 @@ class Forest(Term):
     def _arrays(self) -> tuple[Array, Array]:
         return np.array(self.splits, np.uint8, order="C"), self.values.astype(np.float32, order="C")
 
-    def _binned(self, X: Floats) -> Array:
-        return np.array([each(X) for each in self.inputs], np.uint8)
-
     def outputs(self, rows: Dataset) -> Floats:
+        if is_small_job(len(rows) * self.splits.size):
+            return self._plain_sums(bins_of(self.inputs, rows.values)) * self.unit
+        from surefit.learners.boosting.grower import RUN, add_trees  # compiled, and slow to load
+
         outputs, at = np.empty((len(rows), self.n_outputs)), np.empty(RUN, np.uint8)
-        for start in range(0, len(rows), 32 * RUN):
-            bins = self._binned(rows.values[start : start + 32 * RUN])
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            bins = bins_of(self.inputs, rows.values[start : start + _ROWS_AT_ONCE])
             sums = np.zeros((self.n_outputs, bins.shape[1]), np.float32)
             add_trees(bins, *self._arrays, sums, at)
-            outputs[start : start + 32 * RUN] = sums.T
+            outputs[start : start + _ROWS_AT_ONCE] = sums.T
         return outputs * self.unit
+
+    def _plain_sums(self, bins: Array) -> Floats:
+        """As `add_trees`, in NumPy, for all trees at once."""
+        at = np.zeros((len(self.splits), bins.shape[1]), np.uint8)
+        for s, split in enumerate(self._arrays[0].transpose(1, 2, 0)):
+            (leaf, _, low, high), cells = split[:, :, None], bins[split[1]]
+            at[(at == leaf) & (low > 0) & (low <= cells) & (cells <= high)] = s + 1
+        values = np.take_along_axis(self.values, at, axis=1)
+        return values.reshape(len(at) // self.n_outputs, self.n_outputs, -1).sum(0, float).T
 
     def expression(self, x: Expression) -> Expression:
         trees = Trees(
@@ -72,6 +82,8 @@ class Forest(Term):
         return sum_of_trees(stack(each.expression(x) for each in self.inputs), trees) * self.unit
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
+        from surefit.learners.boosting.shapley import shapley_values
+
         owners = [tuple(np.unique(sources[list(each.columns)])) for each in self.inputs]
         players = sorted(set(owners))
         shares = np.zeros((len(players), sources.max() + 1))
@@ -80,7 +92,11 @@ class Forest(Term):
         sizes = np.maximum(self.sizes, 0).astype(np.float32)
         sizes[:, 0] = np.maximum(sizes[:, 0], 1)
         means = (self.values * (sizes / sizes.sum(axis=1, dtype=float)[:, None])).sum(axis=1)
-        given = self._binned(rows.values), np.array(list(map(players.index, owners))), *self._arrays
+        given = (
+            bins_of(self.inputs, rows.values),
+            np.array(list(map(players.index, owners))),
+            *self._arrays,
+        )
         return Attribution(
             self.unit * means.reshape(-1, self.n_outputs).sum(axis=0),
             lambda slopes: shapley_values(*given, sizes, slopes) @ shares,

@@ -12,10 +12,11 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from surefit.learners.boosting.inputs import TOP
 from surefit.numerics.arrays import Array
 from surefit.numerics.compilation import inner, lean, widest_vectors
 
-TOP, DEEPEST = 255, 12
+DEEPEST = 12
 NOMINAL = 2  # among the inputs' kinds; -1 and 1 are monotone, and 0 is free
 RUN = 1024  # rows that go through the trees together
 # What is known of each leaf: its rows, its sums, its bounds, and its best split.

@@ -25,7 +25,7 @@ from surefit.data.frames import (
 from surefit.learners.base import Card, Classifier, Learner, OutOfFold
 from surefit.learners.span.link import LogLoss, PowerLoss, SoftplusLink, fitted_link
 from surefit.learners.span.machine import SpanTerm
-from surefit.learners.span.residual_scale import learn_scale
+from surefit.learners.span.scale_training import learn_scale
 from surefit.learners.span.texts import train
 from surefit.learners.span.units import merge_duplicates
 from surefit.model.links import Affine

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from surefit.learners.span.kernel import SpanKernel, by_distance, mirror, pulls
+from surefit.learners.span.kernel import SpanKernel
 from surefit.learners.span.link import Loss
+from surefit.learners.span.loops import by_distance, mirror, pulls
 from surefit.learners.span.units import Points
 from surefit.learners.span.warping import Axis
 from surefit.numerics import lapack

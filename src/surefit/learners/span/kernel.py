@@ -1,4 +1,4 @@
-"""The kernel, and the compiled loops for its values and its derivatives.
+"""The span machine's kernel.
 
 With t_j the distance on axis j, D = sum_j (linear_j t_j + quadratic_j t_j^2), and the kernel is
 exp(-D) + detail exp(-SHARPNESS D). Each of the two terms is a product over the axes.
@@ -11,15 +11,13 @@ from typing import Any
 import numpy as np
 
 from surefit.numerics.arrays import Array, Floats
-from surefit.numerics.compilation import vectorised, widest_vectors
 from surefit.numerics.expression import Expression
 from surefit.numerics.saved import Saved
-from surefit.numerics.threads import stop_if_cancelled
+from surefit.numerics.startup import is_small_job
 
 SHARPNESS = 8
 _f32: Any = np.float32
-_RUN = 64  # values in one pass of a vectorised loop
-_TILE = 512  # points whose coordinates stay in the processor's cache
+TILE = 512  # points whose coordinates stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,8 @@ class SpanKernel(Saved):
 
     def between(self, points: Array, others: Array) -> Array:
         """Kernel values in single precision. Points are rows of coordinates."""
+        if is_small_job(10 * points.size * len(others)):
+            return _plain_values(points, others, self._metric, self.detail)
         out = np.empty((len(points), len(others)), _f32)
         self._fill(points, others, self.detail, len(others), out)
         return out
@@ -66,138 +66,43 @@ class SpanKernel(Saved):
     def fill_both(self, points: Array, whole: Array, broad: Array) -> None:
         """The lower triangles of `within`, and of its first term alone."""
         self._fill(points, points, 0.0, 1, broad)
-        _sharpen(broad, _f32(self.detail), whole)
+        _loops().sharpen(broad, _f32(self.detail), whole)
 
     def expand(self, points: Array, vectors: Array, coefficients: Array) -> Floats:
         """between(points, vectors) @ coefficients, summed in double precision."""
         sums = np.zeros((len(points), coefficients.shape[1]))
-        for first in range(0, len(vectors), _TILE):
-            tile, weights = vectors[first : first + _TILE], coefficients[first : first + _TILE]
-            for start in range(0, len(points), _TILE // 2):
-                rows = slice(start, start + _TILE // 2)
+        for first in range(0, len(vectors), TILE):
+            tile, weights = vectors[first : first + TILE], coefficients[first : first + TILE]
+            for start in range(0, len(points), TILE // 2):
+                rows = slice(start, start + TILE // 2)
                 sums[rows] += self.between(points[rows], tile) @ weights.astype(np.float64)
         return sums
 
     def _fill(self, points: Array, others: Array, detail: float, lead: int, out: Array) -> None:
-        points = np.require(points, _f32, ["C", "W"])
-        row = _by_axis(np.zeros((_TILE, 1)))[0]
-        for start in range(0, len(others), _TILE):
-            stop_if_cancelled()
-            tile = _by_axis(others[start : start + _TILE])
-            _fill(points, tile, self._metric, _f32(detail), lead, out, start, row)
+        _loops().fill(points, others, self._metric, detail, lead, out)
 
 
-def _by_axis(points: Array) -> Array:
-    """One axis in each row, aligned and padded with zeros, so that no loop has a scalar end."""
-    shape = points.shape[1], len(points) + -len(points) % _RUN
-    room = np.zeros(shape[0] * shape[1] + 16, _f32)
-    axes = room[-room.ctypes.data % 64 // 4 :][: shape[0] * shape[1]]
-    axes = axes.reshape(shape)
-    axes[:, : len(points)] = points.T
-    return axes
+def _loops() -> Any:
+    from surefit.learners.span import loops  # compiled, and so slow to load
+
+    return loops
 
 
-@vectorised
-def _sharp(broad: float) -> float:
-    """To the power SHARPNESS. The floor keeps later products from going subnormal, and slow."""
-    square = broad * broad if broad > _f32(0.05) else _f32(0.0025)
-    return (square * square) * (square * square)
+def _plain_values(points: Array, others: Array, metric: Array, detail: float) -> Array:
+    """In NumPy, with each rounding where the compiled loop has it."""
 
+    def fused(a: Any, b: Any, c: Any) -> Array:
+        return (np.multiply(a, b, dtype=np.float64) + _f32(c)).astype(_f32)
 
-@vectorised
-def _fill(
-    points: Array,
-    tile: Array,
-    metric: Array,
-    detail: float,
-    lead: int,
-    out: Array,
-    start: int,
-    row: Array,
-) -> None:
-    """Fill the tile's columns, which begin at `start`. Row i ends before column i + lead."""
-    widest_vectors()
-    last = len(tile) - 1
-    for i in range(len(points)):
-        kept = out[i, start : min(i + lead, start + _TILE)]
-        n = (len(kept) + _RUN - 1) & -_RUN
-        for k in range(n):
-            row[k] = 0
-        # Four axes at a time, or the loop waits on loads and stores. Axes past the last weigh 0.
-        for j in range(0, last + 1, 4):
-            j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-            a0, a1, a2, a3 = points[i, j], points[i, j1], points[i, j2], points[i, j3]
-            b0, b1, b2, b3 = tile[j], tile[j1], tile[j2], tile[j3]
-            c0, c1, c2, c3 = metric[j, 0], metric[j + 1, 0], metric[j + 2, 0], metric[j + 3, 0]
-            w0, w1, w2, w3 = metric[j, 1], metric[j + 1, 1], metric[j + 2, 1], metric[j + 3, 1]
-            v0, v1, v2, v3 = metric[j, 2], metric[j + 1, 2], metric[j + 2, 2], metric[j + 3, 2]
-            for k in range(n):
-                t0, t1 = abs(a0 - b0[k]), abs(a1 - b1[k])
-                t2, t3 = abs(a2 - b2[k]), abs(a3 - b3[k])
-                t0, t1 = t0 if t0 < c0 else c0, t1 if t1 < c1 else c1
-                t2, t3 = t2 if t2 < c2 else c2, t3 if t3 < c3 else c3
-                first = t0 * (w0 + v0 * t0) + t1 * (w1 + v1 * t1)
-                row[k] += first + t2 * (w2 + v2 * t2) + t3 * (w3 + v3 * t3)
-        # exp by a polynomial, which vectorises.
-        for k in range(n):
-            power = (row[k] if row[k] < _f32(20) else _f32(20)) * _f32(-1 / np.log(2.0))
-            whole = np.int32(power + _f32(127.5))
-            r = (power - _f32(np.int32(whole - 127))) * _f32(np.log(2.0))
-            tail = _f32(1 / 24) + r * (_f32(1 / 120) + r * _f32(1 / 720))
-            series = _f32(1) + r * (_f32(1) + r * (_f32(1 / 2) + r * (_f32(1 / 6) + r * tail)))
-            broad = np.int32(whole << 23).view(np.float32) * series
-            row[k] = broad + detail * _sharp(broad)
-        for k in range(len(kept)):
-            kept[k] = row[k]
-
-
-@vectorised
-def _sharpen(broad: Array, detail: float, whole: Array) -> None:
-    for i in range(len(broad)):
-        for k in range(i + 1):
-            whole[i, k] = broad[i, k] + detail * _sharp(broad[i, k])
-
-
-@vectorised
-def mirror(matrix: Array) -> None:
-    """Copy the lower triangle to the upper one."""
-    for i in range(len(matrix)):
-        for k in range(i):
-            matrix[k, i] = matrix[i, k]
-
-
-@vectorised
-def by_distance(pairs: Array, broad: Array, detail: float) -> float:
-    """A gradient in the kernel becomes one in D, each pair once. Returns that in log(detail)."""
-    by_detail = 0.0
-    for i in range(len(pairs)):
-        total = _f32(0)
-        for k in range(i):
-            sharp = detail * _sharp(broad[i, k])
-            total += pairs[i, k] * sharp
-            pairs[i, k] *= _f32(-2) * (broad[i, k] + _f32(SHARPNESS) * sharp)
-        by_detail += 2 * total + pairs[i, i] * detail
-        pairs[i, i] = 0
-    return by_detail
-
-
-@vectorised
-def pulls(axes: Array, nominal: Array, pairs: Array, out: Array) -> None:
-    """Add up the strict lower triangle of `pairs` by axis. `axes` holds one axis in each row.
-
-    On a number axis each pair adds its value to its higher point and takes it from its lower one.
-    On a nominal axis, a pair that differs adds its value to its later point.
-    """
-    for j in range(len(axes)):
-        b, pull = axes[j], out[j]
-        for i in range(len(b)):
-            a, row, total = b[i], pairs[i], _f32(0)
-            if nominal[j]:
-                for k in range(i):
-                    total += row[k] if b[k] != a else _f32(0)
-            else:
-                for k in range(i):
-                    signed = row[k] if b[k] < a else -row[k]
-                    total += signed
-                    pull[k] -= signed
-            pull[i] += total
+    distances = np.zeros((len(points), len(others)), _f32)
+    for own, theirs, (cap, linear, quadratic) in zip(points.T, others.T, metric, strict=False):
+        apart = np.minimum(np.abs(np.subtract.outer(own, theirs, dtype=_f32)), cap)
+        distances = fused(apart, fused(quadratic, apart, linear), distances)
+    power = np.minimum(distances, _f32(20)) * _f32(-1 / np.log(2.0))
+    whole = (power + _f32(127.5)).astype(np.int32)
+    r, series = (power - (whole - 127).astype(_f32)) * _f32(np.log(2.0)), _f32(1 / 720)
+    for factorial in (120, 24, 6, 2, 1, 1):
+        series = fused(series, r, 1 / factorial)
+    broad = (whole << 23).view(_f32) * series
+    square = np.where(broad > _f32(0.05), broad * broad, _f32(0.0025))
+    return broad + _f32(detail) * np.square(np.square(square))

@@ -12,9 +12,7 @@ from surefit.data.dataset import Dataset
 from surefit.learners.span.kernel import SHARPNESS, SpanKernel
 from surefit.learners.span.partition_tree import PartitionTree
 from surefit.learners.span.warping import Axis, place, place_expression
-from surefit.model.product_kernel import Products
-from surefit.model.shapley import BACKGROUND
-from surefit.model.terms import Attribution, Term
+from surefit.model.terms import BACKGROUND, Attribution, Term
 from surefit.numerics.arrays import Array, Floats, Indices, members_of, spaced
 from surefit.numerics.expression import Expression, weighted_sum
 from surefit.numerics.saved import SINGLE, Saved, expect, expect_array
@@ -140,6 +138,8 @@ class KernelExpansion(SpanTerm):
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution:
         """Each cell's expansion is two sums of products over the columns."""
+        from surefit.model.product_kernel import Products  # compiled, and so slow to load
+
         points, parts = place(self.axes, rows.values), []
         columns = sources[[axis.column for axis in self.axes]]
         baseline = np.zeros((len(rows), self.layers[0].coefficients.shape[1]))

@@ -1,24 +1,17 @@
-"""A second machine, which learns how large the first one's error is likely to be."""
+"""The likely size of a model's error, from a kernel machine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from surefit.data.dataset import Dataset, Feature
-from surefit.learners.span.link import PowerLoss
-from surefit.learners.span.machine import KernelExpansion
-from surefit.learners.span.training import train
-from surefit.learners.span.units import MergedRows
+from surefit.data.dataset import Dataset
 from surefit.model.model import ResidualScale
 from surefit.model.terms import Term
-from surefit.numerics.arrays import Array, Floats
+from surefit.numerics.arrays import Floats
 from surefit.numerics.expression import Expression, concatenate
 from surefit.numerics.saved import expect
 
-_LEAST = 0.39
-ROWS, EFFORT = 2500, 0.5
-_LEVELS = np.linspace(0.85, 0.95, 11)
-_FACTORS = np.linspace(0.2, 1.2, 11)
+LEAST_ROOT = 0.39
 
 
 @dataclass(frozen=True)
@@ -30,40 +23,12 @@ class KernelScale(ResidualScale):
 
     def __call__(self, inputs: Dataset, outputs: Floats) -> Floats:
         excesses = self.term.outputs(Dataset(np.column_stack([inputs.values, outputs])))[:, 0]
-        return self.typical * np.maximum(1 + excesses, _LEAST) ** 2
+        return self.typical * np.maximum(1 + excesses, LEAST_ROOT) ** 2
 
     def expression(self, x: Expression, outputs: Expression) -> Expression:
-        root = (1 + self.term.expression(concatenate([x, outputs]))[0]).clip(_LEAST)
+        root = (1 + self.term.expression(concatenate([x, outputs]))[0]).clip(LEAST_ROOT)
         return self.typical * root * root
 
     def check_shapes(self, n_inputs: int) -> None:
         expect(0 < self.typical < np.inf, "scales")
         self.term.check_shapes(n_inputs + 1, 1)
-
-
-def learn_scale(
-    table: Dataset, units: MergedRows, outputs: Array, errors: Floats, n_jobs: int | None
-) -> KernelScale:
-    """From the last units' left-out outputs and errors."""
-    last = slice(-min(len(errors), ROWS), None)
-    values = np.column_stack([table.values[units.rows[last]], outputs[last]])
-    wider = Dataset(values, (*table.features, Feature("prediction")))
-    weights, groups = units.weights[last], None if units.groups is None else units.groups[last]
-    own = replace(units, rows=np.arange(len(values)), weights=weights, groups=groups, echoes=False)
-    sizes = np.abs(errors[last]) + 1e-9
-    roots = np.sqrt(sizes)
-    mean = np.average(roots, weights=weights)
-    targets = (roots / mean - 1).astype(np.float32)[:, None]
-    trained = train(wider, own, targets, PowerLoss(), np.ones(len(roots)), n_jobs, effort=EFFORT)
-    return KernelScale(damped(trained.machine, trained.left_out[:, 0], sizes), float(mean**2))
-
-
-def damped(machine: KernelExpansion, excesses: Array, sizes: Floats) -> KernelExpansion:
-    """The largest errors vary less from row to row than the typical ones, so ranges want less."""
-    return machine.times(float(min(_FACTORS, key=lambda f: _width(f * excesses, sizes))))
-
-
-def _width(excesses: Array, sizes: Floats) -> float:
-    """The mean width of ranges that cover about 90% of these errors."""
-    scales = np.maximum(1 + excesses, _LEAST) ** 2
-    return float(scales.mean() * np.quantile(sizes / scales, _LEVELS).mean())

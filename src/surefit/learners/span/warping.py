@@ -46,7 +46,16 @@ class Axis(Saved):
 
 def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) -> Array:
     """These rows as points, with one coordinate in single precision for each axis."""
-    return np.column_stack([axis(X[rows, axis.column]).astype(np.float32) for axis in axes])
+    points = np.empty((len(X[rows, 0]), len(axes)), np.float32)
+    for own, axis in zip(points.T, axes, strict=True):
+        cells = X[rows, axis.column]
+        own[:] = (
+            axis(cells)
+            if axis.period or len(axis.knots) < 2
+            else np.interp(cells, axis.knots, axis.values)
+        )
+    np.copyto(points, np.float32([axis.gap for axis in axes]), where=np.isnan(points))
+    return points
 
 
 def place_expression(axes: Sequence[Axis], x: Expression) -> Expression:

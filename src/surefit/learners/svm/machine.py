@@ -14,8 +14,8 @@ from surefit.learners.svm.kernels import KERNELS, Kernel
 from surefit.learners.svm.link import vote
 from surefit.learners.svm.screening import Screen
 from surefit.model.product_kernel import Products
-from surefit.model.shapley import BACKGROUND, DRAWS
-from surefit.model.terms import Attribution, Linear, Term
+from surefit.model.shapley import DRAWS
+from surefit.model.terms import BACKGROUND, Attribution, Linear, Term
 from surefit.numerics.arrays import Array, Floats, Indices, Matrix, dense, spaced
 from surefit.numerics.errors import InputError
 from surefit.numerics.expression import (
