@@ -10,14 +10,17 @@ import pandas as pd
 import postgres
 import pytest
 from exported import by_onnx, by_predict, by_sql, differences, roughened, run_sql
+from sklearn.pipeline import make_pipeline
 
 from surefit import (
+    SRMSVC,
     AutoRegressor,
     CertifiedClassifier,
     CertifiedRegressor,
     Coverage,
     Recall,
     SRMTreeClassifier,
+    TableEncoder,
     to_sql,
 )
 from surefit.export import dialects
@@ -83,7 +86,7 @@ def test_the_warehouses_queries_parse_and_are_refused_when_too_long(monkeypatch)
         monkeypatch.setitem(
             dialects.DIALECTS, name, replace(dialects.DIALECTS[name], most_bytes=999)
         )
-        with pytest.raises(InputError, match="allows 999"):
+        with pytest.raises(InputError, match="over the 999"):
             to_sql(model, dialect=name)
 
 
@@ -130,3 +133,27 @@ def test_a_column_that_mixes_numbers_units_and_words(learner, tmp_path, in_postg
         in_postgres(to_sql(model, "data", "postgres"), new),
     ):
         assert differences(expected, found, model) == (0, pytest.approx(0, abs=1e-4))
+
+
+WRITTEN = {  # cells that training reads, then others that SQL must read, or must not guess at
+    "us": (["5/28/2011", "10/5/2011 3:48", "1/3/18 12:05 AM", "12-30-99 4:10:30 pm"], "28/5/2011"),
+    "eu": (["28.5.2011", "05/10/2011 13:48:07", "2011-03-04", "1/2/2012 12:00 PM"], "5 May 2011"),
+    "spans": (["2h", "1d", "1h 20m", "2 days, 3 hours", "1.5 weeks", "90 sec"], "1h20"),
+    "clocks": (["40:55", "1:02:03.5", "2 days 03:00:00", "1 day, 0:00:01", "0:07"], "-1:02:03"),
+    "often": (["1 per year", "12 Per Year", "2.5 per year", "4 per year", "4"], "1 per week"),
+    "price": (["$1,250.50", "$3.50", "-$4", "12", "$1,000,000"], "$1,25"),
+    "share": (["12%", "7.5 %", "0.25", "-3%"], "1.2.%"),
+}
+
+
+def test_sql_reads_dates_durations_and_units_as_training_did(in_postgres):
+    X = pd.DataFrame({k: np.resize([*cells, None], 42) for k, (cells, _) in WRITTEN.items()})
+    model = make_pipeline(TableEncoder(), SRMSVC(kernel="linear", C=0.1)).fit(X, X.index % 3 == 0)
+    assert [column.kind for column in model[0].columns_] == ["date"] * 2 + ["number"] * 5
+    odd = pd.DataFrame([dict(X.iloc[0]) | {name: cell} for name, (_, cell) in WRITTEN.items()])
+    new, expected = pd.concat([X, odd], ignore_index=True), by_predict(model, X).score.tolist()
+    for found in (*by_sql(model, new), in_postgres(to_sql(model, "data", "postgres"), new)):
+        assert found.score[: len(X)].tolist() == pytest.approx(expected, abs=1e-9)
+        assert found.score[len(X) :].isna().all()
+    sqlglot = pytest.importorskip("sqlglot")
+    assert all(sqlglot.parse_one(to_sql(model, "t", k), k) for k in ("bigquery", "snowflake"))

@@ -5,7 +5,7 @@ import pytest
 
 from surefit.learners.span import solving
 from surefit.learners.span.hyperparameters import Hyperparameters
-from surefit.learners.span.kernel import SHARPNESS, SpanKernel
+from surefit.learners.span.kernel import SHARPNESS, SpanKernel, _plain_values
 from surefit.learners.span.link import LogLoss, PowerLoss
 from surefit.learners.span.units import Points
 
@@ -91,3 +91,9 @@ def test_the_gradient_is_that_of_finite_differences_of_real_refits(loss, grouped
     found, gradient = space.gradient(at, sample)
     assert found == pytest.approx(value(at), rel=1e-4)
     assert gradient == pytest.approx(expected, rel=2e-3, abs=2e-4)
+
+
+def test_numpy_rounds_the_kernel_as_the_compiled_loop_does():
+    points = rows(300, PowerLoss()).points * np.geomspace(0.01, 30, 300, dtype=np.float32)[:, None]
+    plain = _plain_values(points, points[::3], KERNEL._metric, KERNEL.detail)
+    assert np.array_equal(plain, KERNEL.between(points, points[::3]))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from surefit.numerics.arrays import Floats
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.expression import Expression, Splits, Trees, WeightedSum, in_order
 
 DOMAINS = {"": 20, "ai.onnx.ml": 3}
@@ -101,8 +101,8 @@ class Graph:
 class Tensors:
     """Writes expressions into a graph, given some of them. The first has the rows' full length."""
 
-    def __init__(self, graph: Graph, given: dict[Expression, str]) -> None:
-        self._graph, self._names = graph, dict(given)
+    def __init__(self, graph: Graph, given: dict[Expression, str], single: bool = False) -> None:
+        self._graph, self._names, self._single = graph, dict(given), single
         self._first, *others = given.values()
         self._uniform = set(others)  # the same for all rows
 
@@ -118,7 +118,7 @@ class Tensors:
         graph = self._graph
         match node.operation:
             case "table" if node.is_constant:
-                self._uniform.add(name := graph.name(node.values))
+                self._uniform.add(name := graph.name(self._rounded(node.values)))
                 return name
             case "table":
                 return graph("Gather", node.values, graph("Cast", *inputs, to=_INT), axis=-1)
@@ -156,6 +156,9 @@ class Tensors:
                 return self._weighted_sum(node.detail, node.arguments)
         return graph(_OPERATORS[node.operation], *inputs)
 
+    def _rounded(self, values: Array) -> Array:
+        return values.astype(np.float32) if self._single else values
+
     def _full(self, name: str) -> str:
         if name not in self._uniform:
             return name
@@ -184,7 +187,7 @@ class Tensors:
     def _clip(self, inputs: Sequence[str], ends: Sequence[Expression]) -> str:
         name, low, high = inputs
         if all(end.is_constant and not end.shape for end in ends):
-            return self._graph("Clip", name, *(end.values[0] for end in ends))
+            return self._graph("Clip", name, *(self._rounded(end.values)[0] for end in ends))
         if not (ends[0].is_constant and np.all(ends[0].values == -np.inf)):
             name = self._graph("Max", name, low)
         return self._graph("Min", name, high)
@@ -275,8 +278,11 @@ class Tensors:
         vectors = graph.name(table.vectors.T)
         if not np.array_equal(table.members, np.arange(len(table.vectors))):
             vectors = graph("Gather", vectors, table.members, axis=1)
-        whole = [graph("Cast", each, to=_DOUBLE) for each in (vectors, table.weights.T)]
-        inputs, axes = [self._names[a] for a in outside], [len(a.shape) for a in outside]
+        # A kernel on rounded points is itself worked out in single precision, and twice as fast.
+        single = all(each.operation == "single" for each in outside)
+        cast = partial(graph, "Cast", to=TensorProto.FLOAT if single else _DOUBLE)
+        whole = [cast(vectors), graph("Cast", table.weights.T, to=_DOUBLE)]
+        inputs, axes = [cast(self._names[a]) for a in outside], [len(a.shape) for a in outside]
         if len(table.starts) > 2:
             places = graph("Cast", self._full(self._names[group]), to=_INT)
             for ends in (table.starts[:-1], table.starts[1:]):
@@ -288,8 +294,10 @@ class Tensors:
                 graph("Slice", each, *ends, [1]) if ends else each for each in whole
             )
             known = {a: graph("Unsqueeze", g, [-1]) for a, g in zip(outside, given, strict=True)}
-            (values,) = Tensors(graph, {table.vector: vectors, **known}).compute([table.body])
-            return [graph("MatMul", weights, values)]
+            (values,) = Tensors(graph, {table.vector: vectors, **known}, single).compute(
+                [table.body]
+            )
+            return [graph("MatMul", weights, graph("Cast", values, to=_DOUBLE))]
 
         scan = partial(graph, "Scan", num_scan_inputs=len(inputs), scan_input_axes=axes)
         return graph("Transpose", scan(*inputs, body=graph.body(of_row, [None] * len(inputs))))

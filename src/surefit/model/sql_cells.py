@@ -19,7 +19,8 @@ from surefit.data.columns import (
     source_of,
 )
 from surefit.data.dataset import UNSEEN, Feature
-from surefit.model.sql_text import Scalar, case, literal, quote, sql
+from surefit.model import sql_parsing as parsing
+from surefit.model.sql_text import Scalar, case, literal, quote, sql, stored
 from surefit.numerics.arrays import Floats
 from surefit.numerics.errors import InputError
 from surefit.numerics.formatting import quoted
@@ -54,25 +55,27 @@ class SqlColumn:
         self._name = (f"{table}." if table else "") + quote(header_of(feature), '"')
         self._text = f"CAST({self._name} AS TEXT)"
         self._double = f"CAST({self._name} AS DOUBLE PRECISION)"
-        self._zoned &= not in_steps
         require_plain_mix(feature)
         if is_mixed(feature) and not in_steps:
             raise InputError(
                 f"Column {quoted(source_of(feature))} mixes numbers with words, which one "
                 "expression cannot part. Export a whole query to SQL."
             )
-        if problem := self._beyond_sql():
+        if problem := self._beyond_sql(in_steps):
             raise InputError(
                 f"Column {quoted(feature.name)} holds {problem[0]}, which databases compare in "
-                f"different ways. Convert it to {problem[1]}, and fit again."
+                f"different ways. Convert it to {problem[1]}, and fit again"
+                f"{'' if in_steps else ', or export a whole query to SQL'}."
             )
 
-    def _beyond_sql(self) -> tuple[str, str] | None:
+    def _beyond_sql(self, in_steps: bool) -> tuple[str, str] | None:
+        if in_steps and self._style is not None:
+            return None
         if self._style in DURATIONS or (self._style is None and self._feature.unit == "s"):
             return "durations", "a number of seconds"
         if self._feature.kind != "date":
             return None
-        if self._zoned:
+        if self._zoned and not in_steps:
             return "times with a zone", "times without one"
         return ("dates with the year last", "dates such as 2024-01-31") if self._style else None
 
@@ -101,34 +104,38 @@ class SqlColumn:
         return f"({self._name} <> {self._double} AND ABS({self._double}) < 9e15)"
 
     def read(self) -> tuple[Scalar, Scalar | None]:
-        """A number, seconds or a category's code, and any test for a date that it cannot read."""
+        """A number, seconds or a category's code, and any test for text that it cannot read."""
         kind, cell = self._feature.kind, self._text
         if is_mixed(self._feature):
             return self._read_mixed()
-        if kind == "number":
+        if kind == "number" and not self._is_written:
             cell = self._number(self._double)
         elif kind == "category" and self._style is None:
             cell = self._name
         value = Scalar([f"CASE WHEN NOT ({self._is_gap()}) THEN {cell} END"], stored=True)
         if kind == "date":
-            return _seconds(value)
+            iso = parsing.with_year_first(value, self._style) if self._style else value
+            return parsing.date_seconds(iso)
+        if self._style in DURATIONS:
+            return parsing.duration_seconds(value)
+        if self._is_written:
+            number, doubt = parsing.measure(value, self._feature.unit, self._style == ".,")
+            return sql(self._number("{0}"), number), doubt
         return self._code(value) if kind == "category" else value, None
+
+    @property
+    def _is_written(self) -> bool:
+        """Whether it is a number that training read from more than its digits."""
+        has_unit = self._style == "." and bool(self._feature.unit)
+        return self._feature.kind == "number" and (has_unit or self._style in (".,", *DURATIONS))
 
     def _read_mixed(self) -> tuple[Scalar, Scalar | None]:
         """A unit may follow a plain number. Other cells that start like one are in doubt."""
-        text = Scalar(
-            [f"CASE WHEN NOT ({self._is_gap()}) THEN TRIM({self._text}) END"], stored=True
-        )
-        rest = Scalar(sql("LTRIM(LTRIM({0}, '+-'), '0123456789.')", text).parts, stored=True)
-        head = Scalar(
-            sql("SUBSTR({0}, 1, LENGTH({0}) - LENGTH({1}))", text, rest).parts, stored=True
-        )
-        test = (
-            "(LENGTH({0}) - LENGTH(LTRIM({0}, '+-')) < 2 AND RTRIM({0}, '0123456789') <> {0} "
-            "AND LENGTH({0}) - LENGTH(REPLACE({0}, '.', '')) < 2 "
-            f"AND LTRIM(LOWER({{1}}), '{ascii_lowercase} /') = '')"
-        )
-        is_number = Scalar(sql(test, head, rest).parts, stored=True)
+        text = stored(f"CASE WHEN NOT ({self._is_gap()}) THEN TRIM({self._text}) END")
+        rest = stored(sql("LTRIM(LTRIM({0}, '+-'), '0123456789.')", text))
+        head = stored(sql("SUBSTR({0}, 1, LENGTH({0}) - LENGTH({1}))", text, rest))
+        test = f"({{0}} AND LTRIM(LOWER({{1}}), '{ascii_lowercase} /') = '')"
+        is_number = stored(sql(test, parsing.is_decimal(head), rest))
         if self._feature.kind == "number":
             return sql(
                 self._number("CASE WHEN {0} THEN CAST({1} AS DOUBLE PRECISION) END"),
@@ -141,13 +148,13 @@ class SqlColumn:
             text,
             rest,
         )
-        code = Scalar(self._code(Scalar(kind.parts, stored=True)).parts, stored=True)
+        code = stored(self._code(stored(kind)))
         doubt = "(NOT {0} AND {1} < 0 AND LTRIM(SUBSTR({2}, 1, 1), '0123456789.+-($€£') = '')"
-        return code, Scalar(sql(doubt, is_number, code, text).parts, stored=True)
+        return code, stored(sql(doubt, is_number, code, text))
 
     def stray(self) -> str | None:
         """Marks text among numbers that is neither a number nor a gap."""
-        if self._feature.kind != "number" or is_mixed(self._feature):
+        if self._feature.kind != "number" or is_mixed(self._feature) or self._is_written:
             return None
         return f"CASE WHEN {self._is_gap()} THEN FALSE ELSE {self._is_no_number()} END"
 
@@ -260,37 +267,3 @@ def _trimmed(cell: str, folded: bool, spaces: str = _SPACES) -> str:
 
 def _listing(values: Iterable[Any]) -> str:
     return ", ".join(map(literal, values))
-
-
-def _seconds(cell: Scalar) -> tuple[Scalar, Scalar]:
-    """From ISO text, by arithmetic, as databases share no function for it; and if it is not ISO."""
-
-    def figure(start: int, length: int = 2, text: str = "{0}") -> str:
-        return f"CAST('0' || TRIM(SUBSTR({text}, {start}, {length})) AS DOUBLE PRECISION)"
-
-    text = "CASE WHEN {0} LIKE '__:__%' THEN '1970-01-01 ' || {0} ELSE TRIM({0}) END"
-    ending = f"LTRIM(SUBSTR({text}, 12), '0123456789:. ')"
-    local, zone = (
-        sql(f"SUBSTR({text}, 1, LENGTH({text}) - LENGTH({ending}))", cell),
-        sql(ending, cell),
-    )
-    is_iso = (
-        "({0} LIKE '____-__-__' OR {0} LIKE '____-__-_____:__%') "
-        "AND ({1} IN ('', 'Z', 'UTC') OR SUBSTR({1}, 1, 1) IN ('+', '-'))"
-    )
-
-    def if_iso(value: str) -> Scalar:
-        """Other text must not reach a CAST, at which DuckDB would stop."""
-        return Scalar(sql(f"CASE WHEN {is_iso} THEN {value} END", local, zone).parts, stored=True)
-
-    digits = "REPLACE({1}, ':', '')"
-    offset = f"(3600 * {figure(2, text=digits)} + 60 * {figure(4, text=digits)})"
-    offset = f"CASE WHEN {{1}} LIKE '+__%' THEN {offset} WHEN {{1}} LIKE '-__%' THEN -{offset}"
-    early = f"CASE WHEN {figure(6)} < 3 THEN 1 ELSE 0 END"  # years start in March: leap days last
-    years, months = if_iso(f"{figure(1, 4)} - {early}"), if_iso(f"{figure(6)} + 12 * {early} - 3")
-    days = "365 * {1} + FLOOR({1} / 4) - FLOOR({1} / 100) + FLOOR({1} / 400)"
-    days += f" + FLOOR((153 * {{2}} + 2) / 5) + {figure(9)} - 719469"
-    clock = f"3600 * {figure(12)} + 60 * {figure(15)} - {{3}} + {figure(18, 9)}"
-    parts = if_iso("{0}"), years, months, if_iso(f"{offset} ELSE 0 END")
-    doubt = Scalar(sql(f"(NOT ({is_iso}))", local, zone).parts, stored=True)
-    return sql(f"(86400 * ({days}) + {clock})", *parts), doubt

@@ -44,7 +44,7 @@ class Term(Saved, ABC):
         refuse_export(self)
 
     def rounding(self) -> Floats | float:
-        """How far `outputs` may lie from its `expression`, which has double precision."""
+        """How far `outputs` may lie from what an export makes of its `expression`."""
         return 0.0
 
     def attribution(self, rows: Dataset, sources: Indices) -> Attribution | None:

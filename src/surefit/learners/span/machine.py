@@ -121,9 +121,9 @@ class KernelExpansion(SpanTerm):
         return reduce(add, (layer.expression(self.vectors, point) for layer in self.layers))
 
     def rounding(self) -> Floats:
-        """About four deviations of single precision."""
+        """About four deviations of the gap between two sums in single precision."""
         squares = (np.square(x.coefficients).sum(axis=0) / (len(x.starts) - 1) for x in self.layers)
-        return 1e-7 * np.sqrt(sum(squares))
+        return 1.5e-7 * np.sqrt(sum(squares))
 
     @property
     def method(self) -> str:
