@@ -9,7 +9,7 @@ import pytest
 from surefit.data.dataset import Dataset, Feature
 from surefit.learners.boosting.binning import binned_number
 from surefit.learners.boosting.grower import LEAF_FIELDS, NOMINAL, RUN, add_trees, grow
-from surefit.learners.boosting.inputs import TOP, Input
+from surefit.learners.boosting.inputs import TOP, Input, bins_of
 from surefit.learners.boosting.objectives import CrossEntropy, Objective, Tweedie
 from surefit.learners.boosting.training import Schedule, boost
 from surefit.learners.span.solving import in_turn
@@ -131,7 +131,7 @@ def test_reasons_are_the_shapley_values_of_their_definition():
     forest = boosted(X, targets, Objective(), Schedule(folds=3, models=1, leaves=12, rate=0.5))
     found = forest.attribution(as_rows(X[:2]), np.arange(3))
     for row, values in zip(X[:2], found.values(np.ones((2, 1))), strict=True):
-        bins = [each(row[None])[0] for each in forest.inputs]
+        bins = bins_of(forest.inputs, row[None])[:, 0]
 
         def worth(known, bins=bins):
             return sum(expected_output(forest, t, bins, known) for t in range(len(forest.splits)))

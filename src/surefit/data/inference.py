@@ -266,7 +266,13 @@ class Inference:
         return Column(name, unit=units[0][0] if units else "", style=self._marks(name, written))
 
     def _dates(self, name: str, text: pa.Array, sample: pa.Array) -> Column | None:
-        if name in self.numeric or WrittenDates.of(sample.slice(0, 200)).is_date.mean() <= 0.5:
+        first = sample.slice(0, 200)
+        if (
+            name in self.numeric
+            or spelling.flags(pc.match_substring_regex(first, r"\d\d")).mean() <= 0.5
+        ):
+            return None  # trying the months of every language is slow
+        if WrittenDates.of(first).is_date.mean() <= 0.5:
             return None
         written, filled = WrittenDates.of(text), spelling.flags(text.is_valid())
         if (stray := filled & ~written.is_date).any():

@@ -12,7 +12,7 @@ from surefit.learners.span.kernel import SpanKernel
 from surefit.learners.span.warping import Axis, column_axes
 from surefit.numerics.arrays import Array, Floats, Indices
 
-_KNOTS = 64
+_KNOTS = 128
 _CLUSTER, _AXES_TO_HALVE_BY = 10, 48
 
 

@@ -10,6 +10,7 @@ from surefit.learners.blend.centres import Clusters, admissible, coarse_axes, ra
 from surefit.learners.blend.features import CentreFeatures
 from surefit.learners.blend.problem import Part, Problem
 from surefit.learners.blend.ridge import RidgeFit, newton_fit
+from surefit.learners.blend.screening import marginal_evidence
 from surefit.learners.blend.terms import PILOT, CentreExpansion, Logits
 from surefit.learners.boosting.objectives import Tweedie
 from surefit.learners.span.hyperparameters import Hyperparameters
@@ -26,13 +27,16 @@ from surefit.numerics.threads import Mapper
 
 _MOST_ROWS = 200_000  # a kernel on so few centres gains nothing from more
 # The centres after the pilot's, each with the fall in the loss that the last half must have made.
-_STAGES = (896, 0.0), (1792, 0.012)
-_MOST_WORK = 1e11  # rows times the square of the centres, in the last stage
+# Such falls fade from stage to stage, so one that is large enough skips a stage.
+_STAGES, _FADING = ((448, 0.0), (896, 0.002), (1792, 0.012)), 2.5
+_ALWAYS, _MOST_WORK = 896, 1e11  # for more centres, the rows times their square
 _RIDGES = 0.35, 2.5  # times the tuned one
 _AS_GOOD = 1.001
 _CLEAN, _SMOOTH_DISTANCE, _SMOOTH_RIDGES = 0.3, 1.5, (0.1, 0.01)
 _LINK_ROWS = 3000
-_BLOCK_ROWS = (1500, 8000), (320, 432)  # by the table's rows
+_CHANCE, _LEAST_LEAN, _LEANING = 2, 0.1, 0.4  # a column that says little alone may yet interact
+_FIRST_BLOCK_ROWS = 0.55  # of the later ones
+_BLOCK_ROWS = (1500, 8000), (375, 432)  # by the table's rows
 
 
 class Tuned(NamedTuple):
@@ -56,8 +60,12 @@ def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | 
     points = place(axes, table.values, rows)
     sample = replace(problem.sample.take(last), points=points, targets=targets, residuals=targets)
     space = Hyperparameters.first(points, np.array([axis.nominal for axis in axes]), loss)
+    evidence = marginal_evidence(points, space.kernel.nominal, targets) + _CHANCE
+    space = space.leaning((evidence / evidence.mean() + _LEAST_LEAN) ** _LEANING, points)
     size = round(np.interp(len(rows), *_BLOCK_ROWS))  # alike, so that two threads finish together
-    setting, _ = tune(space, sample, odds[last], run, False, effort, (size, size))
+    setting, _ = tune(
+        space, sample, odds[last], run, False, effort, (size, size), _FIRST_BLOCK_ROWS
+    )
     stretched = (space.stretched(axis, k, setting) for k, axis in enumerate(axes))
     return Tuned(tuple(stretched), setting.kernel, setting.ridge)
 
@@ -120,9 +128,10 @@ class KernelSearch:
     def grow(self) -> None:
         """More centres, for as long as the last ones lowered the loss."""
         gain, n = self._gain, len(self._sample)
-        for wanted, enough in _STAGES:
-            too_long = wanted > _STAGES[0][0] and n * wanted**2 > _MOST_WORK
-            if gain < enough or too_long or not (own := self._stage(wanted)):
+        left = [each for each in _STAGES if each[0] <= _ALWAYS or n * each[0] ** 2 <= _MOST_WORK]
+        while earned := [k for k, (_, need) in enumerate(left) if gain >= need * _FADING**k]:
+            (wanted, _), *left = left[earned[-1] :]
+            if not (own := self._stage(wanted)):
                 return
             gain = 1 - own[-1].loss / (own[0].loss or 1)
 
@@ -152,7 +161,7 @@ class KernelSearch:
         weights = np.where(nominal, 2, 1 / (points.var(axis=0, dtype=float) + 1e-3))
         distance = SpanKernel(nominal, 0 * weights, weights, 0.0).spread(points[:2000]).sum()
         kernel = SpanKernel(nominal, 0 * weights, weights * _SMOOTH_DISTANCE / (distance or 1), 0.0)
-        centres = self._centres[: _STAGES[0][0]]
+        centres = self._centres[:_ALWAYS]
         fit = self._fit(kernel, centres, _SMOOTH_RIDGES[0])
         fits = (replace(fit, ridge=ridge) for ridge in _SMOOTH_RIDGES)
         return self._best([self._trials(kernel, centres, each)[0] for each in fits])
@@ -161,7 +170,7 @@ class KernelSearch:
         basis = CentreFeatures.of(kernel, centres).basis()
         if not isinstance(objective := self._problem.objective, Tweedie):
             return RidgeFit.of(basis, self._sample, ridge, self._run)
-        steps = 8 if len(centres) <= PILOT else 2
+        steps = 8 if len(centres) <= PILOT else 1
         given = basis, self._sample, ridge, objective, self._outputs, steps, self._run
         fit, self._outputs = newton_fit(*given)
         return fit

@@ -5,16 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.learners.blend.problem import Part, Problem
-from surefit.learners.blend.ridge import Basis, newton_fit
+from surefit.learners.blend.ridge import Basis, RidgeFit, newton_fit
 from surefit.learners.blend.terms import Additive
+from surefit.learners.boosting.objectives import Objective
 from surefit.learners.quantiles import FEWEST_ROWS, UNSEEN_PLACE, knots_of, pooled_levels
+from surefit.learners.span.units import Points
 from surefit.learners.span.warping import Axis, place
-from surefit.numerics.arrays import Floats
+from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.threads import Mapper
 
 _MOST_ROWS, _MOST_FEATURES, _MOST_LEVELS = 50_000, 300, 24
 _REACH = 0.25  # how far a line runs on past its column's knots, as a share of their range
-_RIDGES = 0.3, 3.0, 30.0, 300.0
+_RIDGES = 300.0, 30.0, 3.0, 0.3
 _INTERCEPT = 10.0
 
 
@@ -28,24 +30,38 @@ def linear_term(problem: Problem, weights: Floats, run: Mapper) -> Part | None:
     for k in sorted(problem.directions, key=lambda k: (not problem.directions[k], -weights[k])):
         if len(axes) < _MOST_FEATURES:
             axes += _features(problem, k, X[rows, k])
-    sample, outputs = problem.sample.take(slice(skipped, None)), np.zeros((len(rows), 1))
+    sample = problem.sample.take(slice(skipped, None))
     while axes:
         points = np.column_stack([place(axes, X, rows), np.full(len(rows), _INTERCEPT, np.float32)])
         basis = Basis(np.copy, np.eye(len(axes) + 1, dtype=np.float32))
         own = replace(sample, points=points)
-        fit, outputs = newton_fit(basis, own, _RIDGES[1], problem.objective, outputs, 6, run)
-        fits = [replace(fit, ridge=ridge) for ridge in _RIDGES]
-        found = [each.left_out(first, [len(axes) + 1], run)[0] for each in fits]
-        best = int(np.argmin([problem.losses(each).sum() for each in found]))
-        slopes = fits[best].coefficients()[:, 0].astype(float)
+        fit, left_out = _best_fit(problem, basis, own, first, run)
+        slopes = fit.coefficients()[:, 0].astype(float)
         signs = [problem.directions[axis.column] * (len(axis.knots) == 2) for axis in axes]
         if not (wrong := slopes[:-1] * signs < 0).any():
             term = _summed(axes, slopes, points.mean(axis=0, dtype=float))
             moves = place(term.axes, X, rows[-2000:]).std(axis=0)
             shares = problem.spread(moves, [axis.column for axis in term.axes])
-            return Part(term, found[best], shares, len(term.axes))
+            return Part(term, left_out, shares, len(term.axes))
         axes = [axis for axis, is_wrong in zip(axes, wrong, strict=True) if not is_wrong]
     return None
+
+
+def _best_fit(
+    problem: Problem, basis: Basis, sample: Points, first: int, run: Mapper
+) -> tuple[RidgeFit, Array]:
+    """Loosens the ridge while the left-out loss falls. Only a converged fit tells that loss."""
+    outputs, best = np.zeros((len(sample), 1)), list[tuple[float, RidgeFit, Array]]()
+    for ridge in _RIDGES:
+        if best and type(problem.objective) is Objective:
+            fit = replace(best[0][1], ridge=ridge)
+        else:
+            fit, outputs = newton_fit(basis, sample, ridge, problem.objective, outputs, 8, run)
+        left_out = fit.left_out(first, [len(basis.penalty)], run)[0]
+        if best and problem.losses(left_out).sum() >= best[0][0]:
+            break
+        best = [(problem.losses(left_out).sum(), fit, left_out)]
+    return best[0][1:]
 
 
 def _features(problem: Problem, column: int, cells: Floats) -> list[Axis]:

@@ -1,6 +1,6 @@
 """The training rows as every part of the blend takes them, and what a part gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -56,6 +56,10 @@ class Problem:
     def probe(self) -> Points:
         return self.sample.take(slice(self.first, None))
 
+    def without(self, held: slice) -> "Problem":
+        kept = np.delete(np.arange(len(self.rows)), held)
+        return replace(self, rows=self.rows[kept], sample=self.sample.take(kept))
+
     def losses(self, left_out: Array) -> Floats:
         return self.probe.weights * self.objective.losses(self.start + left_out, self.probe.targets)
 
@@ -74,7 +78,10 @@ class Problem:
         targets, weights = self.sample.targets, self.sample.weights
         if isinstance(self.objective, CrossEntropy):
             both = np.column_stack([1 - targets, targets]) if targets.shape[1] == 1 else targets
-            shares, codes = np.average(both, axis=0, weights=weights), both.argmax(axis=1)
+            shares, codes = (
+                np.average(both, axis=0, weights=weights).clip(1e-7),
+                both.argmax(axis=1),
+            )
             odds = np.maximum(_RARE * len(codes) / np.bincount(codes)[codes], 1)
             centred = targets - shares[-targets.shape[1] :]
             return centred.astype(np.float32), LogLoss(shares), odds

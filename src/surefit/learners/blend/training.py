@@ -1,11 +1,13 @@
 """From a problem to the blend's terms: fit each part, and mix them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
 
 from surefit.data.dataset import Dataset, Feature
+from surefit.learners.blend.cross_fitting import cross_fitted, is_wide
 from surefit.learners.blend.kernel import KernelSearch, as_part
 from surefit.learners.blend.linear import linear_term
 from surefit.learners.blend.mixing import Mix, mix
@@ -48,7 +50,8 @@ def train(problem: Problem, run: Mapper) -> Blend:
         parts["words"] = as_part(
             problem, direct, scores[problem.first :], shares, len(words.weights)
         )
-    parts |= fit_parts(problem, run)
+    fit = partial(fit_parts, run=run)
+    parts |= cross_fitted(problem, fit) if is_wide(problem) else fit(problem)
     found = _simplest(problem, parts)
     terms: list[Term] = [Constant(problem.start + found.bias)]
     shares = np.zeros(problem.table.shape[1])

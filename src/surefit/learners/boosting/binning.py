@@ -18,7 +18,7 @@ from surefit.learners.quantiles import (
 from surefit.learners.span.warping import periods_of
 from surefit.numerics.arrays import Array, Floats, Indices
 
-_ROWS, _CUTS = (1500, 8000, 50_000), (96, 96, 200)
+_ROWS, _CUTS = (1500, 8000, 50_000), (80, 160, 200)
 _ROWS_FOR_CUTS = 100_000
 _FEW_LEVELS, _ROWS_FOR_A_RANK, _MOST_MEANS = 12, 100, 8
 _PRIOR_ROWS, _MEAN_FOLDS, _MEAN_CUTS = 10, 5, 24

@@ -21,7 +21,7 @@ _PATIENCE = 2, 4  # batches of rounds past the best: half as many as led to it, 
 _LEAST_ROUNDS, _MOST_ROUNDS, _MOST_TREES = 20, 600, 12_000
 # More trees must lower the loss by these shares of what is left of it, and of what it was.
 _PROGRESS, _NEGLIGIBLE = 2e-4, 1e-4
-_ROWS_FOR_A_TREE = 300_000
+_ROWS_FOR_A_TREE, _FASTEST = 300_000, 0.25
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Schedule:
     row_share: float = 1.0  # for each tree; the folds differ enough without sampling
     rate: float = 0.08
     overshoots: bool = False  # the mean of the models still gains where each alone starts to lose
+
+    doubling: float = 60  # rounds. A long run is mending fine detail, and loses nothing by haste.
+
+    def rate_after(self, rounds: int) -> float:
+        return min(self.rate * (1 + rounds / self.doubling), max(self.rate, _FASTEST))
 
     @classmethod
     def suiting(cls, n: int, n_outputs: int) -> Self:
@@ -67,6 +72,7 @@ class _Fold(NamedTuple):
     held: tuple[int, int]
     raw: Array  # outputs by rows
     seed: int
+    rounds: int = 0
 
 
 def boost(
@@ -121,8 +127,9 @@ def _advance(problem: _Problem, fold: _Fold) -> tuple[_Fold, tuple[Array, ...]]:
     """A few more rounds. Gives the new trees' splits, values and sizes, and the inputs' gains."""
     plan, raw, n_outputs = problem.schedule, fold.raw.copy(), len(fold.raw)
     count, step = _ROUNDS_AT_ONCE * n_outputs, problem.objective.longest_step
+    rate = plan.rate_after(fold.rounds)
     settings = np.array(
-        [plan.least, plan.l2, plan.input_share, plan.row_share, step, plan.rate, DEEPEST]
+        [plan.least, plan.l2, plan.input_share, plan.row_share, step, rate, DEEPEST]
     )
     table, at = problem.table, np.empty(RUN, np.uint8)
     scratch, gains = table.scratch(plan.leaves), np.zeros((1, len(table.kinds)))
@@ -138,4 +145,9 @@ def _advance(problem: _Problem, fold: _Fold) -> tuple[_Fold, tuple[Array, ...]]:
             grow(*table, g[k], h[k], fold.held, settings, fold.seed + t, scratch, tree, gains[0])
         own = slice(first, first + n_outputs)
         add_trees(table.by_input, splits[own], values[own], raw, at)
-    return _Fold(fold.held, raw, fold.seed + count), (splits, values, sizes, gains)
+    return _Fold(fold.held, raw, fold.seed + count, fold.rounds + _ROUNDS_AT_ONCE), (
+        splits,
+        values,
+        sizes,
+        gains,
+    )

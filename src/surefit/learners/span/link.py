@@ -79,7 +79,7 @@ class SoftplusLink(Link):
 
 def _by_class(outputs: Array, shares: Floats) -> Floats:
     """Plus the shares. Each class's are contiguous, as NumPy is slow along a short row."""
-    own = np.array([-outputs[:, 0], outputs[:, 0]]) if outputs.shape[1] == 1 else outputs.T
+    own = np.array([-outputs[:, 0], outputs[:, 0]]) if len(shares) == 2 else outputs.T
     return np.add(own, shares[:, None], order="C").T
 
 

@@ -15,6 +15,8 @@ _ROWS, _STEPS, _LOCAL_STEPS = (1500, 8000, 50_000), (30, 40), 20
 _BLOCKS = 2  # in each step
 _CELLS_FROM = 2500  # rows
 _VISITS = 4
+_FIRST_STEPS = 0.47  # of all
+_WHOLE = 1.25  # blocks; so few rows are taken whole
 _DAMPING = 0.5  # a gradient well below this moves nothing far
 _FARTHEST = 5.5
 
@@ -27,12 +29,14 @@ def tune(
     local: bool,
     effort: float = 1.0,
     block_rows: tuple[int, int] = (375, 500),
+    first_share: float = 1.0,
 ) -> tuple[Setting, list[dict[str, Any]]]:
     """Adam's steps, each on fresh blocks, and the mean of the later ones. Also a row a step.
 
     Random blocks show the broad shape, and cells show how rows fare among as many neighbours as
     they will have in the end. A `local` machine is tuned on cells alone. `block_rows` are the
-    sizes of a random block and of a cell.
+    sizes of a random block and of a cell. The first steps, which need only head the right way,
+    take `first_share` of those.
     """
     rng, n = np.random.default_rng(0), len(sample)
     by_size = np.interp(np.log(n), np.log(_ROWS), (space.loss.least_steps, *_STEPS))
@@ -42,7 +46,9 @@ def tune(
     mean, square, path, selection = vector, vector, [], []
     for step in range(1, steps + 1):
         announce(f"Weighing the columns{' for the detail' * local}: step {step} of {steps}")
-        jobs = [(vector, *block) for block in _blocks(n, odds, size, cell_size, local, rng)]
+        share = first_share if step < _FIRST_STEPS * steps and n > _WHOLE * size else 1
+        blocks = _blocks(n, odds, round(share * size), round(share * cell_size), local, rng)
+        jobs = [(vector, *block) for block in blocks]
         values, gradients, sizes = zip(*run(_gradient, shared, jobs), strict=True)
         value, gradient = sum(values) / sum(sizes), sum(gradients) / sum(sizes)
         selection.append({"step": step, "score": value, "ridge": space.setting(vector).ridge})
@@ -61,7 +67,7 @@ def _blocks(
     n: int, odds: Floats, size: int, cell_size: int, local: bool, rng: np.random.Generator
 ) -> list[tuple[Indices, int, int]]:
     """Rows, and the size and seed of the cell to cut from them if they are more than that."""
-    if n <= 1.25 * size:
+    if n <= _WHOLE * size:
         return [(np.arange(n), n, 0)]
     rows = thinned(odds, _BLOCKS * size, rng)
     n_cells = _BLOCKS if local else int(n > _CELLS_FROM)
