@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 
 from surefit.learners.blend.problem import Part, Problem
-from surefit.learners.blend.screening import marginal_evidence
 from surefit.learners.blend.terms import Mixture
-from surefit.numerics.arrays import Array
+from surefit.numerics.arrays import Array, Floats
 
 _LEAST_COLUMNS, _LEAST_ROWS, _ROWS_FOR_A_COLUMN = 20, 40, 12
 _FOLDS = 4
 _KEPT_COLUMNS, _ROWS_FOR_A_KEPT_ONE = (64, 240), 4
+_BINS, _MOST_ROWS, _MOST_TARGETS = 8, 8000, 8
 _FACTORS = np.linspace(0.05, 1.25, 25)
 
 
@@ -47,7 +47,7 @@ def _screened(problem: Problem) -> Problem:
         return problem
     nominal = np.array([problem.table.features[k].kind == "category" for k in free])
     cells = problem.table.values[np.ix_(problem.rows, free)]
-    evidence = marginal_evidence(cells, nominal, problem.sample.targets)
+    evidence = _marginal_evidence(cells, nominal, problem.sample.targets)
     dropped = {free[place] for place in np.argsort(-evidence, kind="stable")[most:]}
     return replace(
         problem, directions={k: d for k, d in problem.directions.items() if k not in dropped}
@@ -61,3 +61,19 @@ def _averaged(problem: Problem, parts: list[Part]) -> Part:
     term = Mixture(tuple(part.term for part in parts), np.full(len(parts), factor / len(parts)))
     shares = np.mean([part.shares for part in parts], axis=0)
     return Part(term, factor * left_out, shares, sum(part.size for part in parts))
+
+
+def _marginal_evidence(columns: Array, nominal: Array, targets: Array) -> Floats:
+    """χ² above chance, of the targets' means in each column's levels or quantile bins."""
+    columns, targets = columns[-_MOST_ROWS:], targets[-_MOST_ROWS:]
+    targets = targets[:, np.argsort(-targets.var(axis=0), kind="stable")[:_MOST_TARGETS]]
+    scaled = ((targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-9)).T
+    found, marks = [], np.arange(1, _BINS) * len(columns) // _BINS
+    for cells, is_nominal in zip(columns.T, nominal, strict=True):
+        edges = np.unique(cells) if is_nominal else np.sort(cells)[marks]
+        bins = edges.searchsorted(cells) + edges.searchsorted(cells, "right")
+        sizes = np.bincount(bins)
+        sums = np.array([np.bincount(bins, each) for each in scaled])
+        explained = np.mean(np.square(sums) @ (1 / np.maximum(sizes, 1)))
+        found.append(max(explained - np.count_nonzero(sizes) + 1, 0))
+    return np.array(found)

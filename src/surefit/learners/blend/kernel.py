@@ -10,7 +10,6 @@ from surefit.learners.blend.centres import Clusters, admissible, coarse_axes, ra
 from surefit.learners.blend.features import CentreFeatures
 from surefit.learners.blend.problem import Part, Problem
 from surefit.learners.blend.ridge import RidgeFit, newton_fit
-from surefit.learners.blend.screening import marginal_evidence
 from surefit.learners.blend.terms import PILOT, CentreExpansion, Logits
 from surefit.learners.boosting.objectives import Tweedie
 from surefit.learners.span.hyperparameters import Hyperparameters
@@ -34,9 +33,9 @@ _RIDGES = 0.35, 2.5  # times the tuned one
 _AS_GOOD = 1.001
 _CLEAN, _SMOOTH_DISTANCE, _SMOOTH_RIDGES = 0.3, 1.5, (0.1, 0.01)
 _LINK_ROWS = 3000
-_CHANCE, _LEAST_LEAN, _LEANING = 2, 0.1, 0.4  # a column that says little alone may yet interact
-_FIRST_BLOCK_ROWS = 0.55  # of the later ones
-_BLOCK_ROWS = (1500, 8000), (375, 432)  # by the table's rows
+# At these numbers of rows: the rows in a block, and the share of those in the first steps.
+_ROWS = 1500, 8000
+_BLOCKS_OF_CLASSES, _BLOCKS = ((375, 480), (0.55, 1.0)), ((375, 432), (0.55, 0.7))
 
 
 class Tuned(NamedTuple):
@@ -60,12 +59,10 @@ def tuned_kernel(problem: Problem, run: Mapper, effort: float = 1.0) -> Tuned | 
     points = place(axes, table.values, rows)
     sample = replace(problem.sample.take(last), points=points, targets=targets, residuals=targets)
     space = Hyperparameters.first(points, np.array([axis.nominal for axis in axes]), loss)
-    evidence = marginal_evidence(points, space.kernel.nominal, targets) + _CHANCE
-    space = space.leaning((evidence / evidence.mean() + _LEAST_LEAN) ** _LEANING, points)
-    size = round(np.interp(len(rows), *_BLOCK_ROWS))  # alike, so that two threads finish together
-    setting, _ = tune(
-        space, sample, odds[last], run, False, effort, (size, size), _FIRST_BLOCK_ROWS
-    )
+    plan = _BLOCKS_OF_CLASSES if isinstance(loss, LogLoss) else _BLOCKS
+    size, first = (np.interp(len(rows), _ROWS, each) for each in plan)
+    sizes = round(size), round(size)  # alike, so that two threads finish together
+    setting, _ = tune(space, sample, odds[last], run, False, effort, sizes, float(first))
     stretched = (space.stretched(axis, k, setting) for k, axis in enumerate(axes))
     return Tuned(tuple(stretched), setting.kernel, setting.ridge)
 

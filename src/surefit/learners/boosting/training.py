@@ -10,7 +10,7 @@ import numpy as np
 from surefit.learners.boosting.binning import Binned, BinnedTable, blank_trees
 from surefit.learners.boosting.forest import Forest
 from surefit.learners.boosting.grower import DEEPEST, RUN, add_trees, grow
-from surefit.learners.boosting.objectives import Objective
+from surefit.learners.boosting.objectives import CrossEntropy, Objective
 from surefit.learners.span.units import Points
 from surefit.numerics.arrays import Array, Floats
 from surefit.numerics.progress import announce
@@ -42,15 +42,19 @@ class Schedule:
         return min(self.rate * (1 + rounds / self.doubling), max(self.rate, _FASTEST))
 
     @classmethod
-    def suiting(cls, n: int, n_outputs: int) -> Self:
-        leaves = np.interp(np.sqrt(n), np.sqrt([256, 1600, 8000, 30_000]), [6, 16, 40, 63])
-        rate = (
-            np.interp(np.log(n), np.log([50_000, 1e6]), [0.08, 0.16]) * max(n_outputs / 6, 1) ** 0.5
-        )
-        own = cls(leaves=round(leaves), rate=min(float(rate), 0.3), overshoots=n > 3000)
+    def suiting(cls, n: int, n_outputs: int, of_classes: bool) -> Self:
+        def at(rows: list[float], values: list[float]) -> float:
+            return float(np.interp(np.log(n), np.log(rows), values))
+
+        leaves = np.interp(np.sqrt(n), np.sqrt([256, 1600, 8000, 30_000, 2e5]), [6, 16, 40, 40, 63])
+        rate = at([50_000, 1e6], [0.08, 0.16]) * max(n_outputs / 6, 1) ** 0.5
+        doubling = at([8000, 25_000], [60, 300])
+        own = cls(leaves=round(leaves), rate=min(rate, 0.3), doubling=doubling, overshoots=n > 3000)
         if n > 200_000:  # one fold is evidence enough, and averaging gains little
             return replace(own, folds=10, models=2, least=10, row_share=_ROWS_FOR_A_TREE / n)
-        return replace(own, folds=4, models=4, least=10) if n > 20_000 else own
+        # A class tells less than a number does, so its models vary more, and gain more by averaging.
+        folds = 8 if of_classes and 3000 < n <= 20_000 else 6 if n <= 60_000 else 4
+        return replace(own, folds=folds, models=folds, least=10 if n > 20_000 else 5)
 
 
 class Boosted(NamedTuple):
@@ -84,7 +88,7 @@ def boost(
 ) -> Boosted:
     """The forest's outputs are what it adds to the objective's best constant."""
     n, n_outputs = sample.targets.shape
-    schedule = schedule or Schedule.suiting(n, n_outputs)
+    schedule = schedule or Schedule.suiting(n, n_outputs, isinstance(objective, CrossEntropy))
     start = objective.start(sample.targets, sample.weights)
     # In units of the noise, so that the penalty means the same under every loss.
     noise = objective.dispersion(np.tile(start, (n, 1)), sample.targets, sample.weights)

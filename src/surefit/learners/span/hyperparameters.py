@@ -81,15 +81,6 @@ class Hyperparameters:
         """Starts from a tuned kernel, and stretches nothing."""
         return cls(kernel, ridge, loss, _LOCAL_FREEDOM, np.zeros((0, 0)), *np.zeros((2, 1), _f32))
 
-    def leaning(self, factors: Floats, points: Array) -> "Hyperparameters":
-        """With the axes' weights in these proportions to what they were, at the same mean distance."""
-        kernel, spread = self.kernel, self.kernel.spread(points[:2000])
-        factors = factors * (spread.sum() / (spread @ factors) if spread.any() else 1)
-        leant = replace(
-            kernel, linear=factors * kernel.linear, quadratic=factors * kernel.quadratic
-        )
-        return replace(self, kernel=leant)
-
     @cached_property
     def _sizes(self) -> list[int]:
         n_axes = len(self.kernel.nominal)
