@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -22,6 +23,9 @@ settings.load_profile("seeded")
 def pytest_configure():
     """The workers inherit this. They fill the cores, so a library's own threads would only spin."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    gc.set_threshold(
+        200_000
+    )  # as the command does: imports and compiling leave millions of objects
     os.environ.pop("COLUMNS", None)  # lines would wrap by the terminal that started the tests
 
 

@@ -6,10 +6,12 @@ import pytest
 from made_up import prices, reviews, rings
 
 import surefit
-from surefit import AutoClassifier, AutoRegressor, CertifiedRegressor, explain
+from surefit import AutoClassifier, AutoRegressor, CertifiedRegressor, SRMTreeClassifier, explain
 from surefit.learners.blend.estimators import BlendClassifier
+from surefit.learners.blend.features import CentreFeatures
 from surefit.learners.blend.ridge import Basis, RidgeFit
-from surefit.learners.span.solving import in_turn
+from surefit.learners.span.kernel import SpanKernel
+from surefit.learners.span.solving import JITTER, in_turn
 from surefit.learners.span.units import Points
 
 
@@ -99,3 +101,52 @@ def test_text_is_read_explained_and_saved(tmp_path):
     assert model.score(X[200:], y[200:]) > 0.97
     assert model.feature_importances_.argmax() == 2
     assert all("rude" in words for words in explain(model, X[y == "left"][:5]).words["review"])
+
+
+@pytest.mark.parametrize("telling", [0, 8])
+def test_choosing_among_many_columns_does_not_flatter_the_blend(telling):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2120, 300))
+    y = X[:, :telling].sum(axis=1) + random.normal(size=len(X)) > 0
+    model = BlendClassifier().fit(X[:120], y[:120])
+    chances = model.predict_proba(X[120:])[np.arange(2000), 1 * y[120:]]
+    assert -np.log(chances).mean() < (0.68 if telling else 0.72)
+    assert model.left_out_error_ > np.mean(chances < 0.5) - 0.1
+
+
+def test_a_wide_table_with_a_class_of_one_row():
+    X = np.random.default_rng(0).normal(size=(48, 20))
+    y = np.append(X[1:, 0] > 0, 2)
+    assert np.isfinite(BlendClassifier().fit(X, y).predict_proba(X)).all()
+    assert np.isfinite(BlendClassifier().fit(X, y == 2).predict_proba(X)).all()
+
+
+def test_features_on_centres_fit_as_orthonormal_ones_do():
+    random = np.random.default_rng(0)
+    points, centres = (random.normal(size=(n, 3)).astype(np.float32) for n in (400, 150))
+    kernel, y = SpanKernel(np.zeros(3, bool), *np.full((2, 3), 0.1), 0.1), np.sin(points[:, :1])
+    features = CentreFeatures.of(kernel, centres)
+    fit = RidgeFit.of(features.basis(), Points(points, y, y, np.ones(400), None), 0.05, in_turn)
+    for count in (40, 150):
+        across, among = (
+            kernel.between(each, centres[:count]).astype(float)
+            for each in (points, centres[:count])
+        )
+        exact = np.linalg.solve(
+            across.T @ across + 0.05 * (among + JITTER * np.eye(count)), across.T @ y
+        )
+        assert across @ features.of_centres(fit.coefficients(count)) == pytest.approx(
+            across @ exact, abs=1e-3
+        )
+
+
+def test_the_rough_tree_rules_out_a_tree_only_where_it_would_lose(monkeypatch):
+    monkeypatch.setattr("surefit.learners.selection._lost_its_trial", lambda *_: None)
+    random = np.random.default_rng(0)
+    X, noise = random.random((900, 5)), random.normal(size=900)
+    fits, fit = [], SRMTreeClassifier.fit
+    monkeypatch.setattr(SRMTreeClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
+    tree, *_, blend = AutoClassifier().fit(X, X.sum(axis=1) + noise / 4 > 2.5).comparison_
+    assert (fits, tree["estimated_error"] > blend["estimated_error"] + 0.03) == ([], True)
+    AutoClassifier().fit(X, ((X[:, 0] * 7).astype(int) % 2 == 0) ^ (noise > 1.3))
+    assert fits

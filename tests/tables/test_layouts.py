@@ -317,3 +317,11 @@ def test_a_prediction_that_is_no_label_is_named(cli, guess, mention):
     saved(pd.DataFrame({"truth": [0, 1] * 20, "guess": [str(guess), "1", "0", "1"] * 10}))
     result = cli("certify data.csv --target truth --predicted guess")
     assert (result.status, mention in result.err) == (2 if guess > 0 else 0, True)
+
+
+def test_a_long_table_is_split_without_copies_and_gives_the_same_result(cli, monkeypatch):
+    fit = f"fit {saved(loans())} --target outcome --model tree --json"
+    expected = cli(fit).json
+    monkeypatch.setattr("surefit.data.table._MOST_COPIED", 0)
+    monkeypatch.setattr("surefit.data.table._MOST_NARROW_BYTES", 1500)
+    assert cli(fit).json == expected

@@ -199,4 +199,9 @@ class TableEncoder(TableReader, Step):
             KINDS[column.kind].of(column, values, inference.words.get(column.name))
             for column, values in used
         )
-        return self._coded(np.array([values for _, values in used]).T, inference.words)
+        values = np.empty((len(table), len(used)), order="F")
+        del read
+        while used:  # each column is let go as it is copied
+            cells = used.pop()[1]
+            values[:, len(used)] = cells
+        return self._coded(values, inference.words)

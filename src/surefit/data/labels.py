@@ -355,7 +355,7 @@ def amounts_in(
             f"or pass {argument('task', 'classify')} if each date is a class."
         )
     if pa.types.is_time(cells.type):  # a spreadsheet's duration of under a day
-        table = replace(table, columns=table.columns | {name: spelling.as_text(cells)})
+        table = table.with_columns({name: spelling.as_text(cells)})
     try:
         column, values = Inference(table, (), {name}, {name}, missing, decimal, None).column(name)
     except InputError as error:  # its advice is for a column to learn from
@@ -376,7 +376,7 @@ def filled_amounts_in(
     ends = [spelling.flags(pc.match_substring_regex(spelling.as_text(cells), p)) for p in _ENDS]
     if (infinite := ends[0] | ends[1]).any():
         finite = pc.if_else(infinite, None, spelling.as_text(cells))
-        table = replace(table, columns=table.columns | {name: finite})
+        table = table.with_columns({name: finite})
     values, unit = amounts_in(table, name, missing, decimal)
     values = np.select(ends, [-np.inf, np.inf], values)
     if (gaps := np.isnan(values)).any():

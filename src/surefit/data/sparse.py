@@ -84,4 +84,4 @@ def as_columns(table: Table, names: Sequence[str] | None = None) -> Table:
 
 def _with_columns(table: Table, names: list[str], matrix: Any) -> Table:
     columns = dict(zip(names, map(pa.array, matrix.toarray(order="F").T), strict=True))
-    return replace(table, columns=table.columns | columns, sparse=None)
+    return replace(table.with_columns(columns), sparse=None)

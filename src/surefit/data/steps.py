@@ -1,7 +1,6 @@
 """Transformers that can account for what they choose by looking at the rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
@@ -63,7 +62,7 @@ class HideColumns(Step):
             ).to_native()
         if isinstance(X, Table):
             hidden = (list(X.columns)[index] for index in self.columns)
-            return replace(X, columns=X.columns | dict.fromkeys(hidden, pa.nulls(len(X))))
+            return X.with_columns(dict.fromkeys(hidden, pa.nulls(len(X))))
         if hasattr(X, "tocsr"):
             X = X.tocsr(copy=True)
             X.data[np.isin(X.indices, self.columns)] = 0

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,8 @@ from surefit.numerics.formatting import listed, quoted
 SPARSE_LABEL = "label"
 SPARSE_GROUP = "qid"
 SPARSE_WIDTH = 10**9
+_MOST_NARROW_BYTES = 2**29  # of one column, with room for it to be taken or tidied
+_MOST_COPIED = 5 * 10**6  # cells
 _PLAINER = {
     pa.string_view().id: pa.large_string(),
     pa.binary_view().id: pa.large_binary(),
@@ -30,11 +32,33 @@ _PLAINER = {
 }
 
 
+class _Taken(Mapping[str, pa.Array]):
+    """Some rows of other columns. Only the column that was last asked for is held as a copy."""
+
+    def __init__(self, columns: Mapping[str, pa.Array], rows: Indices) -> None:
+        self._columns, self._rows = columns, rows
+        self._last: dict[str, pa.Array] = {}
+
+    def __getitem__(self, name: str) -> pa.Array:
+        if name not in (last := self._last):
+            last = self._last = {name: self._columns[name].take(self._rows)}
+        return last[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
 @dataclass(frozen=True)
 class Table:
     """Named columns of cells as they were written, and where each row came from."""
 
-    columns: dict[str, pa.Array]  # or chunked arrays
+    columns: Mapping[str, pa.Array]  # or chunked arrays
     lines: Indices
     source: str = "the table"
     place: str = "row"  # what `lines` counts
@@ -59,7 +83,8 @@ class Table:
         return len(self.lines)
 
     def take(self, rows: Indices) -> "Table":
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        taken = _Taken(self.columns, rows)
+        columns = taken if len(rows) * len(taken) > _MOST_COPIED else dict(taken)
         matrix = None if self.sparse is None else self.sparse[rows]
         whole = self if self.whole is None else self.whole
         return replace(self, columns=columns, lines=self.lines[rows], sparse=matrix, whole=whole)
@@ -78,6 +103,15 @@ class Table:
         if self.separator in (None, ","):
             return False
         return self.separator == ";" or self.decimal_marks == [","]
+
+    def compact(self) -> "Table":
+        """With 32-bit offsets where those will do, which saves a quarter on short cells."""
+        narrow = (k for k, cells in self.columns.items() if cells.type == pa.large_string())
+        fitting = [k for k in narrow if self.columns[k].nbytes < _MOST_NARROW_BYTES]
+        return self.with_columns({k: self.columns[k].cast(pa.string()) for k in fitting})
+
+    def with_columns(self, columns: Mapping[str, pa.Array]) -> "Table":
+        return replace(self, columns={**self.columns, **columns})
 
     def without(self, names: Iterable[str]) -> "Table":
         gone = set(names)
@@ -117,9 +151,7 @@ def _bare_name(name: str) -> str:
 
 
 def concatenate(parts: Sequence[Table]) -> Table:
-    columns = {
-        name: pa.chunked_array([part.columns[name] for part in parts]) for name in parts[0].columns
-    }
+    columns = {name: _chunked([part.columns[name] for part in parts]) for name in parts[0].columns}
     matrix = (
         None
         if parts[0].sparse is None
@@ -130,6 +162,12 @@ def concatenate(parts: Sequence[Table]) -> Table:
     return replace(
         parts[0], columns=columns, lines=lines, sparse=matrix, first_index=first_index, whole=None
     )
+
+
+def _chunked(chunks: list[pa.Array]) -> pa.Array:
+    if is_text(chunks[0]) and sum(chunk.nbytes for chunk in chunks) >= _MOST_NARROW_BYTES:
+        chunks = [chunk.cast(pa.large_string()) for chunk in chunks]
+    return pa.chunked_array(chunks)
 
 
 def named_cells(data: Any) -> Mapping[Any, Any] | None:

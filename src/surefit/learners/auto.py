@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
@@ -175,17 +174,18 @@ class AutoClassifier(Chooser, MetaClassifier, AutoEstimator):
     ) -> Classifier:
         """Keeps the best. All take their rows from one reading of the table."""
 
-        @cache
-        def encoded(output: str) -> tuple[Any, Dataset]:
-            if isinstance(reader, SparseEncoder) or output == "worded":
-                return reader, seen
-            encoder = reader.with_output(output)
-            return encoder, training_set(encoder.encode(seen), seen.y, seen.weights, seen.groups)
+        def encoder_of(learner: Classifier) -> Any:
+            is_ready = isinstance(reader, SparseEncoder) or learner.takes == "worded"
+            return reader if is_ready else reader.with_output(learner.takes)
 
-        costs = self._costs(seen.y, seen.weights)
-        self.comparison_ = hold_contest(learners, lambda m: encoded(m.takes)[1], costs)
+        def encoded(learner: Classifier, rows: Dataset) -> Dataset:
+            if (encoder := encoder_of(learner)) is reader:
+                return rows
+            return training_set(encoder.encode(rows), rows.y, rows.weights, rows.groups)
+
+        self.comparison_ = hold_contest(learners, seen, encoded, self._costs(seen.y, seen.weights))
         best = learners[self._chosen]
-        self.best_estimator_ = _joined(encoded(best.takes)[0], best)
+        self.best_estimator_ = _joined(encoder_of(best), best)
         return best
 
     def fit_all_rows(self, X: Any, y: Array, weights: Array | None, design: Indices) -> FullFit:

@@ -161,8 +161,11 @@ _BEHIND, _FAR_BEHIND = 1.5, 2.0  # standard errors
 _OVERLAP, _EVEN = 0.05, 0.8
 
 
+Encode = Callable[[Classifier, Dataset], Dataset]  # rows as that learner takes them
+
+
 def hold_contest(
-    learners: Mapping[str, Classifier], rows_for: Callable[[Classifier], Dataset], weights: Floats
+    learners: Mapping[str, Classifier], seen: Dataset, encode: Encode, weights: Floats
 ) -> list[Any]:
     """A row for each learner that was tried, of which one is `chosen`. That one has been fitted."""
     favourite = next((k for k, v in learners.items() if isinstance(v, BlendClassifier)), None)
@@ -175,15 +178,14 @@ def hold_contest(
             if isinstance(learner, SRMSVC) and not _may_suit_an_svm(blend, known):
                 continue
             if isinstance(learner, SRMTreeClassifier) and known.misranked > _SMALL_AUC:
-                gap = _beyond_any_tree(rows_for(learner), blend, known, weights)
+                gap = _beyond_any_tree(encode(learner, seen), blend, known, weights)
             if not gap and isinstance(learner, SRMSVC | SRMTreeClassifier):
-                gap = _lost_its_trial(learner, rows_for(learner), blend, known, weights)
+                gap = _lost_its_trial(learner, seen, encode, blend, known, weights)
         if gap:
             dropped[name] = gap
         else:
-            losses[name] = OutOfFoldLosses.of(
-                _fitted(learner, rows_for(learner)), rows_for(learner)
-            )
+            own = encode(learner, seen)
+            losses[name] = OutOfFoldLosses.of(_fitted(learner, own), own)
     finalists = {name: losses[name] for name in learners if name in losses}
     rows = {row["model"]: row for row in compare(finalists, weights, next(iter(learners)))}
     for name, gap in dropped.items():
@@ -233,7 +235,12 @@ def _beyond_any_tree(
 
 
 def _lost_its_trial(
-    rival: Classifier, seen: Dataset, favourite: Classifier, known: OutOfFoldLosses, weights: Floats
+    rival: Classifier,
+    seen: Dataset,
+    encode: Encode,
+    favourite: Classifier,
+    known: OutOfFoldLosses,
+    weights: Floats,
 ) -> Gap | None:
     """It learns from some rows, and answers for a sixth of the others. Copies stay together."""
     units = row_keys(seen.values) if seen.groups is None else seen.groups
@@ -244,10 +251,11 @@ def _lost_its_trial(
     taught, wanted = seen.take(others[some_of(len(others), most)]), known.rows[held[known.rows]]
     if len(np.unique(taught.y)) < 2:
         return None
+    taught = encode(rival, taught)
     fitted = clone(rival).fit(taught.X, taught.y, taught.weights)
     chances = np.zeros((len(wanted), len(favourite.classes_)))
     chances[:, np.isin(favourite.classes_, fitted.classes_)] = fitted.predict_proba(
-        seen.take(wanted).X
+        encode(rival, seen.take(wanted)).X
     )
     found = OutOfFoldLosses.scoring(OutOfFold(wanted, chances), seen.y, favourite.classes_)
     gap = Gap.between(found, known, weights)

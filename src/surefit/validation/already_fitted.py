@@ -63,7 +63,11 @@ class AlreadyFitted(Scheme):
         return None if self.groups is None else text_codes(self.groups)
 
     def evaluate(self, estimator: Model, data: Dataset, request: Request) -> Evaluation:
-        model, probed, rival = estimator, ProbedDataset.viewing(data), self._rival(data)
+        model, probed, rival = (
+            estimator,
+            ProbedDataset.of(data.variables, data.target),
+            self._rival(data),
+        )
         seen, keys = keys_of(model, data)
         if data.groups is None and self.repeats == "copies":
             data = replace(data, groups=numbered(cases(probed) if probed.variables else keys))

@@ -9,7 +9,7 @@ import numpy as np
 import sklearn
 
 from surefit import bounds
-from surefit.data.dataset import Dataset, Variable, take_rows
+from surefit.data.dataset import Dataset, take_rows
 from surefit.data.duplicates import RowHashes, chance_explains, row_keys
 from surefit.data.frames import has_rows
 from surefit.learners.all_rows import fit_all_rows
@@ -36,7 +36,7 @@ from surefit.validation.checks.probe import LEAST_ROWS, ProbedDataset
 from surefit.validation.checks.target import rare_class_findings
 from surefit.validation.drift import DriftProfile
 from surefit.validation.hidden_columns import HiddenColumns
-from surefit.validation.known_cases import case_keys
+from surefit.validation.known_cases import case_columns, case_keys
 from surefit.validation.peeking import peeking, refuse_warm_start
 from surefit.validation.periods import in_time_order, run_length, with_periods
 from surefit.validation.repairs import Repairer
@@ -76,7 +76,11 @@ class HoldOut(Scheme):
         )
         estimator, fit_params, X = hidden.apply(estimator, self.fit_params, data.X)
         scheme, data = replace(self, fit_params=fit_params), replace(data, source=X)
-        result = scheme.on_split(estimator, data, split, found, probed, request)
+        length, named = _run_length(probed, data, split), case_columns(training)
+        # Their columns would stay in memory all through the fit.
+        del probed
+        training = replace(training)
+        result = scheme.on_split(estimator, data, split, found, length, request)
         findings = [*hidden.findings, *split.findings]
         if table := result.model.encoder.table:
             hidden.note_in(table)
@@ -89,7 +93,7 @@ class HoldOut(Scheme):
             kind = "cases" if self.repeats == "copies" else "groups"
             provenance = {"split": kind, "split_column": request.group} | provenance
         known = case_keys(
-            training, result.model.encoder, None if split.known_column else found.cases
+            training, named, result.model.encoder, None if split.known_column else found.cases
         )
         hashes, draft = replace(result.row_hashes, cases=known), result.draft.noting(*findings)
         return replace(result, draft=draft, row_hashes=hashes, provenance=provenance)
@@ -155,10 +159,10 @@ class HoldOut(Scheme):
         data: Dataset,
         split: Split,
         found: Dependences,
-        probed: ProbedDataset,
+        length: float,
         request: Request,
     ) -> Evaluation:
-        """`probed` holds the training rows."""
+        """So many rows in a run count as one, if the split is by time."""
         train, held = data.take(split.train), data.take(split.held)
         train = replace(train, groups=split.train_groups)
         fitted = self._fit(estimator, train, split.train, len(data))
@@ -187,8 +191,6 @@ class HoldOut(Scheme):
         if (times := split.times) is None:
             draft = prove(outcomes, request, split.ways, guide)
         else:
-            clock = next((c for c in probed.variables if c.name == times.name), None)
-            length = _run_length(probed, train.times or clock, len(times.values))
             recounts = partial(in_time_order, times.values, length)
             draft = with_periods(prove(outcomes, request, split.ways, guide, recounts), times)
         hashes = self._hashes(keys, split, request.goal is not None)
@@ -246,10 +248,12 @@ def _with_positive(request: Request, classes: Array | None, trained: Array) -> R
     )
 
 
-def _run_length(probed: ProbedDataset, times: Variable | None, n_held: int) -> float:
+def _run_length(probed: ProbedDataset, data: Dataset, split: Split) -> float:
     """As the training rows show it, in the file's order if they have no times."""
-    if len(probed) < LEAST_ROWS:
+    if split.times is None or len(probed) < LEAST_ROWS:
         return 1.0
+    clock = next((c for c in probed.variables if c.name == split.times.name), None)
+    times, n_held = data.times.take(split.train) if data.times else clock, len(split.times.values)
     in_time = np.arange(len(probed)) if times is None else np.argsort(times.values, kind="stable")
     return max(
         run_length(probed.residuals[in_time], n_held // 2),
@@ -293,11 +297,11 @@ class Refit(HoldOut):
         data: Dataset,
         split: Split,
         found: Dependences,
-        probed: ProbedDataset,
+        length: float,
         request: Request,
     ) -> Evaluation:
         halved = replace(request, confidence=(1 + request.confidence) / 2)
-        old = super().on_split(estimator, data, split, found, probed, halved)
+        old = super().on_split(estimator, data, split, found, length, halved)
         if split.provenance:
             message = "The model was not refitted: a refit's bound needs independent rows."
             return replace(old, draft=old.draft.noting(Finding("not_refitted", message)))
@@ -376,7 +380,7 @@ class AllRows(HoldOut):
         data: Dataset,
         split: Split,
         found: Dependences,
-        probed: ProbedDataset,
+        length: float,
         request: Request,
     ) -> Evaluation:
         fit = fit_all_rows(

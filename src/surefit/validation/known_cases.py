@@ -19,9 +19,14 @@ from surefit.validation.checks.probe import ranked
 _LEAST_LEVELS = 30
 
 
-def case_keys(table: CheckedTable, encoder: Encoder, found: Grouping | None) -> dict[str, Array]:
-    """Of each column that the model does not read and that may name cases."""
-    names = [column.name for column in table.variables if not column.used and _names_cases(column)]
+def case_columns(table: CheckedTable) -> list[str]:
+    """Those that the model does not read and that may name cases."""
+    return [column.name for column in table.variables if not column.used and _names_cases(column)]
+
+
+def case_keys(
+    table: CheckedTable, names: list[str], encoder: Encoder, found: Grouping | None
+) -> dict[str, Array]:
     keys = {name: table.keys(name) for name in [*names, *([found.name] if found else [])]}
     marks = _marks(encoder.columns(table.X)) if keys else 0
     return {name: levels_of(cells + marks) for name, cells in keys.items() if cells is not None}

@@ -63,7 +63,7 @@ def _read_text(lines: Iterator[str], source: str, options: ReadOptions) -> Itera
 def read_table(path: str, options: ReadOptions) -> Table:
     parts, cells = [], 0
     for part in read_parts(path, options):
-        parts.append(part)
+        parts.append(part.compact())
         cells += len(part) * len(part.columns)
         if cells > MAX_CELLS:
             raise InputError(

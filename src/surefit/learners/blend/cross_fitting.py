@@ -46,8 +46,8 @@ def _screened(problem: Problem) -> Problem:
     if len(free) <= most:
         return problem
     nominal = np.array([problem.table.features[k].kind == "category" for k in free])
-    cells = problem.table.values[np.ix_(problem.rows, free)]
-    evidence = _marginal_evidence(cells, nominal, problem.sample.targets)
+    cells = problem.table.values[problem.rows[-_MOST_ROWS:, None], free]
+    evidence = _marginal_evidence(cells, nominal, problem.sample.targets[-_MOST_ROWS:])
     dropped = {free[place] for place in np.argsort(-evidence, kind="stable")[most:]}
     return replace(
         problem, directions={k: d for k, d in problem.directions.items() if k not in dropped}
@@ -65,7 +65,6 @@ def _averaged(problem: Problem, parts: list[Part]) -> Part:
 
 def _marginal_evidence(columns: Array, nominal: Array, targets: Array) -> Floats:
     """χ² above chance, of the targets' means in each column's levels or quantile bins."""
-    columns, targets = columns[-_MOST_ROWS:], targets[-_MOST_ROWS:]
     targets = targets[:, np.argsort(-targets.var(axis=0), kind="stable")[:_MOST_TARGETS]]
     scaled = ((targets - targets.mean(axis=0)) / (targets.std(axis=0) + 1e-9)).T
     found, marks = [], np.arange(1, _BINS) * len(columns) // _BINS

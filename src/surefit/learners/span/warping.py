@@ -54,7 +54,7 @@ def place(axes: Sequence[Axis], X: Floats, rows: Indices | slice = slice(None)) 
             if axis.period or len(axis.knots) < 2
             else np.interp(cells, axis.knots, axis.values)
         )
-    np.copyto(points, np.float32([axis.gap for axis in axes]), where=np.isnan(points))
+    np.copyto(points, np.array([axis.gap for axis in axes], np.float32), where=np.isnan(points))
     return points
 
 

@@ -113,15 +113,18 @@ def _pays_to_memorise(data: ProbedDataset, shared: list[Variable], cases: Indice
 def _shared_by_closest(columns: list[Variable]) -> list[Variable]:
     """A match counts for more the rarer its value is."""
     n = len(columns[0].levels)
-    rows = some_of(n, _PROBES)
-    scores = np.zeros((len(rows), n), np.float32)
-    for column in columns:
-        levels = column.levels.astype(np.min_scalar_type(len(column.sizes)))
-        surprise = np.log(n / column.sizes[levels[rows], None]).astype(np.float32)
-        scores += (levels[rows, None] == levels) * surprise
-    scores[np.arange(len(rows)), rows] = 0
-    best = np.argsort(-scores.max(axis=1))[: len(rows) // 2]
-    ours, theirs = rows[best], scores.argmax(axis=1)[best]
+    rows, scores, closest = some_of(n, _PROBES), list[float](), list[int]()
+    narrow = [c.levels.astype(np.min_scalar_type(len(c.sizes))) for c in columns]
+    for some in np.array_split(rows, min(1 + n * len(rows) // 2**22, len(rows))):
+        matches = np.zeros((len(some), n), np.float32)
+        for column, levels in zip(columns, narrow, strict=True):
+            surprise = np.log(n / column.sizes[levels[some], None]).astype(np.float32)
+            matches += (levels[some, None] == levels) * surprise
+        matches[np.arange(len(some)), some] = 0
+        scores.extend(matches.max(axis=1))
+        closest.extend(matches.argmax(axis=1))
+    best = np.argsort(-np.array(scores))[: len(rows) // 2]
+    ours, theirs = rows[best], np.array(closest)[best]
     return [c for c in columns if np.mean(c.levels[ours] == c.levels[theirs]) > 0.75]
 
 

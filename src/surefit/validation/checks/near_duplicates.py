@@ -51,7 +51,7 @@ class Embedding:
             random = np.random.default_rng(0)
             fine = [column.take(_shuffled_within(data.bands, random)) for column in fine]
         grain = float(np.median([3 / len(column.sizes) for column in fine])) ** 2
-        measured = narrowed(points(fine), 64).astype(np.float32)
+        measured = narrowed(points(fine, np.float32), 64).astype(np.float32, copy=False)
         places = (
             np.hstack([measured, narrowed(points(coarse), 32)], dtype=np.float32)
             if coarse

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefit.numerics.arrays import Floats, some_of
+from surefit.numerics.arrays import Array, Floats, some_of
 from surefit.validation.checks.probe import (
     LEAST_ROWS,
     ProbedDataset,
@@ -24,13 +24,21 @@ def find_interpolated(data: ProbedDataset) -> list[int]:
     classes = np.flatnonzero(sizes >= LEAST_ROWS)
     if len(columns) < 2 or len(classes) < 2:
         return []
-    places = np.transpose([_standardised(values) for values in columns])
     probes = max(LEAST_ROWS, _PROBES // len(classes))
-    shares = np.array([_shares_in_line(places[data.target == k], probes) for k in classes])
+    shares = np.array(
+        [_shares_in_line(_places(columns, data.target == k), probes) for k in classes]
+    )
     by_chance = np.maximum(shares[:, 0].min(axis=0), shares[:, 1])
     enough = 4 * by_chance + np.maximum(0.1, 10 / np.minimum(sizes[classes], probes))[:, None]
     # Sparse counts are often roughly in line, so a loose fit needs more rows.
     return classes[np.any(shares[:, 0] > enough + _SINES / 2, axis=1)].tolist()
+
+
+def _places(columns: list[Floats], wanted: Array) -> Floats:
+    places = np.empty((len(columns), np.count_nonzero(wanted)))
+    for own, values in zip(places, columns, strict=True):
+        own[:] = _standardised(values)[wanted]
+    return places.T
 
 
 def _standardised(values: Floats) -> Floats:

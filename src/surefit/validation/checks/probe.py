@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,9 +18,10 @@ class ProbedDataset(Dataset):
     """Its target has whole numbers for classes, and floats for a quantity."""
 
     @classmethod
-    def viewing(cls, data: Dataset) -> Self:
-        probed = cls(data.values, data.features, target=data.target)
-        vars(probed)["variables"] = data.variables
+    def of(cls, variables: Sequence[Variable], target: Array, **known: Any) -> Self:
+        """The checks read only its variables, so it keeps no second copy as a matrix."""
+        probed = cls(np.empty((len(target), 0)), target=target, **known)
+        vars(probed)["variables"] = list(variables)
         return probed
 
     def take(self, rows: Indices) -> Self:
@@ -73,7 +74,8 @@ class ProbedDataset(Dataset):
         """Without dates and many-valued categories, which could soak up what is looked for."""
         plain = [c for c in self.used if c.kind == "number" or len(c.sizes) <= AXES]
         features = narrowed(points(plain)) if plain else np.zeros((len(self), 1))
-        return features - features.mean(axis=0)
+        features -= features.mean(axis=0)
+        return features
 
     @cached_property
     def whitened(self) -> Floats:
@@ -143,16 +145,21 @@ def is_measurement(column: Variable) -> bool:
     return column.has_order and len(column.sizes) > _FEW_VALUES
 
 
-def points(columns: Sequence[Variable]) -> Floats:
-    return np.column_stack([ranked(c) if c.has_order else corners(c.levels) for c in columns])
+def points(columns: Sequence[Variable], kind: type = np.float64) -> Array:
+    widths = [1 if c.has_order else min(len(c.sizes), AXES) for c in columns]
+    places: Array = np.empty((len(columns[0].levels), sum(widths)), kind)
+    for own, column in zip(np.hsplit(places, np.cumsum(widths)[:-1]), columns, strict=True):
+        own[:] = ranked(column)[:, None] if column.has_order else corners(column.levels)
+    return places
 
 
 def nearest(places: Floats, rows: Indices, k: int) -> Indices:
     """For each of these rows, the k nearest others, nearest first."""
-    places = places.astype(np.float32)
+    places = places.astype(np.float32, copy=False)
     half_lengths = np.einsum("ij,ij->i", places, places) / 2
     found = []
-    for part in np.array_split(rows, 1 + len(rows) * min(len(places), 2**14) // 2**18):
+    at_once = max(min(2**18 // min(len(places), 2**14), 2**23 // len(places)), 1)
+    for part in np.split(rows, range(at_once, len(rows), at_once)):
         distances = places[part] @ places.T
         np.subtract(half_lengths, distances, out=distances)
         distances[np.arange(len(part)), part] = np.inf
