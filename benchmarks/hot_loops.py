@@ -14,7 +14,8 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from surefit.learners.span import kernel
+from surefit.learners.boosting import grower
+from surefit.learners.span import kernel, loops
 from surefit.learners.svm import kernel_rows, screening, smo
 from surefit.numerics import lapack
 
@@ -41,6 +42,31 @@ def loop(function, arguments, repeats=20_000):
     return harness.cpu_seconds(partial(repeat, *arguments)) / repeats, wide
 
 
+def boosting(rows=4096, inputs=24, leaves=32):
+    """Neither loop is arithmetic, so the limit is that of loads and stores."""
+    random = np.random.default_rng(0)
+    bins = random.integers(1, 80, (inputs, rows), dtype=np.uint8)
+    by_row = np.add(bins.T, 80 * np.arange(inputs), dtype=np.uint16, order="C", casting="unsafe")
+    cells, order = np.zeros(320 * inputs, np.float32), np.arange(rows, dtype=np.uint32)
+    seconds, wide = loop(grower._fill, (cells, order, by_row, *floats(2, rows)), 200)
+    store, _ = loop(scatter, (cells, by_row.ravel()), 200)
+    share = f"{store / seconds:.0%} of a bare scatter"
+    harness.print_row("histogram, a cell", f"{1e9 * seconds / bins.size:.2f}", share, "", wide)
+
+    splits = np.array([[(s // 2, s % inputs, 1, 40) for s in range(leaves - 1)]] * 20, np.uint8)
+    given = bins, splits, floats(20, leaves), floats(1, rows), np.empty(grower.RUN, np.uint8)
+    seconds, wide = loop(grower.add_trees, given, 200)
+    each = seconds / (splits[..., 0].size * rows)
+    harness.print_row(
+        "applying trees, a split", f"{1e9 * each:.3f}", "", f"{2e-9 / each:.0f}", wide
+    )
+
+
+def scatter(cells, places):
+    for place in places:
+        cells[place] += np.float32(1)
+
+
 def main():
     square, long = floats(1500, 1500), np.ones(2**26, np.int64)
     peak = 2 * 1500**3 / harness.cpu_seconds(lambda: square @ square.T.copy())
@@ -64,17 +90,19 @@ def main():
 
     rows, axes = 384, 20  # about a block of the span machine's tuning
     points, nominal = floats(rows, axes), np.zeros(axes, bool)
-    span_kernel = kernel.Kernel(nominal, np.full(axes, 0.1), np.full(axes, 0.1), 0.5)
+    span_kernel = kernel.SpanKernel(nominal, np.full(axes, 0.1), np.full(axes, 0.1), 0.5)
     gradient = points.T.copy(), nominal, floats(rows, rows), floats(axes, rows)
     span_loops = {  # the work, its values, and the operations for each
         "span kernel, 20 axes": (partial(span_kernel.between, points, points), 1, 7 * axes + 27),
-        "span gradient, 20 axes": (partial(kernel.pulls, *gradient), 0.5, 4 * axes),
+        "span gradient, 20 axes": (partial(loops.pulls, *gradient), 0.5, 4 * axes),
     }
     for name, (work, share, operations) in span_loops.items():
         work()
         seconds = harness.cpu_seconds(work, most_runs=300) / (share * rows**2)
         rate = f"{operations / seconds / peak:.0%}"
         harness.print_row(name, f"{1e9 * seconds:.2f}", rate, "", "")
+
+    boosting()
 
     matrix = square @ square.T + 1500 * np.eye(1500, dtype=np.float32)
 

@@ -19,7 +19,7 @@ from lightgbm import LGBMRegressor
 from mapie.regression import SplitConformalRegressor
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from surefit import Coverage, SpanRegressor, calibrate
+from surefit import AutoRegressor, Coverage, calibrate
 from surefit.bounds.sample_sizes import most_errors
 
 LEVEL, DELTA = 0.9, 0.05
@@ -83,7 +83,7 @@ def ranges(frame, seed, max_rows):
     beyond = np.maximum(low.predict(X[n:m]) - y[n:m], y[n:m] - high.predict(X[n:m]))
     margin = np.sort(beyond)[rank - 1]  # conformalised quantile regression
     quantiles = np.column_stack([low.predict(X[m:]) - margin, high.predict(X[m:]) + margin])
-    return y[m:], [ours(SpanRegressor().fit(X[:n], y[:n])), even, quantiles, ours(boosted)]
+    return y[m:], [ours(AutoRegressor().fit(X[:n], y[:n])), even, quantiles, ours(boosted)]
 
 
 def measures(y, found):

@@ -21,7 +21,7 @@ def roughened(X, seed=0):
     for name, cells in X.items():
         if (
             pd.api.types.is_string_dtype(cells.dropna())
-            and not cells.dropna().str.contains(r"\d[-/:]\d").any()
+            and not cells.dropna().str.contains(r"\d[-/:]\d|^[\d.]+ ?[A-Za-z]").any()
         ):
             cells = cells.mask(random.random(len(X)) < 0.1, "never seen")
         rough[name] = cells.mask(random.random(len(X)) < 0.1)

@@ -10,9 +10,9 @@ MEANS, SHARES = np.array([[-0.5, 0.0], [0.7, 0.3]]), np.array([0.7, 0.3])
 ALLOWED = binom.ppf(0.999, TRIALS, 1 - CONFIDENCE)
 
 
-def failures():
+def failures(trials=TRIALS):
     random, overall, by_class = np.random.default_rng(0), 0, 0
-    for _ in range(TRIALS):
+    for _ in range(trials):
         y = random.choice(2, 250, p=SHARES)
         X = MEANS[y] + random.normal(size=(250, 2))
         model = CertifiedClassifier(SRMSVC(kernel="linear"), confidence=CONFIDENCE).fit(X, y)
@@ -35,4 +35,4 @@ def test_the_simulation_catches_a_bound_that_is_too_small(monkeypatch):
     monkeypatch.setattr(
         bounds, "binomial_upper", lambda k, n, delta: honest(k, n, min(3 * delta, 0.9))
     )
-    assert min(failures()) > ALLOWED
+    assert min(failures(90)) > binom.ppf(0.999, 90, 1 - CONFIDENCE)

@@ -43,8 +43,8 @@ def to_sql(model: Any, table: str = "rows", dialect: str = "duckdb") -> str:
     text = "".join(f"-- {printable(note)}".rstrip() + "\n" for note in notes) + query
     if (size := len(text.encode())) > target.most_bytes:
         raise InputError(
-            f"The query would take {size:,} bytes, over the {target.most_bytes:,} that {target.name} sets. "
-            "Export to ONNX, or fit a tree."
+            f"The query would take {size:,} bytes, over the {target.most_bytes:,} that "
+            f"{target.name} sets. Export to ONNX, or fit a tree."
         )
     parts.warn_if_it_holds_rows("query")
     return text

@@ -5,6 +5,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+import surefit.risk.gaps  # noqa: F401 (statements come in the order of these imports)
 from surefit.bounds.betting import auc
 from surefit.bounds.gains import auc_gain_limits, mean_lower
 from surefit.model.profit import Profitable

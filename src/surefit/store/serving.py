@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 import surefit.learners.blend.terms
 import surefit.learners.boosting.forest
 import surefit.learners.span.residual_scale
-import surefit.risk.fixed_goals
 import surefit.risk.gains
-import surefit.risk.gaps
 import surefit.risk.totals  # noqa: F401
 from surefit.data.blocks import Block
 from surefit.data.columns import Column

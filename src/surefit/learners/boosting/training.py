@@ -52,7 +52,7 @@ class Schedule:
         own = cls(leaves=round(leaves), rate=min(rate, 0.3), doubling=doubling, overshoots=n > 3000)
         if n > 200_000:  # one fold is evidence enough, and averaging gains little
             return replace(own, folds=10, models=2, least=10, row_share=_ROWS_FOR_A_TREE / n)
-        # A class tells less than a number does, so its models vary more, and gain more by averaging.
+        # A class tells less than a number does, so its models gain more by averaging.
         folds = 8 if of_classes and 3000 < n <= 20_000 else 6 if n <= 60_000 else 4
         return replace(own, folds=folds, models=folds, least=10 if n > 20_000 else 5)
 

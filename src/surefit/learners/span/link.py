@@ -43,7 +43,7 @@ class SoftplusLink(Link):
     mixing: Floats
 
     def __call__(self, outputs: Array) -> Floats:
-        return Softmax()(self.logits(outputs))
+        return scipy.special.softmax(self.logits(outputs), axis=1)
 
     def expression(self, outputs: Expression) -> Expression:
         return Softmax().expression(self.logits_expression(outputs))
@@ -111,7 +111,7 @@ class LogLoss:
         z, truth = link.scaled(outputs), _by_class(targets, self.shares)
         soft = _softplus(z)
         logs = np.log(soft)
-        excess = Softmax()(link.power * logs + link.offsets)
+        excess = scipy.special.softmax(link.power * logs + link.offsets, axis=1)
         value = -weights @ (truth * np.log(excess + 1e-30)).sum(axis=1)
         excess -= truth
         excess *= weights[:, None]
@@ -213,7 +213,7 @@ class _Regression:
 
     def loss(self, vector: Floats) -> tuple[float, Floats]:
         factor, matrix = self.parts(vector)
-        shares = Softmax()(factor * self.logits + self.inputs @ matrix)
+        shares = scipy.special.softmax(factor * self.logits + self.inputs @ matrix, axis=1)
         value = -self.weights @ (self.truth * np.log(shares + 1e-30)).sum(axis=1)
         excess = (shares - self.truth) * self.weights[:, None]
         return float(value), np.append(np.vdot(excess, self.logits), self.inputs.T @ excess)
