@@ -128,6 +128,7 @@ def main():
     parser.add_argument("--after", nargs="*", type=float, default=[1, 3, 5, 8], help="seconds")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, and would count as CPU time
     with TemporaryDirectory() as folder:
         tasks[options.task](Path(folder), options)
 

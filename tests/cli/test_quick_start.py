@@ -8,6 +8,7 @@ import pytest
 from made_up import prices, rings, saved
 
 from surefit import load
+from surefit.data import duplicates
 from surefit.learners.blend.terms import Mixture
 from surefit.store import serving
 
@@ -47,3 +48,10 @@ def test_a_fresh_process_gives_the_same_output(cli, frame, flags, wanted):
     )
     assert (done.returncode, done.stderr) == (0, expected.err)
     assert done.stdout.splitlines() == expected.out.splitlines()
+
+
+def test_rows_hash_alike_without_compiled_code(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(50, 7))
+    compiled = duplicates.row_keys(X)
+    monkeypatch.setattr(duplicates, "is_small_job", lambda _: True)
+    assert np.array_equal(duplicates.row_keys(X), compiled)

@@ -9,6 +9,7 @@ import numpy as np
 
 from surefit.numerics.arrays import Array, Floats, Indices
 from surefit.numerics.saved import Saved, expect_array
+from surefit.numerics.startup import is_small_job
 
 _FEW_ROWS = 50
 _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does not hide a copy
@@ -16,17 +17,16 @@ _KEPT_BITS = np.uint64(2**64 - 2**10)  # so that rounding in a transformer does 
 
 def _hash_rows(bits: Array) -> Array:
     """Model files hold these hashes, so the function must never change."""
-    state = np.ones(len(bits), np.uint64)
-    for word in np.ascontiguousarray((bits ^ (bits >> np.uint64(32))).T):
-        state ^= word
-        state *= np.uint64(0x9E3779B97F4A7C15)
-        state ^= state >> np.uint64(29)
-    return state
+    states, multiplier = np.ones(len(bits), np.uint64), np.uint64(0x9E3779B97F4A7C15)
+    if is_small_job(10 * bits.size):
+        for words in bits.T:
+            states = (states ^ words ^ (words >> np.uint64(32))) * multiplier
+            states ^= states >> np.uint64(29)
+    else:
+        from surefit.data.hash_loop import mix_rows  # compiled, and so slow to load
 
-
-def _blocks(X: Array) -> list[slice]:
-    step = max(2**16 // max(X.shape[1], 1), 512)
-    return [slice(start, start + step) for start in range(0, max(len(X), 1), step)]
+        mix_rows(np.require(bits, requirements=["C", "W"]), multiplier, states)
+    return states
 
 
 def _canonical(X: Floats) -> Floats:
@@ -54,7 +54,8 @@ def row_keys(X: Any) -> Array:
     """One 64-bit key for each row, the same for rows that agree to about 13 digits."""
     X = comparable(X)
     keys = np.empty(len(X), np.uint64)
-    for rows in _blocks(X):
+    step = 1 + 2**18 // max(X.shape[1], 1)
+    for rows in (slice(start, start + step) for start in range(0, len(X), step)):
         bits = _canonical(X[rows]).view(np.uint64)
         bits += np.uint64(2**9)
         bits &= _KEPT_BITS
@@ -81,7 +82,7 @@ def merge_rows(
     kept = np.flatnonzero(weights > 0)
     X = X if hasattr(X, "tocsr") else _canonical(X)
     bits = comparable(X).view(np.uint64)
-    hashes = np.concatenate([_hash_rows(bits[rows]) for rows in _blocks(bits)])
+    hashes = _hash_rows(bits)
     order = kept[np.lexsort((hashes[kept], codes[kept]))]
     starts = np.flatnonzero(_starts_run(bits, codes, hashes, order))
     origin = order[starts]
