@@ -43,6 +43,7 @@ _PARTS = {
     "trees": lambda size: counted(size, "boosted tree"),
     "linear": lambda _: "a linear term",
 }
+_LOSS_NAMES = {"poisson": "Poisson", "gamma": "gamma", "tweedie": "Tweedie"}
 
 
 class BlendEstimator(Learner):
@@ -242,11 +243,7 @@ class BlendRegressor(RegressorMixin, BlendEstimator):
         return self.model_.predict(X)
 
     def card(self) -> Card:
-        ending = (
-            ""
-            if self.loss_ == "squared"
-            else f", under the {self.loss_.title().replace('G', 'g')} loss"
-        )
+        ending = "" if self.loss_ == "squared" else f", under the {_LOSS_NAMES[self.loss_]} loss"
         if self.exposure_:
             ending += f", in proportion to {printable(self.exposure_)}"
         facts = {"left_out_rmse": self.left_out_rmse_, "left_out_mae": self.left_out_mae_}
