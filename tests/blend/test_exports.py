@@ -141,6 +141,7 @@ WRITTEN = {  # cells that training reads, then others that SQL must read, or mus
     "spans": (["2h", "1d", "1h 20m", "2 days, 3 hours", "1.5 weeks", "90 sec"], "1h20"),
     "clocks": (["40:55", "1:02:03.5", "2 days 03:00:00", "1 day, 0:00:01", "0:07"], "-1:02:03"),
     "often": (["1 per year", "12 Per Year", "2.5 per year", "4 per year", "4"], "1 per week"),
+    "depth": (["3.5 m", "12 m", "7m", "40 m"], "5 mm"),
     "price": (["$1,250.50", "$3.50", "-$4", "12", "$1,000,000"], "$1,25"),
     "share": (["12%", "7.5 %", "0.25", "-3%"], "1.2.%"),
 }
@@ -149,7 +150,7 @@ WRITTEN = {  # cells that training reads, then others that SQL must read, or mus
 def test_sql_reads_dates_durations_and_units_as_training_did(in_postgres):
     X = pd.DataFrame({k: np.resize([*cells, None], 42) for k, (cells, _) in WRITTEN.items()})
     model = make_pipeline(TableEncoder(), SRMSVC(kernel="linear", C=0.1)).fit(X, X.index % 3 == 0)
-    assert [column.kind for column in model[0].columns_] == ["date"] * 2 + ["number"] * 5
+    assert [column.kind for column in model[0].columns_] == ["date"] * 2 + ["number"] * 6
     odd = pd.DataFrame([dict(X.iloc[0]) | {name: cell} for name, (_, cell) in WRITTEN.items()])
     new, expected = pd.concat([X, odd], ignore_index=True), by_predict(model, X).score.tolist()
     for found in (*by_sql(model, new), in_postgres(to_sql(model, "data", "postgres"), new)):

@@ -112,6 +112,7 @@ def test_choosing_among_many_columns_does_not_flatter_the_blend(telling):
     chances = model.predict_proba(X[120:])[np.arange(2000), 1 * y[120:]]
     assert -np.log(chances).mean() < (0.68 if telling else 0.72)
     assert model.left_out_error_ > np.mean(chances < 0.5) - 0.1
+    assert explain(model, X[:2]).caveat.count("crossed") <= 1
 
 
 def test_a_wide_table_with_a_class_of_one_row():

@@ -7,6 +7,7 @@ Each reader gives a value, and a test for text that it cannot read.
 from string import ascii_lowercase, digits
 from typing import Any
 
+from surefit.data.numbers import unit_key
 from surefit.model.sql_text import Scalar, case, literal, sql, stored
 
 _UNITS = {
@@ -42,7 +43,14 @@ def is_decimal(head: Scalar) -> Scalar:
 
 def measure(cell: Scalar, unit: str, is_grouped: bool) -> tuple[Scalar, Scalar]:
     """A number with a decimal point, and perhaps its unit or commas between its thousands."""
-    bare = _column("TRIM(REPLACE(LOWER({0}), LOWER({1}), ''))", cell, literal(unit))
+    keeps_case = unit_key(unit.lower()) != unit_key(unit.upper())  # milli is not mega
+    text, own = (
+        _column("TRIM({0})" if keeps_case else "LOWER(TRIM({0}))", each)
+        for each in (cell, literal(unit))
+    )
+    without = _column("REPLACE({0}, {1}, '')", text, own)
+    is_at_an_end = "{0} IN ({2} || {1}, {1} || {2}, '-' || {1} || SUBSTR({2}, 2))"
+    bare = _column(f"CASE WHEN {is_at_an_end} THEN TRIM({{2}}) ELSE {{0}} END", text, own, without)
     if is_grouped:
         grouped = "{0} LIKE '%_,___' OR {0} LIKE '%_,___.%'"
         bare = _column(f"CASE WHEN {grouped} THEN REPLACE({{0}}, ',', '') ELSE {{0}} END", bare)

@@ -189,7 +189,7 @@ class Mixture(Term):
         return Attribution(
             reduce(add, (weight * each.baseline for weight, each in found)),
             lambda slopes: reduce(add, (weight * each.values(slopes) for weight, each in found)),
-            "; ".join(each.caveat for _, each in found if each.caveat),
+            "; ".join(dict.fromkeys(each.caveat for _, each in found if each.caveat)),
             next((each.words for _, each in found if each.words), None),
         )
 
